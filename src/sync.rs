@@ -1,0 +1,58 @@
+//! The one place that picks std or loom. Lock-free code takes its primitives from here, so the
+//! models in `tests/loom` check the code that ships.
+
+// Which of these are used depends on the platform and the features.
+#![allow(unused_imports, unused_macros, dead_code)]
+
+#[cfg(all(test, loom))]
+#[path = "../tests/loom/shim.rs"]
+mod chosen;
+
+#[cfg(not(all(test, loom)))]
+mod chosen {
+    pub(crate) use portable_atomic::AtomicU64;
+    pub(crate) use std::hint::spin_loop;
+    pub(crate) use std::sync::Arc;
+    pub(crate) use std::sync::atomic::{
+        AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicUsize, fence,
+    };
+    pub(crate) use std::{thread, thread_local};
+
+    /// Whether this is a model-checking build, in which sizes and thresholds shrink.
+    pub(crate) const MODEL: bool = false;
+
+    /// `std::cell::UnsafeCell` with loom's interface, which marks where each access ends.
+    #[derive(Debug, Default)]
+    #[repr(transparent)]
+    pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+    impl<T> UnsafeCell<T> {
+        pub(crate) const fn new(value: T) -> Self {
+            Self(std::cell::UnsafeCell::new(value))
+        }
+
+        #[inline(always)]
+        pub(crate) fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
+            read(self.0.get())
+        }
+
+        #[inline(always)]
+        pub(crate) fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
+            write(self.0.get())
+        }
+    }
+
+    /// Declares a function that is `const`, except under loom, which has no const constructors.
+    macro_rules! const_fn {
+        ($($function:tt)*) => { $($function)* };
+    }
+    pub(crate) use const_fn;
+
+    /// Declares a `static`, which loom builds anew for each execution.
+    macro_rules! global {
+        ($($declaration:tt)*) => { $($declaration)* };
+    }
+    pub(crate) use global;
+}
+
+pub(crate) use chosen::*;

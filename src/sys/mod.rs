@@ -1,0 +1,19 @@
+//! Safe wrappers over the operating system. The only place that calls libc.
+
+#[cfg(all(target_os = "linux", feature = "timer"))]
+pub(crate) mod event;
+pub(crate) mod membarrier;
+#[cfg(all(target_os = "linux", feature = "telemetry"))]
+pub(crate) mod net;
+#[cfg(all(target_os = "linux", feature = "timer"))]
+pub(crate) mod sched;
+
+/// Turns libc's "-1 and `errno`" into a `Result`.
+#[cfg(target_os = "linux")]
+fn check<N: PartialEq + From<i8>>(status: N) -> std::io::Result<N> {
+    if status == N::from(-1) {
+        Err(std::io::Error::last_os_error())
+    } else {
+        Ok(status)
+    }
+}

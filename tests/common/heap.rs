@@ -1,0 +1,48 @@
+//! The test binaries' allocator: the system's, with counters.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
+
+thread_local! {
+    static CALLS: Cell<usize> = const { Cell::new(0) };
+}
+
+fn count(bytes: isize) {
+    LIVE_BYTES.fetch_add(bytes, Relaxed);
+    CALLS.set(CALLS.get() + 1);
+}
+
+// SAFETY: every call is passed on to `System` unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(layout.size() as isize);
+        // SAFETY: the caller's contract is `System`'s.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        count(-(layout.size() as isize));
+        // SAFETY: the caller's contract is `System`'s.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+/// Bytes that the whole process holds. Meaningful only inside [`super::isolated`].
+pub fn live_bytes() -> isize {
+    LIVE_BYTES.load(Relaxed)
+}
+
+/// How often this thread calls the allocator, to allocate or to free, while it runs `body`.
+pub fn calls_during(body: impl FnOnce()) -> usize {
+    let before = CALLS.get();
+    body();
+    CALLS.get() - before
+}

@@ -1,0 +1,86 @@
+//! What the integration tests share.
+
+// Each test binary uses a different part.
+#![allow(dead_code)]
+
+pub mod heap;
+
+use std::io::Write;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+/// Aborts the process unless it is dropped in time, so that a hang is a named failure.
+#[must_use]
+pub struct Watchdog(mpsc::Sender<()>);
+
+/// Starts a watchdog for the calling test.
+pub fn watchdog() -> Watchdog {
+    const LIMIT: Duration = Duration::from_secs(100);
+    let test = test_name();
+    let (alive, dropped) = mpsc::channel();
+    thread::spawn(move || {
+        if dropped.recv_timeout(LIMIT) == Err(RecvTimeoutError::Timeout) {
+            // Not `eprintln!`: the harness would capture that, and lose it in the abort.
+            let _ = writeln!(std::io::stderr(), "{test} still runs after {LIMIT:?}");
+            std::process::abort();
+        }
+    });
+    Watchdog(alive)
+}
+
+/// Runs the calling test again in a process of its own, under a watchdog. For tests that measure
+/// or change the whole process: its heap, threads, descriptors, limits or privileges.
+pub fn isolated(body: impl FnOnce()) {
+    const MARKER: &str = "HAZQ_ISOLATED_TEST";
+    let test = test_name();
+    if std::env::var_os(MARKER).is_some() {
+        let _watchdog = watchdog();
+        return body();
+    }
+    // An emulator that runs this binary has to run the child too.
+    let runner = std::env::var("HAZQ_TEST_RUNNER").unwrap_or_default();
+    let mut words = runner.split_whitespace().map(Into::into).collect::<Vec<_>>();
+    words.push(std::env::current_exe().unwrap());
+    let output = Command::new(&words[0])
+        .args(&words[1..])
+        .args([&test, "--exact", "--include-ignored", "--nocapture"])
+        .env(MARKER, "1")
+        .output()
+        .unwrap();
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    print!("{stdout}{}", String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success(), "{test}: {}", output.status);
+    assert!(stdout.contains("1 passed"), "{test} did not run");
+}
+
+fn test_name() -> String {
+    thread::current().name().unwrap_or("a test").to_owned()
+}
+
+/// Counts the drops of the tokens that it hands out.
+#[derive(Clone, Debug, Default)]
+pub struct Drops(Arc<AtomicUsize>);
+
+impl Drops {
+    pub fn token(&self) -> Token {
+        Token(self.clone())
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.load(SeqCst)
+    }
+}
+
+/// A value whose drop is counted by [`Drops`].
+#[derive(Debug)]
+pub struct Token(Drops);
+
+impl Drop for Token {
+    fn drop(&mut self) {
+        self.0.0.fetch_add(1, SeqCst);
+    }
+}

@@ -1,0 +1,55 @@
+//! Loom models of the shipped code. Run them with `RUSTFLAGS="--cfg loom" cargo test`.
+
+mod channel;
+mod hazard;
+mod queue;
+#[cfg(all(target_os = "linux", feature = "telemetry"))]
+mod telemetry;
+#[cfg(all(target_os = "linux", feature = "timer"))]
+mod timer;
+
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+use std::sync::{Arc, Mutex};
+
+/// How much of the schedule space a model explores. Never capped by time or permutations, since
+/// loom counts reaching such a cap as a pass.
+#[derive(Clone, Copy)]
+pub(crate) enum Depth {
+    /// Every schedule. For two threads.
+    Exhaustive,
+    /// Every schedule with up to three preemptions. For three threads.
+    ThreePreemptions,
+}
+
+/// Explores `model` and returns each distinct value that it produced.
+pub(crate) fn explore<R: Ord + Send + 'static>(
+    depth: Depth,
+    model: impl Fn() -> R + Send + Sync + 'static,
+) -> BTreeSet<R> {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = match depth {
+        Depth::Exhaustive => None,
+        Depth::ThreePreemptions => Some(3),
+    };
+    builder.max_duration = None;
+    builder.max_permutations = None;
+    builder.max_branches = 10_000;
+    let outcomes = Arc::new(Mutex::new(BTreeSet::new()));
+    let seen = Arc::clone(&outcomes);
+    builder.check(move || {
+        let outcome = model();
+        seen.lock().unwrap().insert(outcome);
+    });
+    std::mem::take(&mut *outcomes.lock().unwrap())
+}
+
+/// Asserts that `model` produces every one of the `legal` outcomes, and no other.
+#[track_caller]
+pub(crate) fn assert_outcomes<R: Ord + Debug + Send + 'static>(
+    depth: Depth,
+    legal: impl IntoIterator<Item = R>,
+    model: impl Fn() -> R + Send + Sync + 'static,
+) {
+    assert_eq!(explore(depth, model), legal.into_iter().collect());
+}

@@ -1,0 +1,148 @@
+//! The loom side of `src/sync.rs`.
+//!
+//! Loom treats `SeqCst` accesses as `AcqRel`. What `SeqCst` adds, and hazq relies on, is that a
+//! write is ordered before a later read by the same thread when *both* are `SeqCst`. The atomics
+//! here put a fence in exactly that place, so weakening either access is visible to a model.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{self, SeqCst};
+
+pub(crate) use loom::cell::UnsafeCell;
+pub(crate) use loom::sync::Arc;
+pub(crate) use loom::sync::atomic::fence;
+pub(crate) use loom::thread;
+
+pub(crate) const MODEL: bool = true;
+
+/// Does nothing: every spin in hazq is bounded, so none may rely on another thread running.
+pub(crate) fn spin_loop() {}
+
+macro_rules! const_fn {
+    ($(#[$attribute:meta])* $visibility:vis const fn $($rest:tt)*) => {
+        $(#[$attribute])* $visibility fn $($rest)*
+    };
+}
+pub(crate) use const_fn;
+
+macro_rules! global {
+    ($(#[$attribute:meta])* static $name:ident: $type:ty = $value:expr;) => {
+        loom::lazy_static! { $(#[$attribute])* static ref $name: $type = $value; }
+    };
+}
+pub(crate) use global;
+
+macro_rules! model_thread_local {
+    ($($(#[$attribute:meta])* static $name:ident: $type:ty = const $value:block;)*) => {
+        $(loom::thread_local! { $(#[$attribute])* static $name: $type = $value; })*
+    };
+}
+pub(crate) use model_thread_local as thread_local;
+
+loom::thread_local! {
+    /// Whether this thread has made a `SeqCst` write that no fence has followed yet.
+    static UNFENCED_WRITE: Cell<bool> = Cell::new(false);
+}
+
+fn before_read(order: Ordering) {
+    if order == SeqCst && UNFENCED_WRITE.try_with(Cell::take).unwrap_or(true) {
+        fence(SeqCst);
+    }
+}
+
+fn after_write(order: Ordering) {
+    if order == SeqCst {
+        // A thread that is exiting has no flag, and `before_read` then always fences.
+        let _ = UNFENCED_WRITE.try_with(|unfenced| unfenced.set(true));
+    }
+}
+
+macro_rules! atomic {
+    ($name:ident $(<$param:ident>)?, $value:ty, [$($modify:ident)*]) => {
+        #[derive(Debug)]
+        pub(crate) struct $name$(<$param>)?(loom::sync::atomic::$name$(<$param>)?);
+
+        impl$(<$param>)? Default for $name$(<$param>)? {
+            fn default() -> Self {
+                Self(Default::default())
+            }
+        }
+
+        impl$(<$param>)? $name$(<$param>)? {
+            #[track_caller]
+            pub(crate) fn new(value: $value) -> Self {
+                Self(loom::sync::atomic::$name::new(value))
+            }
+
+            #[track_caller]
+            pub(crate) fn load(&self, order: Ordering) -> $value {
+                before_read(order);
+                self.0.load(order)
+            }
+
+            #[track_caller]
+            pub(crate) fn store(&self, value: $value, order: Ordering) {
+                self.0.store(value, order);
+                after_write(order);
+            }
+
+            #[track_caller]
+            pub(crate) fn compare_exchange(
+                &self,
+                current: $value,
+                new: $value,
+                success: Ordering,
+                failure: Ordering,
+            ) -> Result<$value, $value> {
+                before_read(success);
+                self.0
+                    .compare_exchange(current, new, success, failure)
+                    .inspect(|_| after_write(success))
+            }
+
+            #[track_caller]
+            pub(crate) fn compare_exchange_weak(
+                &self,
+                current: $value,
+                new: $value,
+                success: Ordering,
+                failure: Ordering,
+            ) -> Result<$value, $value> {
+                self.compare_exchange(current, new, success, failure)
+            }
+
+            #[track_caller]
+            pub(crate) fn fetch_update(
+                &self,
+                success: Ordering,
+                failure: Ordering,
+                mut update: impl FnMut($value) -> Option<$value>,
+            ) -> Result<$value, $value> {
+                let mut seen = self.load(failure);
+                while let Some(new) = update(seen) {
+                    match self.compare_exchange(seen, new, success, failure) {
+                        Ok(old) => return Ok(old),
+                        Err(now) => seen = now,
+                    }
+                }
+                Err(seen)
+            }
+
+            $(
+                #[track_caller]
+                pub(crate) fn $modify(&self, value: $value, order: Ordering) -> $value {
+                    before_read(order);
+                    let old = self.0.$modify(value, order);
+                    after_write(order);
+                    old
+                }
+            )*
+        }
+    };
+    ($($name:ident: $integer:ty),*) => {
+        $(atomic!($name, $integer, [swap fetch_add fetch_sub fetch_and fetch_or fetch_max fetch_min]);)*
+    };
+}
+
+atomic!(AtomicU8: u8, AtomicU16: u16, AtomicU32: u32, AtomicU64: u64, AtomicUsize: usize);
+atomic!(AtomicBool, bool, [swap fetch_and fetch_or]);
+atomic!(AtomicPtr<T>, *mut T, [swap]);
