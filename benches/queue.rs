@@ -1,0 +1,3 @@
+//! `Queue` beside the queues that the standard library offers.
+
+fn main() {}
