@@ -1,0 +1,108 @@
+//! Reports as SVG bar charts.
+
+use svg::Document;
+use svg::node::element::{Rectangle, Text, Title};
+
+use crate::markdown::figure;
+use crate::report::Report;
+
+/// From the Okabe-Ito palette, which colour-blind readers can tell apart.
+const COLOURS: [&str; 7] = [
+    "#0072b2", "#e69f00", "#a0a7b0", "#009e73", "#cc79a7", "#56b4e9", "#d55e00",
+];
+const INK: &str = "#1f2328";
+const FAINT_INK: &str = "#59636e";
+
+const WIDTH: f64 = 760.0;
+const MARGIN: f64 = 20.0;
+const HEADER: f64 = 96.0;
+/// Room to the right of the longest bar, for its label.
+const LABEL_ROOM: f64 = 70.0;
+const BAR_PITCH: f64 = 15.0;
+const ROW_GAP: f64 = 13.0;
+/// A generous mean width of a character, since only the reader's browser knows the font.
+const CHARACTER: f64 = 7.5;
+
+/// One group of bars for each row, with a bar for each of `contenders`.
+pub(crate) fn draw(report: &Report, contenders: &[String]) -> Document {
+    let means = report.means();
+    let rows: Vec<_> = report.rows.iter().chain(&means).collect();
+    let group = contenders.len() as f64 * BAR_PITCH;
+    let height = HEADER + rows.len() as f64 * (group + ROW_GAP) + MARGIN - ROW_GAP;
+    let axis = MARGIN
+        + rows
+            .iter()
+            .map(|row| text_width(&row.name))
+            .fold(0.0, f64::max)
+        + 10.0;
+    let medians = rows.iter().flat_map(|row| {
+        contenders
+            .iter()
+            .filter_map(|name| report.median(row, name))
+    });
+    let scale = (WIDTH - LABEL_ROOM - axis) / medians.fold(f64::MIN_POSITIVE, f64::max);
+
+    // The chart brings its own background, so it reads the same on light and dark pages.
+    let mut chart = Document::new()
+        .set("viewBox", (0, 0, WIDTH, height))
+        .set("width", WIDTH)
+        .set("height", height)
+        .set("font-family", "Helvetica, Arial, sans-serif")
+        .set("font-size", 13)
+        .add(Title::new(&report.layout.title))
+        .add(rectangle(0.0, 0.0, WIDTH, height, "#ffffff").set("rx", 8))
+        .add(
+            text(&report.layout.title, MARGIN, 32.0, INK)
+                .set("font-size", 17)
+                .set("font-weight", "bold"),
+        )
+        .add(text(&report.layout.caption(), MARGIN, 52.0, FAINT_INK));
+
+    let series = || contenders.iter().zip(COLOURS.iter().cycle());
+    let mut x = MARGIN;
+    for (name, colour) in series() {
+        chart =
+            chart
+                .add(rectangle(x, 67.0, 12.0, 12.0, colour))
+                .add(text(name, x + 17.0, 78.0, INK));
+        x += text_width(name) + 36.0;
+    }
+
+    let mut y = HEADER;
+    for row in rows {
+        let label = text(&row.name, axis - 10.0, y + group / 2.0 + 3.0, INK);
+        chart = chart.add(label.set("text-anchor", "end"));
+        for (name, colour) in series() {
+            if let Some(median) = report.median(row, name) {
+                let length = (median * scale).round().max(1.0);
+                let label = text(&figure(median), axis + length + 5.0, y + 11.0, INK);
+                chart = chart
+                    .add(rectangle(axis, y, length, BAR_PITCH - 2.0, colour))
+                    .add(label.set("font-size", 12));
+            }
+            y += BAR_PITCH;
+        }
+        y += ROW_GAP;
+    }
+    chart
+}
+
+fn text_width(text: &str) -> f64 {
+    text.chars().count() as f64 * CHARACTER
+}
+
+fn text(content: &str, x: f64, y: f64, colour: &str) -> Text {
+    Text::new(content)
+        .set("x", x)
+        .set("y", y)
+        .set("fill", colour)
+}
+
+fn rectangle(x: f64, y: f64, width: f64, height: f64, colour: &str) -> Rectangle {
+    Rectangle::new()
+        .set("x", x)
+        .set("y", y)
+        .set("width", width)
+        .set("height", height)
+        .set("fill", colour)
+}

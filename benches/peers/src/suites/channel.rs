@@ -1,0 +1,5 @@
+//! The channel suite.
+
+use peers::Suite;
+
+pub fn run(_suite: &mut Suite) {}

@@ -1,0 +1,5 @@
+//! The hazard suite.
+
+use peers::Suite;
+
+pub fn run(_suite: &mut Suite) {}

@@ -1,0 +1,29 @@
+//! One suite for each part of hazq, behind the feature that holds its rivals.
+
+#[cfg(feature = "channel")]
+mod channel;
+#[cfg(feature = "hazard")]
+mod hazard;
+#[cfg(feature = "queue")]
+mod queue;
+#[cfg(feature = "telemetry")]
+mod telemetry;
+#[cfg(feature = "timer")]
+mod timer;
+
+use peers::Suite;
+
+type Run = fn(&mut Suite);
+
+pub const SUITES: &[(&str, Run)] = &[
+    #[cfg(feature = "queue")]
+    ("queue", queue::run),
+    #[cfg(feature = "channel")]
+    ("channel", channel::run),
+    #[cfg(feature = "hazard")]
+    ("hazard", hazard::run),
+    #[cfg(feature = "timer")]
+    ("timer", timer::run),
+    #[cfg(feature = "telemetry")]
+    ("telemetry", telemetry::run),
+];

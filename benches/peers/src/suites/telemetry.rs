@@ -1,0 +1,5 @@
+//! The telemetry suite.
+
+use peers::Suite;
+
+pub fn run(_suite: &mut Suite) {}
