@@ -53,6 +53,14 @@ mod chosen {
         ($($declaration:tt)*) => { $($declaration)* };
     }
     pub(crate) use global;
+
+    /// `[const { value }; count]`, for values that are not `const` under loom.
+    macro_rules! repeat {
+        ($value:expr; $count:expr) => {
+            [const { $value }; $count]
+        };
+    }
+    pub(crate) use repeat;
 }
 
 pub(crate) use chosen::*;

@@ -31,6 +31,13 @@ macro_rules! global {
 }
 pub(crate) use global;
 
+macro_rules! repeat {
+    ($value:expr; $count:expr) => {
+        std::array::from_fn::<_, { $count }, _>(|_| $value)
+    };
+}
+pub(crate) use repeat;
+
 macro_rules! model_thread_local {
     ($($(#[$attribute:meta])* static $name:ident: $type:ty = const $value:block;)*) => {
         $(loom::thread_local! { $(#[$attribute])* static $name: $type = $value; })*
