@@ -9,7 +9,11 @@
 mod chosen;
 
 #[cfg(not(all(test, loom)))]
+mod pair;
+
+#[cfg(not(all(test, loom)))]
 mod chosen {
+    pub(crate) use super::pair::AtomicPair;
     pub(crate) use portable_atomic::AtomicU64;
     pub(crate) use std::hint::spin_loop;
     pub(crate) use std::sync::Arc;

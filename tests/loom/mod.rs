@@ -38,7 +38,7 @@ pub(crate) fn explore<R: Ord + Send + 'static>(
     let outcomes = Arc::new(Mutex::new(BTreeSet::new()));
     let seen = Arc::clone(&outcomes);
     builder.check(move || {
-        let outcome = model();
+        let outcome = crate::sync::thread::run_to_exit(&model);
         seen.lock().unwrap().insert(outcome);
     });
     std::mem::take(&mut *outcomes.lock().unwrap())

@@ -4,13 +4,16 @@
 //! write is ordered before a later read by the same thread when *both* are `SeqCst`. The atomics
 //! here put a fence in exactly that place, so weakening either access is visible to a model.
 
+#[path = "threads.rs"]
+pub(crate) mod thread;
+
 use std::cell::Cell;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{self, SeqCst};
 
 pub(crate) use loom::cell::UnsafeCell;
 pub(crate) use loom::sync::Arc;
 pub(crate) use loom::sync::atomic::fence;
-pub(crate) use loom::thread;
 
 pub(crate) const MODEL: bool = true;
 
@@ -40,7 +43,11 @@ pub(crate) use repeat;
 
 macro_rules! model_thread_local {
     ($($(#[$attribute:meta])* static $name:ident: $type:ty = const $value:block;)*) => {
-        $(loom::thread_local! { $(#[$attribute])* static $name: $type = $value; })*
+        $(
+            $(#[$attribute])*
+            static $name: $crate::sync::thread::LocalKey<$type> =
+                $crate::sync::thread::LocalKey::new(|| $value);
+        )*
     };
 }
 pub(crate) use model_thread_local as thread_local;
@@ -153,3 +160,65 @@ macro_rules! atomic {
 atomic!(AtomicU8: u8, AtomicU16: u16, AtomicU32: u32, AtomicU64: u64, AtomicUsize: usize);
 atomic!(AtomicBool, bool, [swap fetch_and fetch_or]);
 atomic!(AtomicPtr<T>, *mut T, [swap]);
+
+type Pair = (*mut (), usize);
+
+/// Loom has no 128-bit atomic, so this one holds an index into a table of the pairs met so far.
+/// Loom does not see the table's lock, which therefore hides no ordering bug.
+pub(crate) struct AtomicPair {
+    index: AtomicUsize,
+    table: Mutex<Vec<(usize, usize)>>,
+}
+
+impl AtomicPair {
+    #[track_caller]
+    pub(crate) fn new((pointer, word): Pair) -> Self {
+        Self {
+            index: AtomicUsize::new(0),
+            table: Mutex::new(vec![(pointer.expose_provenance(), word)]),
+        }
+    }
+
+    pub(crate) fn is_lock_free() -> bool {
+        true
+    }
+
+    fn index_of(&self, (pointer, word): Pair) -> usize {
+        let entry = (pointer.expose_provenance(), word);
+        let mut table = self.table.lock().unwrap();
+        let known = table.iter().position(|known| *known == entry);
+        known.unwrap_or_else(|| {
+            table.push(entry);
+            table.len() - 1
+        })
+    }
+
+    fn pair_at(&self, index: usize) -> Pair {
+        let (address, word) = self.table.lock().unwrap()[index];
+        (std::ptr::with_exposed_provenance_mut(address), word)
+    }
+
+    #[track_caller]
+    pub(crate) fn load(&self, order: Ordering) -> Pair {
+        self.pair_at(self.index.load(order))
+    }
+
+    #[track_caller]
+    pub(crate) fn store(&self, pair: Pair, order: Ordering) {
+        self.index.store(self.index_of(pair), order);
+    }
+
+    #[track_caller]
+    pub(crate) fn compare_exchange(
+        &self,
+        current: Pair,
+        new: Pair,
+        success: Ordering,
+        failure: Ordering,
+    ) -> Result<Pair, Pair> {
+        self.index
+            .compare_exchange(self.index_of(current), self.index_of(new), success, failure)
+            .map(|index| self.pair_at(index))
+            .map_err(|index| self.pair_at(index))
+    }
+}
