@@ -8,6 +8,11 @@ use std::time::{Duration, Instant};
 /// Runs `body(index)` on `threads` new threads that start together. Returns the time from the
 /// first start to the last finish, and what each thread returned, in the order of the indices.
 pub fn race<R: Send>(threads: usize, body: impl Fn(usize) -> R + Sync) -> (Duration, Vec<R>) {
+    // Compiled once rather than for each workload and contender, which keeps the build short.
+    race_dyn(threads, &body)
+}
+
+fn race_dyn<R: Send>(threads: usize, body: &(dyn Fn(usize) -> R + Sync)) -> (Duration, Vec<R>) {
     let arrived = AtomicUsize::new(0);
     let run = |index| {
         // Threads that sleep at a barrier tend to wake on one core. These stay runnable, so the

@@ -25,21 +25,19 @@ const CHARACTER: f64 = 7.5;
 
 /// One group of bars for each row, with a bar for each of `contenders`.
 pub(crate) fn draw(report: &Report, contenders: &[String]) -> Document {
-    let means = report.means();
-    let rows: Vec<_> = report.rows.iter().chain(&means).collect();
+    let rows: Vec<_> = report.lines().collect();
+    let median = |row, name: &str| Some(report.summary(row, name)?.median);
     let group = contenders.len() as f64 * BAR_PITCH;
     let height = HEADER + rows.len() as f64 * (group + ROW_GAP) + MARGIN - ROW_GAP;
     let axis = MARGIN
         + rows
             .iter()
-            .map(|row| text_width(&row.name))
+            .map(|row| text_width(row.name()))
             .fold(0.0, f64::max)
         + 10.0;
-    let medians = rows.iter().flat_map(|row| {
-        contenders
-            .iter()
-            .filter_map(|name| report.median(row, name))
-    });
+    let medians = rows
+        .iter()
+        .flat_map(|&row| contenders.iter().filter_map(move |name| median(row, name)));
     let scale = (WIDTH - LABEL_ROOM - axis) / medians.fold(f64::MIN_POSITIVE, f64::max);
 
     // The chart brings its own background, so it reads the same on light and dark pages.
@@ -70,10 +68,10 @@ pub(crate) fn draw(report: &Report, contenders: &[String]) -> Document {
 
     let mut y = HEADER;
     for row in rows {
-        let label = text(&row.name, axis - 10.0, y + group / 2.0 + 3.0, INK);
+        let label = text(row.name(), axis - 10.0, y + group / 2.0 + 3.0, INK);
         chart = chart.add(label.set("text-anchor", "end"));
         for (name, colour) in series() {
-            if let Some(median) = report.median(row, name) {
+            if let Some(median) = median(row, name) {
                 let length = (median * scale).round().max(1.0);
                 let label = text(&figure(median), axis + length + 5.0, y + 11.0, INK);
                 chart = chart

@@ -24,15 +24,15 @@
 mod chart;
 mod docs;
 mod markdown;
-#[path = "../../workloads/race.rs"]
-mod race;
 mod report;
 mod stats;
 mod suite;
 mod table;
+#[path = "../../workloads/mod.rs"]
+pub mod workloads;
 
 pub use docs::machine;
-pub use race::race;
 pub use stats::{nanos_per, quantile};
 pub use suite::{Filter, Options, Suite};
 pub use table::Table;
+pub use workloads::race;

@@ -67,7 +67,8 @@ fn run(arguments: &ArgMatches) -> Result<(), String> {
     let is_chosen = |name| chosen.is_empty() || chosen.iter().any(|c| c.eq_ignore_ascii_case(name));
 
     println!("{}", peers::machine());
-    println!("± is half the interquartile range. A ratio above 1 means that hazq is ahead.\n");
+    println!("± is half the interquartile range.");
+    println!("× is the median of each round's ratio: above 1, hazq is ahead.\n");
     let mut measured = false;
     for &(name, fill) in SUITES.iter().filter(|&&(name, _)| is_chosen(name)) {
         let mut suite = Suite::new(name, &options);

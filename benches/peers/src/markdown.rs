@@ -3,7 +3,7 @@
 use std::fmt;
 use std::iter::once;
 
-use crate::report::{Report, Row, is_ours};
+use crate::report::{Line, Report, is_ours};
 use crate::stats::Summary;
 
 /// At least three significant digits, and no exponent.
@@ -37,17 +37,18 @@ impl Report {
             .chain(self.contenders.iter().cloned())
             .chain(references.iter().map(|name| format!("vs {name}")))
             .chain(shows_best.then(|| "vs best peer".into()));
-        let line = |row: &Row| {
-            let leads = references.iter().map(|name| self.lead(row, name));
-            let leads = leads.chain(shows_best.then(|| self.lead_over_best_peer(row)));
-            once(Some(row.name.clone()))
-                .chain(row.cells.iter().map(|summary| summary.map(cell)))
+        let texts = |line: Line| {
+            let cells = self.contenders.iter().map(|name| self.summary(line, name));
+            let leads = references.iter().map(|name| self.lead(line, name));
+            let leads = leads.chain(shows_best.then(|| self.lead_over_best_peer(line)));
+            once(Some(line.name().into()))
+                .chain(cells.map(|summary| summary.map(cell)))
                 .chain(leads.map(|lead| lead.map(|lead| figure(lead) + "×")))
                 .map(|text| text.unwrap_or_else(|| "–".into()))
                 .collect()
         };
         once(heading.collect())
-            .chain(self.rows.iter().chain(&self.means()).map(line))
+            .chain(self.lines().map(texts))
             .collect()
     }
 }

@@ -1,5 +1,8 @@
 //! A measured table, and the ratios that follow from it.
 
+use std::collections::HashMap;
+use std::iter::zip;
+
 use crate::stats::{Summary, geometric_mean};
 
 /// How a table is presented. [`Table`](crate::Table)'s methods explain the fields.
@@ -26,17 +29,30 @@ impl Layout {
     }
 }
 
-pub(crate) struct Row {
-    pub name: String,
-    /// One for each of the report's contenders.
-    pub cells: Vec<Option<Summary>>,
-}
-
+/// What was measured.
 pub(crate) struct Report {
     pub layout: Layout,
     pub rounds: usize,
     pub contenders: Vec<String>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<String>,
+    /// By row and contender, in the order of the rounds.
+    pub samples: HashMap<(String, String), Vec<f64>>,
+}
+
+/// A line of a table, or a group of bars.
+#[derive(Clone, Copy)]
+pub(crate) enum Line<'a> {
+    Row(&'a str),
+    Mean,
+}
+
+impl<'a> Line<'a> {
+    pub fn name(self) -> &'a str {
+        match self {
+            Self::Row(name) => name,
+            Self::Mean => "geometric mean",
+        }
+    }
 }
 
 pub(crate) fn is_ours(contender: &str) -> bool {
@@ -44,37 +60,42 @@ pub(crate) fn is_ours(contender: &str) -> bool {
 }
 
 impl Report {
-    pub fn median(&self, row: &Row, contender: &str) -> Option<f64> {
-        let column = self.contenders.iter().position(|name| name == contender)?;
-        Some(row.cells[column]?.median)
+    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+        let mean = (self.layout.mean && self.rows.len() > 1).then_some(Line::Mean);
+        self.rows.iter().map(|row| Line::Row(row)).chain(mean)
     }
 
-    /// The row of geometric means, if the table asks for one.
-    pub fn means(&self) -> Option<Row> {
-        let mean = |contender: &String| {
-            let median = geometric_mean(self.rows.iter().map(|row| self.median(row, contender)))?;
-            Some(Summary {
-                median,
-                spread: None,
-            })
-        };
-        (self.layout.mean && self.rows.len() > 1).then(|| Row {
-            name: "geometric mean".into(),
-            cells: self.contenders.iter().map(mean).collect(),
-        })
+    pub fn summary(&self, line: Line, contender: &str) -> Option<Summary> {
+        match line {
+            Line::Row(row) => Summary::of(self.samples(row, contender)?.to_vec()),
+            Line::Mean => {
+                let median = self.mean(|row| Some(self.summary(row, contender)?.median))?;
+                Some(Summary {
+                    median,
+                    spread: None,
+                })
+            }
+        }
     }
 
     /// How many times better than `rival` hazq is: below 1, it is behind.
-    pub fn lead(&self, row: &Row, rival: &str) -> Option<f64> {
-        let mut ours = self.contenders.iter().filter(|name| is_ours(name));
-        let ours = ours.find_map(|name| self.median(row, name))?;
-        let theirs = self.median(row, rival)?;
-        let lead = if self.layout.higher_is_better {
-            ours / theirs
-        } else {
-            theirs / ours
+    ///
+    /// This is the median of each round's ratio. A machine can switch between a fast and a slow
+    /// state, and then two medians may come from different states, which neighbours seldom do.
+    pub fn lead(&self, line: Line, rival: &str) -> Option<f64> {
+        let Line::Row(row) = line else {
+            return self.mean(|row| self.lead(row, rival));
         };
-        lead.is_finite().then_some(lead)
+        let mut ours = self.contenders.iter().filter(|name| is_ours(name));
+        let ours = ours.find_map(|name| self.samples(row, name))?;
+        let leads = zip(ours, self.samples(row, rival)?).map(|(ours, theirs)| {
+            if self.layout.higher_is_better {
+                ours / theirs
+            } else {
+                theirs / ours
+            }
+        });
+        Some(Summary::of(leads.collect())?.median).filter(|lead| lead.is_finite())
     }
 
     pub fn peers(&self) -> impl Iterator<Item = &String> {
@@ -82,9 +103,17 @@ impl Report {
         self.contenders.iter().filter(is_peer)
     }
 
-    pub fn lead_over_best_peer(&self, row: &Row) -> Option<f64> {
+    pub fn lead_over_best_peer(&self, line: Line) -> Option<f64> {
         self.peers()
-            .filter_map(|peer| self.lead(row, peer))
+            .filter_map(|peer| self.lead(line, peer))
             .min_by(f64::total_cmp)
+    }
+
+    fn samples(&self, row: &str, contender: &str) -> Option<&Vec<f64>> {
+        self.samples.get(&(row.into(), contender.into()))
+    }
+
+    fn mean(&self, value: impl Fn(Line) -> Option<f64>) -> Option<f64> {
+        geometric_mean(self.rows.iter().map(|row| value(Line::Row(row))))
     }
 }

@@ -31,11 +31,12 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
-    pub fn of(samples: &mut [f64]) -> Option<Self> {
+    pub fn of(mut samples: Vec<f64>) -> Option<Self> {
         if samples.is_empty() || samples.iter().any(|sample| sample.is_nan()) {
             return None;
         }
-        let [low, median, high] = [0.25, 0.5, 0.75].map(|fraction| quantile(samples, fraction));
+        let [low, median, high] =
+            [0.25, 0.5, 0.75].map(|fraction| quantile(&mut samples, fraction));
         let spread = (samples.len() > 1 && median > 0.0).then(|| (high - low) / 2.0 / median);
         Some(Self { median, spread })
     }
@@ -47,13 +48,13 @@ mod tests {
 
     #[test]
     fn an_outlier_moves_neither_median_nor_spread() {
-        let summary = Summary::of(&mut [11.0, 900.0, 10.0, 8.0, 9.0]).unwrap();
+        let summary = Summary::of(vec![11.0, 900.0, 10.0, 8.0, 9.0]).unwrap();
         assert_eq!((summary.median, summary.spread), (10.0, Some(0.1)));
     }
 
     #[test]
     fn a_missing_value_leaves_no_summary_and_no_mean() {
-        assert_eq!(Summary::of(&mut [1.0, f64::NAN]), None);
+        assert_eq!(Summary::of(vec![1.0, f64::NAN]), None);
         assert_eq!(geometric_mean([Some(2.0), None].into_iter()), None);
     }
 }

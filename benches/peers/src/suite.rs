@@ -6,8 +6,7 @@ use std::time::Duration;
 use std::{io, process, thread};
 
 use crate::docs;
-use crate::report::{Report, Row};
-use crate::stats::Summary;
+use crate::report::Report;
 use crate::table::{Probe, Table};
 
 /// A contender that loses an item or a wake-up would otherwise run for ever.
@@ -80,28 +79,19 @@ impl<'a> Suite<'a> {
             return;
         }
         let contenders = distinct(probes.iter().map(|probe| &probe.contender));
-        let rows = distinct(probes.iter().flat_map(|probe| &probe.rows));
+        let mut rows = distinct(probes.iter().flat_map(|probe| &probe.rows));
         // Rivals in one row run next to each other, so that they meet the same machine.
         probes.sort_by_key(|probe| rows.iter().position(|row| probe.rows.first() == Some(row)));
 
         let rounds = options.rounds.min(max_rounds);
-        let mut samples = measure(&mut probes, rounds);
-        let summarise = |name: String| {
-            let cells = contenders
-                .iter()
-                .map(|contender| Summary::of(samples.get_mut(&(name.clone(), contender.clone()))?));
-            Row {
-                cells: cells.collect(),
-                name,
-            }
-        };
-        let rows = rows.into_iter().filter(|row| options.rows.admits(row));
-        let rows = rows.map(summarise).collect();
+        let samples = measure(&mut probes, rounds);
+        rows.retain(|row| options.rows.admits(row));
         let report = Report {
             layout,
             rounds,
             contenders,
             rows,
+            samples,
         };
         println!("{report}");
         self.reports.push(report);
@@ -171,6 +161,7 @@ fn watchdog() -> mpsc::Sender<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::report::Line;
 
     /// The cells of each line of a small table's Markdown, without the rule.
     fn printed(options: Options) -> Vec<String> {
@@ -213,6 +204,22 @@ mod tests {
                 "geometric mean 2.00 8.00 6.00 – 4.00× 3.00×",
             ]
         );
+    }
+
+    #[test]
+    fn a_lead_compares_neighbours_in_time() {
+        // The machine becomes ten times slower in the middle of the second round.
+        let (mut ours, mut theirs) = ([1.0, 1.0, 10.0].into_iter(), [2.0, 20.0, 20.0].into_iter());
+        let mut table = Table::new("Costs", "ns");
+        table.cell("a", "hazq", || ours.next().unwrap());
+        table.cell("a", "old", || theirs.next().unwrap());
+        let options = Options {
+            rounds: 3,
+            ..Options::default()
+        };
+        let mut suite = Suite::new("test", &options);
+        suite.run(table);
+        assert_eq!(suite.reports[0].lead(Line::Row("a"), "old"), Some(2.0));
     }
 
     #[test]
