@@ -31,11 +31,11 @@ pub enum Pattern {
 /// The patterns that are measured, by name.
 pub const PATTERNS: [(&str, Pattern); 9] = [
     ("empty pop", Pattern::EmptyPop),
-    ("fill and drain 1,000", Pattern::FillAndDrain(1_000)),
-    ("fill and drain 1,000,000", Pattern::FillAndDrain(1_000_000)),
+    ("fill and drain 1k", Pattern::FillAndDrain(1_000)),
+    ("fill and drain 1M", Pattern::FillAndDrain(1_000_000)),
     ("pipeline of 4 queues", Pattern::Pipeline(4)),
     ("8 queues in turn", Pattern::InTurn(8)),
-    ("10,000 queues in turn", Pattern::InTurn(10_000)),
+    ("10k queues in turn", Pattern::InTurn(10_000)),
     ("batches of 64, 1 thread", Pattern::BatchPushPop),
     ("batches of 64, 1P1C", Pattern::BatchStream(1)),
     ("batches of 64, 4P4C", Pattern::BatchStream(4)),

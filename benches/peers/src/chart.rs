@@ -35,10 +35,7 @@ pub(crate) fn draw(report: &Report, contenders: &[String]) -> Document {
             .map(|row| text_width(row.name()))
             .fold(0.0, f64::max)
         + 10.0;
-    let medians = rows
-        .iter()
-        .flat_map(|&row| contenders.iter().filter_map(move |name| median(row, name)));
-    let scale = (WIDTH - LABEL_ROOM - axis) / medians.fold(f64::MIN_POSITIVE, f64::max);
+    let caption = format!("{}. Each group has its own scale.", report.layout.caption());
 
     // The chart brings its own background, so it reads the same on light and dark pages.
     let mut chart = Document::new()
@@ -54,7 +51,7 @@ pub(crate) fn draw(report: &Report, contenders: &[String]) -> Document {
                 .set("font-size", 17)
                 .set("font-weight", "bold"),
         )
-        .add(text(&report.layout.caption(), MARGIN, 52.0, FAINT_INK));
+        .add(text(&caption, MARGIN, 52.0, FAINT_INK));
 
     let series = || contenders.iter().zip(COLOURS.iter().cycle());
     let mut x = MARGIN;
@@ -68,6 +65,9 @@ pub(crate) fn draw(report: &Report, contenders: &[String]) -> Document {
 
     let mut y = HEADER;
     for row in rows {
+        // On one scale, a slow row would flatten the differences within all the others.
+        let medians = contenders.iter().filter_map(|name| median(row, name));
+        let scale = (WIDTH - LABEL_ROOM - axis) / medians.fold(f64::MIN_POSITIVE, f64::max);
         let label = text(row.name(), axis - 10.0, y + group / 2.0 + 3.0, INK);
         chart = chart.add(label.set("text-anchor", "end"));
         for (name, colour) in series() {

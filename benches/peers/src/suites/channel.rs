@@ -14,14 +14,14 @@ const SHAPES: [(&str, usize, usize); 3] = [("1P1C", 1, 1), ("4P4C", 4, 4), ("8P1
 pub fn run(suite: &mut Suite) {
     crossfire::detect_backoff_cfg();
     let unbounded = Table::new("Unbounded channels", "ns per item")
-        .chart("channel", &["hazq", CROSSBEAM, "std mpsc"])
+        .chart("channel", &["hazq", CROSSBEAM, "std mpsc", "flume", "kanal", "crossfire"])
         .note("Items are `u64`, sent and received by blocking calls until the channel disconnects.")
         .note("crossfire uses its `spsc`, `mpsc` or `mpmc` channel, whichever is the narrowest that fits.")
         .note("Several consumers share std's receiver behind a mutex.");
     let bounded = |capacity| Table::new(format!("Channels of capacity {capacity}"), "ns per item");
     for (table, capacity, items) in [
         (unbounded, None, 1_000_000),
-        (bounded("1,024"), Some(1024), 500_000),
+        (bounded("1024"), Some(1024), 500_000),
         (bounded("16"), Some(16), 50_000),
     ] {
         let mut table = table.against(CROSSBEAM).mean();

@@ -4,7 +4,7 @@
 mod channel;
 #[cfg(feature = "hazard")]
 mod hazard;
-#[cfg(feature = "queue")]
+#[cfg(feature = "queue-short")]
 mod queue;
 #[cfg(feature = "telemetry")]
 mod telemetry;
@@ -16,7 +16,7 @@ use peers::Suite;
 type Run = fn(&mut Suite);
 
 pub const SUITES: &[(&str, Run)] = &[
-    #[cfg(feature = "queue")]
+    #[cfg(feature = "queue-short")]
     ("queue", queue::run),
     #[cfg(feature = "channel")]
     ("channel", channel::run),

@@ -28,7 +28,7 @@ pub fn run(suite: &mut Suite) {
     seven::<[u64; 8]>(suite, throughput("Items of 64 bytes"), load);
     seven::<[u64; 128]>(
         suite,
-        throughput("Items of 1,024 bytes"),
+        throughput("Items of 1024 bytes"),
         Load::new(suite.scale(50_000)),
     );
     seven::<Box<u64>>(suite, throughput("Boxed items"), load);

@@ -1,7 +1,6 @@
 //! The queues that are compared, each through its interface for many producers and consumers.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
 use std::thread;
 
 use concurrent_queue::ConcurrentQueue;
@@ -19,15 +18,21 @@ pub const ARRAY_QUEUE: &str = "ArrayQueue";
 pub fn contenders<T: Item, W: Workload>() -> Vec<Contender<W>> {
     vec![
         (SEG_QUEUE, W::run::<Rival<SegQueue<T>>>),
-        ("concurrent-queue", W::run::<Rival<ConcurrentQueue<T>>>),
         ("rapidfire", W::run::<Rapidfire<T>>),
+        #[cfg(feature = "queue")]
+        ("concurrent-queue", W::run::<Rival<ConcurrentQueue<T>>>),
+        #[cfg(feature = "queue")]
         ("ubq", W::run::<Rival<UBQ<T>>>),
+        #[cfg(feature = "queue")]
         ("faaa_queue", W::run::<Rival<FAAAQueue<T>>>),
-        (STD_MUTEX, W::run::<Mutex<VecDeque<T>>>),
+        #[cfg(feature = "queue")]
+        (STD_MUTEX, W::run::<std::sync::Mutex<VecDeque<T>>>),
+        #[cfg(feature = "queue")]
         (
             "parking_lot",
             W::run::<Rival<parking_lot::Mutex<VecDeque<T>>>>,
         ),
+        #[cfg(feature = "queue")]
         (ARRAY_QUEUE, W::run::<Rival<ArrayQueue<T>>>),
     ]
 }
