@@ -4,17 +4,38 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::mem::{self, ManuallyDrop};
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::record::{Lease, Owner, Record};
-use super::registry::{GLOBAL_ID, Registry};
+use super::registry::Registry;
 use crate::sync::thread_local;
 
 const CACHED_DOMAINS: usize = 8;
-const NOT_CACHED: (u64, *const Record) = (u64::MAX, ptr::null());
+const NOT_CACHED: (DomainId, *const Record) = (DomainId(u64::MAX), ptr::null());
+
+/// Names a domain. Unlike an address, it is never reused.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct DomainId(u64);
+
+impl DomainId {
+    pub(super) const GLOBAL: Self = Self(0);
+
+    /// Skips the ids that would evict the global domain from the cache.
+    pub(super) fn unique() -> Self {
+        static ISSUED: portable_atomic::AtomicU64 = portable_atomic::AtomicU64::new(0);
+        let serial = ISSUED.fetch_add(1, Relaxed);
+        Self(1 + serial + serial / (CACHED_DOMAINS as u64 - 1))
+    }
+
+    #[inline]
+    fn cache_index(self) -> usize {
+        self.0 as usize % CACHED_DOMAINS
+    }
+}
 
 thread_local! {
     /// Domain ids, with the records that `LEASES` holds for them.
-    static CACHE: [Cell<(u64, *const Record)>; CACHED_DOMAINS] =
+    static CACHE: [Cell<(DomainId, *const Record)>; CACHED_DOMAINS] =
         const { [const { Cell::new(NOT_CACHED) }; CACHED_DOMAINS] };
     /// Has no destructor, so that it serves other thread-locals' destructors to the end.
     static LEASES: RefCell<ManuallyDrop<Leases>> =
@@ -23,7 +44,7 @@ thread_local! {
 }
 
 struct Leases {
-    by_domain: BTreeMap<u64, Lease>,
+    by_domain: BTreeMap<DomainId, Lease>,
     /// The size at which to drop the leases of domains that other threads have dropped.
     prune_at: usize,
 }
@@ -36,7 +57,7 @@ impl Leases {
         }
     }
 
-    fn insert(&mut self, id: u64, lease: Lease) {
+    fn insert(&mut self, id: DomainId, lease: Lease) {
         if self.by_domain.len() >= self.prune_at {
             // Such a lease may stay in `CACHE`: nobody can ask for its id again.
             self.by_domain.retain(|_, lease| !lease.outlived_domain());
@@ -57,7 +78,7 @@ impl Drop for Exit {
 }
 
 /// Ends a lease that was taken after `Exit` had run.
-struct LateLease(u64);
+struct LateLease(DomainId);
 
 impl Drop for LateLease {
     fn drop(&mut self) {
@@ -65,19 +86,10 @@ impl Drop for LateLease {
     }
 }
 
-/// Private domains share all entries but the first, and so never evict the global domain.
-#[inline]
-fn cache_index(id: u64) -> usize {
-    match id {
-        GLOBAL_ID => 0,
-        _ => 1 + id as usize % (CACHED_DOMAINS - 1),
-    }
-}
-
 /// This thread's record, if it is at hand. Neither allocates nor registers a destructor.
 #[inline]
 pub(super) fn cached(registry: &Registry) -> Option<Owner<'_>> {
-    let (id, record) = CACHE.with(|cache| cache[cache_index(registry.id)].get());
+    let (id, record) = CACHE.with(|cache| cache[registry.id.cache_index()].get());
     // SAFETY: the registry keeps its records alive. A lease leaves the cache before it ends, which
     // is between this thread's calls into the domain or at the end of the outermost.
     (id == registry.id).then(|| unsafe { Owner::new(record) })
@@ -117,13 +129,13 @@ fn find_or_lease(registry: &Registry) -> (*const Record, Option<LateLease>) {
         late = EXIT.try_with(|_| ()).err().map(|_| LateLease(id));
         record
     });
-    CACHE.with(|cache| cache[cache_index(id)].set((id, record)));
+    CACHE.with(|cache| cache[id.cache_index()].set((id, record)));
     (record, late)
 }
 
 /// Gives back this thread's record in the domain `id`, if it has one.
-pub(super) fn end_lease(id: u64) {
-    CACHE.with(|cache| cache[cache_index(id)].set(NOT_CACHED));
+pub(super) fn end_lease(id: DomainId) {
+    CACHE.with(|cache| cache[id.cache_index()].set(NOT_CACHED));
     LEASES.with(|leases| {
         let leases = &mut **leases.borrow_mut();
         leases.by_domain.remove(&id);

@@ -1,21 +1,55 @@
-//! What a domain keeps for each thread.
+//! What a domain keeps for each thread: its slots and its retire list.
 
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use super::chain::Chain;
+use super::retired::Retired;
+use super::ring::Ring;
+use super::scan::Ledger;
 use super::slot::{Cursor, Slot, Slots};
-use crate::sync::{Arc, AtomicBool, UnsafeCell};
+use crate::sync::{Arc, AtomicBool, MODEL, UnsafeCell};
+
+const SMALLEST_RING: usize = if MODEL { 1 } else { 128 };
 
 /// Aligned so that two threads' slots never share a cache line.
-#[repr(align(128))]
+#[repr(C, align(128))]
 pub(super) struct Record {
     pub(super) slots: Slots,
     leased: AtomicBool,
-    /// For the lease's holder alone.
-    cursor: UnsafeCell<Cursor>,
+    /// The retire list. Usually one ring, allocated by the first retirement.
+    rings: Chain<Ring>,
+    private: UnsafeCell<Private>,
 }
 
-// SAFETY: the cell is reached only through `Owner`, which one thread has at a time.
+/// The part of a record that only its owner touches.
+#[derive(Default)]
+struct Private {
+    cursor: Cursor,
+    /// The one of `rings` that last had room.
+    ring: Option<NonNull<Ring>>,
+    ledger: Ledger,
+}
+
+// SAFETY: `private` points only into the record itself.
+unsafe impl Send for Record {}
+// SAFETY: `private` is reached only through `Owner`, which one thread has at a time.
 unsafe impl Sync for Record {}
+
+impl Record {
+    /// A hint: it may change at once.
+    pub(super) fn is_leased(&self) -> bool {
+        self.leased.load(Relaxed)
+    }
+
+    pub(super) fn pending(&self) -> usize {
+        self.rings.iter().map(Ring::len).sum()
+    }
+
+    pub(super) fn take_retired(&self, taken: &mut Vec<Retired>) {
+        self.rings.iter().for_each(|ring| ring.take(taken));
+    }
+}
 
 /// One thread's ownership of a record. It shares the allocation with the domain, since either may
 /// go first.
@@ -27,17 +61,20 @@ impl Lease {
         let record = Arc::new(Record {
             slots: Slots::new(),
             leased: AtomicBool::new(true),
-            cursor: UnsafeCell::new(Cursor::default()),
+            rings: Chain::new(),
+            private: UnsafeCell::new(Private::default()),
         });
         (Arc::clone(&record), Self(record))
     }
 
-    /// Acquire: pairs with the drop of the previous lease.
     pub(super) fn try_take(record: &Arc<Record>) -> Option<Self> {
+        // Acquire: pairs with the drop of the previous lease.
         let taken = record
             .leased
             .compare_exchange(false, true, Acquire, Relaxed);
-        taken.ok().map(|_| Self(Arc::clone(record)))
+        let lease = taken.ok().map(|_| Self(Arc::clone(record)))?;
+        Owner(record).with_ledger(Ledger::change_hands);
+        Some(lease)
     }
 
     pub(super) fn record(&self) -> *const Record {
@@ -50,6 +87,8 @@ impl Lease {
 }
 
 impl Drop for Lease {
+    /// The retire list stays, for the next owner or anybody's scan. Deleters are not run here,
+    /// where the thread-locals that they need may be gone.
     fn drop(&mut self) {
         self.0.leased.store(false, Release);
     }
@@ -69,6 +108,25 @@ impl<'domain> Owner<'domain> {
         Self(unsafe { &*record })
     }
 
+    pub(super) fn record(self) -> &'domain Record {
+        self.0
+    }
+
+    /// `access` must neither run a deleter nor use this `Owner`.
+    #[inline]
+    fn with_private<R>(self, access: impl FnOnce(&mut Private) -> R) -> R {
+        // SAFETY: this thread holds the lease, and calls do not nest.
+        self.0
+            .private
+            .with_mut(|private| access(unsafe { &mut *private }))
+    }
+
+    /// `access` must neither run a deleter nor use this `Owner`.
+    #[inline]
+    pub(super) fn with_ledger<R>(self, access: impl FnOnce(&mut Ledger) -> R) -> R {
+        self.with_private(|private| access(&mut private.ledger))
+    }
+
     /// A free slot, past the first `skip`. It stays free until the caller sets it.
     #[inline]
     pub(super) fn free_slot(self, skip: usize) -> &'domain Slot {
@@ -84,9 +142,42 @@ impl<'domain> Owner<'domain> {
 
     #[cold]
     fn free_extra_slot(self) -> &'domain Slot {
-        self.0.cursor.with_mut(|cursor| {
-            // SAFETY: this thread holds the lease, and the search does not come back here.
-            self.0.slots.free_extra_or_grow(unsafe { &mut *cursor })
-        })
+        self.with_private(|private| self.0.slots.free_extra_or_grow(&mut private.cursor))
+    }
+
+    /// Adds `object` to the retire list.
+    #[inline]
+    pub(super) fn push(self, object: Retired) {
+        let pushed = match self.with_private(|private| private.ring) {
+            // SAFETY: rings live as long as their record, which this thread owns.
+            Some(ring) => unsafe { ring.as_ref().try_push(object) },
+            None => Err(object),
+        };
+        if let Err(object) = pushed {
+            self.push_to_another_ring(object);
+        }
+    }
+
+    #[cold]
+    fn push_to_another_ring(self, mut object: Retired) {
+        loop {
+            for ring in self.0.rings.iter() {
+                // SAFETY: this thread owns the record.
+                match unsafe { ring.try_push(object) } {
+                    Ok(()) => return self.with_private(|private| private.ring = Some(ring.into())),
+                    Err(back) => object = back,
+                }
+            }
+            // Sized by the backlog, not by the last ring, which a stalled taker may have blocked.
+            let capacity = self.0.pending().max(SMALLEST_RING);
+            self.0.rings.push(Ring::with_capacity(capacity));
+        }
+    }
+
+    /// Makes room for `objects`, so that retiring them allocates nothing.
+    pub(super) fn reserve(self, objects: usize) {
+        if self.0.rings.iter().all(|ring| ring.capacity() < objects) {
+            self.0.rings.push(Ring::with_capacity(objects));
+        }
     }
 }

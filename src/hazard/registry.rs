@@ -1,28 +1,59 @@
-//! The state that a domain's handles share: the list of thread records.
+//! The state that a domain's handles share: its options and the list of thread records.
 
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use crossbeam_utils::CachePadded;
+
+use super::block;
+use super::builder::DomainBuilder;
 use super::chain::Chain;
+use super::local::{self, DomainId};
 use super::record::{Lease, Record};
+use super::retired::FirstPanic;
 use super::slot::Slot;
+use super::stats::{FenceMode, Stats};
 use crate::sync::{Arc, MODEL, const_fn, fence, repeat};
+use crate::sys::membarrier;
 
-/// The global domain's id. Other ids count up from it and are never reused.
-pub(super) const GLOBAL_ID: u64 = 0;
 const GUESTS: usize = if MODEL { 1 } else { 8 };
 
 pub(super) struct Registry {
-    pub(super) id: u64,
+    pub(super) id: DomainId,
+    pub(super) options: DomainBuilder,
+    /// Whether readers leave their fence to the scan. Never changes.
+    pub(super) asymmetric: bool,
     records: Chain<Arc<Record>>,
     /// Slots for threads that have no record and may not allocate one.
-    guests: [Slot; GUESTS],
+    guests: CachePadded<[Slot; GUESTS]>,
+    counters: CachePadded<Counters>,
+}
+
+/// For `Stats` alone, and so left out of the models.
+struct Counters {
+    scans: portable_atomic::AtomicU64,
+    last_scan_refused: portable_atomic::AtomicBool,
 }
 
 impl Registry {
     const_fn! {
-        pub(super) const fn new(id: u64) -> Self {
-            Self { id, records: Chain::new(), guests: repeat![Slot::new(); GUESTS] }
+        pub(super) const fn new(id: DomainId, options: DomainBuilder, asymmetric: bool) -> Self {
+            Self {
+                id,
+                options,
+                asymmetric,
+                records: Chain::new(),
+                guests: CachePadded::new(repeat![Slot::new(); GUESTS]),
+                counters: CachePadded::new(Counters {
+                    scans: portable_atomic::AtomicU64::new(0),
+                    last_scan_refused: portable_atomic::AtomicBool::new(false),
+                }),
+            }
         }
+    }
+
+    #[inline]
+    pub(super) fn records(&self) -> impl Iterator<Item = &Record> {
+        self.records.iter().map(|record| &**record)
     }
 
     /// Takes over the record of a thread that has exited, or else lists a new one.
@@ -40,14 +71,70 @@ impl Registry {
     }
 
     #[inline]
-    pub(super) fn for_each_hazard(&self, mut visit: impl FnMut(usize)) {
-        // Pairs with the fence in `Hazard::announce`. If that one came first, the key is seen
-        // below. If this one did, the reader's validation sees the object unlinked.
-        fence(SeqCst);
-        let mut visit = |slot: &Slot| slot.key().into_iter().for_each(&mut visit);
+    fn for_each_slot(&self, mut visit: impl FnMut(&Slot)) -> usize {
+        let mut slots = 0;
+        let mut visit = |slot: &Slot| {
+            slots += 1;
+            visit(slot);
+        };
         self.guests.iter().for_each(&mut visit);
-        for record in self.records.iter() {
-            record.slots.for_each(&mut visit);
+        self.records()
+            .for_each(|record| record.slots.for_each(&mut visit));
+        slots
+    }
+
+    /// Counts a scan, and supplies the fences that asymmetric readers left out. If the kernel
+    /// refuses, the slots prove nothing, and the result is `false`.
+    pub(super) fn begin_scan(&self) -> bool {
+        let refused = self.asymmetric && membarrier::fence_all_threads().is_err();
+        self.counters.scans.fetch_add(1, Relaxed);
+        self.counters.last_scan_refused.store(refused, Relaxed);
+        !refused
+    }
+
+    /// Visits every key announced, and returns the number of slots read.
+    #[inline]
+    pub(super) fn for_each_hazard(&self, mut visit: impl FnMut(usize)) -> usize {
+        // Pairs with `reader_fence`. If that came first, the key is seen below. If this one did,
+        // the reader's validation sees the object unlinked.
+        fence(SeqCst);
+        self.for_each_slot(|slot| slot.key().into_iter().for_each(&mut visit))
+    }
+
+    pub(super) fn pending(&self) -> usize {
+        self.records().map(Record::pending).sum()
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        let refused = self.counters.last_scan_refused.load(Relaxed);
+        Stats {
+            threads: self.records().filter(|record| record.is_leased()).count(),
+            records: self.records().count(),
+            slots: self.for_each_slot(|_| ()),
+            pending: self.pending(),
+            scans: self.counters.scans.load(Relaxed),
+            fence: match (self.options.asymmetric, self.asymmetric, refused) {
+                (false, ..) => FenceMode::Symmetric,
+                (true, false, _) => FenceMode::Fallback,
+                (true, true, false) => FenceMode::Asymmetric,
+                (true, true, true) => FenceMode::Refused,
+            },
         }
+    }
+}
+
+impl Drop for Registry {
+    /// Guards and hazards borrow a handle, so any key still announced has been leaked.
+    fn drop(&mut self) {
+        local::end_lease(self.id);
+        let mut taken = Vec::new();
+        self.records()
+            .for_each(|record| record.take_retired(&mut taken));
+        let mut first_panic = FirstPanic::default();
+        taken
+            .into_iter()
+            .for_each(|object| object.delete(&mut first_panic));
+        block::free_spares();
+        first_panic.resume();
     }
 }

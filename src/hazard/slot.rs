@@ -51,6 +51,12 @@ impl Slot {
         self.set(FREE);
     }
 
+    /// What the holder last set.
+    #[inline]
+    pub(super) fn own_key(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
     /// What the slot protects, for a scan.
     #[inline]
     pub(super) fn key(&self) -> Option<usize> {
@@ -63,6 +69,7 @@ const INLINE: usize = if MODEL { 2 } else { 8 };
 pub(super) const KEPT_FOR_GUARDS: usize = if MODEL { 0 } else { 4 };
 
 /// One thread's slots. Only the record's owner takes them; any thread reads them.
+#[repr(C)]
 pub(super) struct Slots {
     inline: [Slot; INLINE],
     extra: Chain<Box<[Slot]>>,

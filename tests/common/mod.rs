@@ -43,7 +43,10 @@ pub fn isolated(body: impl FnOnce()) {
     }
     // An emulator that runs this binary has to run the child too.
     let runner = std::env::var("HAZQ_TEST_RUNNER").unwrap_or_default();
-    let mut words = runner.split_whitespace().map(Into::into).collect::<Vec<_>>();
+    let mut words = runner
+        .split_whitespace()
+        .map(Into::into)
+        .collect::<Vec<_>>();
     words.push(std::env::current_exe().unwrap());
     let output = Command::new(&words[0])
         .args(&words[1..])

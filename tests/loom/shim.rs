@@ -73,7 +73,7 @@ fn after_write(order: Ordering) {
 macro_rules! atomic {
     ($name:ident $(<$param:ident>)?, $value:ty, [$($modify:ident)*]) => {
         #[derive(Debug)]
-        pub(crate) struct $name$(<$param>)?(loom::sync::atomic::$name$(<$param>)?);
+        pub struct $name$(<$param>)?(loom::sync::atomic::$name$(<$param>)?);
 
         impl$(<$param>)? Default for $name$(<$param>)? {
             fn default() -> Self {

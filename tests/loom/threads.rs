@@ -5,7 +5,7 @@
 //! order of first use, before the thread ends. Those without a destructor stay readable.
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub(crate) use loom::thread::{JoinHandle, Thread, ThreadId, current, panicking, park, yield_now};
@@ -18,11 +18,15 @@ struct Local {
 }
 
 #[derive(Default)]
-struct Locals(RefCell<Vec<Local>>);
+struct Locals {
+    all: RefCell<Vec<Local>>,
+    /// Set once the destructors have run. Only the drop of a static can come later.
+    ended: Cell<bool>,
+}
 
 impl Locals {
     fn next_to_destroy(&self) -> Option<Rc<dyn Any>> {
-        let mut locals = self.0.borrow_mut();
+        let mut locals = self.all.borrow_mut();
         let mut mortal = locals.iter_mut().filter(|local| local.needs_drop);
         mortal.find_map(|local| local.value.take())
     }
@@ -49,6 +53,7 @@ pub(crate) fn run_to_exit<R>(body: impl FnOnce() -> R) -> R {
     while let Some(value) = LOCALS.with(Locals::next_to_destroy) {
         drop(value);
     }
+    LOCALS.with(|locals| locals.ended.set(true));
     result
 }
 
@@ -76,14 +81,18 @@ impl<T: 'static> LocalKey<T> {
         access: impl FnOnce(&T) -> R,
     ) -> Result<R, AccessError> {
         let key = std::ptr::from_ref(self).cast();
-        let value = LOCALS.with(|Locals(locals)| {
+        let value = LOCALS.with(|Locals { all: locals, ended }| {
             if let Some(local) = locals.borrow().iter().find(|local| local.key == key) {
                 return local.value.clone();
+            }
+            let needs_drop = std::mem::needs_drop::<T>();
+            if needs_drop && ended.get() {
+                return None;
             }
             let value: Option<Rc<dyn Any>> = Some(Rc::new(self.0()));
             locals.borrow_mut().push(Local {
                 key,
-                needs_drop: std::mem::needs_drop::<T>(),
+                needs_drop,
                 value: value.clone(),
             });
             value

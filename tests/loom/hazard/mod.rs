@@ -1,26 +1,155 @@
-//! Models of the hazard domain.
+//! Models of the hazard domain. Its threshold is 1 here, so every retirement scans.
 
-use std::sync::atomic::Ordering::Relaxed;
+mod cell;
+mod free_list;
+mod protect;
+mod threads;
 
-use super::{Depth, assert_outcomes};
-use crate::hazard::Domain;
-use crate::sync::{Arc, AtomicBool, thread};
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+use std::rc::Rc;
+use std::sync::Arc;
 
-#[test]
-fn an_announcement_is_seen_or_fails_validation() {
-    let legal = [(false, false), (false, true), (true, true)];
-    assert_outcomes(Depth::Exhaustive, legal, || {
-        let linked = Arc::new(AtomicBool::new(true));
-        let unlinker = Arc::clone(&linked);
-        let scanner = thread::spawn(move || {
-            drop(Domain::global().hazard());
-            unlinker.store(false, Relaxed);
-            let mut seen = false;
-            Domain::global().for_each_hazard(|key| seen |= key == 1);
-            seen
-        });
-        let mut hazard = Domain::global().hazard();
-        hazard.announce(1);
-        (linked.load(Relaxed), scanner.join().unwrap())
+use super::{Depth, explore};
+use crate::hazard::{Atomic, Domain};
+use crate::sync::{UnsafeCell, repeat, thread};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Life {
+    Unborn,
+    Alive,
+    Dropped,
+}
+
+/// Loom cannot see a use after free, so each object stands for one of these cells. Creating and
+/// dropping the object write it, and using the object reads it: loom reports any that race.
+struct Canaries([UnsafeCell<Life>; 4]);
+
+// SAFETY: loom checks every access.
+unsafe impl Sync for Canaries {}
+
+struct Object {
+    id: usize,
+    canaries: Arc<Canaries>,
+}
+
+impl Canaries {
+    fn new() -> Arc<Self> {
+        Arc::new(Self(repeat![UnsafeCell::new(Life::Unborn); 4]))
+    }
+
+    fn life(&self, id: usize) -> Life {
+        // SAFETY: loom checks the access.
+        self.0[id].with(|life| unsafe { *life })
+    }
+
+    fn advance(&self, id: usize, from: Life, to: Life) {
+        // SAFETY: loom checks the access.
+        assert_eq!(
+            self.0[id].with_mut(|life| unsafe { life.replace(to) }),
+            from
+        );
+    }
+
+    fn object(self: &Arc<Self>, id: usize) -> Object {
+        self.advance(id, Life::Unborn, Life::Alive);
+        let canaries = Arc::clone(self);
+        Object { id, canaries }
+    }
+
+    /// Uses `object`, and returns its id.
+    fn read(&self, object: &Object) -> usize {
+        assert_eq!(self.life(object.id), Life::Alive);
+        object.id
+    }
+
+    fn alive(&self) -> usize {
+        (0..4).filter(|&id| self.life(id) == Life::Alive).count()
+    }
+}
+
+impl Drop for Object {
+    fn drop(&mut self) {
+        self.canaries.advance(self.id, Life::Alive, Life::Dropped);
+    }
+}
+
+/// A cell that holds object 0, in a domain of its own.
+struct World {
+    canaries: Arc<Canaries>,
+    cell: Atomic<Object>,
+}
+
+impl World {
+    fn new() -> Self {
+        Self::with_threshold(1)
+    }
+
+    /// Registers this thread too. `threads` has the models in which registrations race.
+    fn with_threshold(threshold: usize) -> Self {
+        let world = Self::unregistered(threshold);
+        world.reclaim();
+        world
+    }
+
+    fn unregistered(threshold: usize) -> Self {
+        let canaries = Canaries::new();
+        let domain = Domain::builder().threshold(threshold).build();
+        let cell = Atomic::new_in(canaries.object(0), &domain);
+        Self { canaries, cell }
+    }
+
+    fn load(&self) -> usize {
+        self.canaries.read(&self.cell.load())
+    }
+
+    fn store(&self, id: usize) {
+        self.cell.store(self.canaries.object(id));
+    }
+
+    fn reclaim(&self) -> usize {
+        self.cell.domain().reclaim()
+    }
+}
+
+impl Drop for World {
+    /// With every thread joined, a scan must leave the current object and no other.
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            self.reclaim();
+            assert_eq!(self.canaries.alive(), 1);
+        }
+    }
+}
+
+/// Runs `role` on a new thread.
+fn start<S: 'static, R: 'static>(state: &Rc<S>, role: fn(&S) -> R) -> thread::JoinHandle<R> {
+    let state = Rc::clone(state);
+    thread::spawn(move || role(&state))
+}
+
+/// Asserts that `first` racing `second` gives exactly the `legal` pairs of results. Each takes a
+/// turn on the main thread, since loom can miss a schedule in one of the two arrangements.
+#[track_caller]
+fn assert_race<S: 'static, A, B>(
+    legal: impl IntoIterator<Item = (A, B)>,
+    set_up: fn() -> S,
+    first: fn(&S) -> A,
+    second: fn(&S) -> B,
+) where
+    A: Ord + Debug + Send + 'static,
+    B: Ord + Debug + Send + 'static,
+{
+    let mut seen = explore(Depth::Exhaustive, move || {
+        let state = Rc::new(set_up());
+        let other = start(&state, second);
+        (first(&state), other.join().unwrap())
     });
+    seen.extend(explore(Depth::Exhaustive, move || {
+        let state = Rc::new(set_up());
+        let other = start(&state, first);
+        let second = second(&state);
+        (other.join().unwrap(), second)
+    }));
+    assert_eq!(seen, BTreeSet::from_iter(legal));
 }

@@ -1,0 +1,163 @@
+use std::any::Any;
+use std::cell::RefCell;
+use std::sync::{LazyLock, mpsc};
+use std::thread;
+
+use hazq::hazard::{Atomic, Domain};
+
+use crate::common::{Drops, heap, isolated, watchdog};
+use crate::{on_drop, retire, scaled};
+
+/// Runs `body` on a new thread. Unlike the end of a scope, `join` waits for its thread-locals.
+fn run_and_exit(body: impl FnOnce() + Send) {
+    thread::scope(|scope| scope.spawn(body).join().unwrap());
+}
+
+/// Keeps `value` in a thread-local until the thread exits.
+fn keep_until_exit(value: impl Any) {
+    thread_local!(static KEPT: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) });
+    KEPT.with_borrow_mut(|kept| kept.push(Box::new(value)));
+}
+
+#[test]
+fn reclaim_reaches_idle_and_exited_threads() {
+    let _watchdog = watchdog();
+    let (domain, drops) = (Domain::new(), Drops::default());
+    let retire_three = || (0..3).for_each(|_| retire(&domain, drops.token()));
+    let (idle, is_idle) = mpsc::channel();
+    thread::scope(|scope| {
+        let (_finish, finished) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            retire_three();
+            idle.send(()).unwrap();
+            finished.recv().unwrap_err();
+        });
+        is_idle.recv().unwrap();
+        run_and_exit(retire_three);
+        let stats = domain.stats();
+        assert_eq!((stats.threads, stats.records, stats.pending), (1, 2, 6));
+        assert_eq!((domain.reclaim(), drops.count()), (6, 6));
+    });
+}
+
+#[test]
+fn an_ordinary_scan_frees_what_exited_threads_left() {
+    let (domain, drops) = (Domain::builder().threshold(4).build(), Drops::default());
+    retire(&domain, ());
+    run_and_exit(|| retire(&domain, drops.token()));
+    (0..3).for_each(|_| retire(&domain, ()));
+    assert_eq!(drops.count(), 1);
+}
+
+#[test]
+fn short_lived_threads_reuse_records() {
+    const AT_ONCE: usize = 4;
+    let _watchdog = watchdog();
+    let domain = Domain::new();
+    let cell = Atomic::new_in(0, &domain);
+    for _ in 0..scaled(10_000) / AT_ONCE {
+        thread::scope(|scope| {
+            let threads = [(); AT_ONCE].map(|()| scope.spawn(|| drop(cell.update(|n| n + 1))));
+            threads.into_iter().for_each(|it| it.join().unwrap());
+        });
+    }
+    // A scan's work is its slots. A search can miss a record that is freed behind it.
+    let stats = domain.stats();
+    assert!(
+        stats.records <= 2 * AT_ONCE && stats.slots <= 100,
+        "{stats:?}"
+    );
+    assert!(stats.pending <= 128 * stats.records, "{stats:?}");
+    assert_eq!((stats.threads, *cell.load()), (0, scaled(10_000)));
+}
+
+#[test]
+fn a_thread_that_only_reads_allocates_little_and_once() {
+    let cell = Atomic::new_in(0, &Domain::new());
+    run_and_exit(|| {
+        assert!(heap::calls_during(|| drop(cell.load())) <= 4);
+        let _long_lived = [(); 32].map(|()| cell.domain().hazard());
+        assert_eq!(
+            heap::calls_during(|| (0..1000).for_each(|_| drop(cell.load()))),
+            0
+        );
+    });
+}
+
+/// Thread-locals end in order of first use, or in its reverse, so both orders are tried.
+#[test]
+fn a_guard_in_a_thread_local_protects_to_the_end() {
+    static CELL: LazyLock<Atomic<String>> =
+        LazyLock::new(|| Atomic::new_in("kept".into(), &Domain::new()));
+    let _watchdog = watchdog();
+    for ours_first in [true, false] {
+        run_and_exit(|| {
+            if ours_first {
+                keep_until_exit(());
+            }
+            let guard = CELL.swap("kept".into());
+            keep_until_exit(on_drop(move || {
+                // The record may have been handed on by now, and its next owner takes many slots.
+                run_and_exit(|| drop([(); 20].map(|()| CELL.load())));
+                assert_eq!((CELL.domain().reclaim(), guard.as_str()), (0, "kept"));
+            }));
+        });
+        assert_eq!(
+            (CELL.domain().reclaim(), CELL.domain().stats().threads),
+            (1, 1)
+        );
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "starts a process")]
+fn everything_works_in_a_thread_local_destructor_and_leaks_nothing() {
+    isolated(|| {
+        let drops = Drops::default();
+        let round = |ours_first: bool| {
+            let drops = drops.clone();
+            run_and_exit(move || {
+                if !ours_first {
+                    Atomic::new(0).store(1);
+                }
+                keep_until_exit(on_drop(move || {
+                    for domain in [Domain::global(), &Domain::builder().threshold(1).build()] {
+                        let _offload = domain.offload();
+                        let cell = Atomic::new_in(drops.token(), domain);
+                        drop([(); 10].map(|()| cell.swap(drops.token())));
+                    }
+                }));
+                Atomic::new(0).store(1);
+            });
+            Domain::global().reclaim();
+        };
+        let rounds = |count: usize| (0..count).for_each(|n| round(n % 2 == 0));
+        rounds(100);
+        let before = heap::live_bytes();
+        rounds(200);
+        assert!(heap::live_bytes() - before < 1000);
+        assert_eq!(
+            (drops.count(), Domain::global().stats().threads),
+            (300 * 22, 1)
+        );
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[cfg_attr(miri, ignore = "relies on the linker")]
+fn the_global_domain_works_before_main() {
+    use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+    static SEEN: AtomicU8 = AtomicU8::new(0);
+    extern "C" fn early() {
+        // Not in the processes of isolated tests, which count the global domain's threads.
+        if std::env::var_os("HAZQ_ISOLATED_TEST").is_none() {
+            SEEN.store(*Atomic::new(7).swap(8), Relaxed);
+        }
+    }
+    #[used]
+    #[unsafe(link_section = ".init_array")]
+    static CONSTRUCTOR: extern "C" fn() = early;
+    assert_eq!(SEEN.load(Relaxed), 7);
+}

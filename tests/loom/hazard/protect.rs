@@ -1,0 +1,177 @@
+//! The raw layer: each way of protecting, against a scan.
+
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use super::{Canaries, Life, Object, assert_race};
+use crate::hazard::{AtomicTagged, Domain, Hazard, Tagged};
+use crate::sync::{AtomicBool, AtomicPtr, UnsafeCell};
+
+/// Object 0, linked from a plain and from a tagged pointer.
+struct Linked {
+    canaries: Arc<Canaries>,
+    domain: Domain,
+    plain: AtomicPtr<Object>,
+    tagged: AtomicTagged<Object>,
+}
+
+impl Linked {
+    fn new() -> Self {
+        let canaries = Canaries::new();
+        let object = Box::into_raw(Box::new(canaries.object(0)));
+        let domain = Domain::new();
+        // Registers this thread. `threads` has the models in which registrations race.
+        domain.reclaim();
+        Self {
+            canaries,
+            domain,
+            plain: AtomicPtr::new(object),
+            tagged: AtomicTagged::new(Tagged::new(object, 0)),
+        }
+    }
+
+    fn read(&self, protected: *mut Object) -> Option<usize> {
+        // SAFETY: this is what the models check.
+        unsafe { protected.as_ref() }.map(|object| self.canaries.read(object))
+    }
+
+    /// Puts `next` in the object's place, retires it, and returns whether it was freed at once.
+    fn replace(&self, next: *mut Object) -> bool {
+        let object = self.plain.swap(next, Release);
+        self.tagged.store(Tagged::new(next, 1), Release);
+        // SAFETY: the box is unlinked.
+        unsafe { self.domain.retire(object) };
+        self.canaries.life(0) == Life::Dropped
+    }
+
+    fn unlink(&self) -> bool {
+        self.replace(ptr::null_mut())
+    }
+
+    fn replace_with_object_1(&self) -> bool {
+        self.replace(Box::into_raw(Box::new(self.canaries.object(1))))
+    }
+}
+
+impl Drop for Linked {
+    fn drop(&mut self) {
+        // SAFETY: every thread has been joined.
+        unsafe { self.domain.retire(self.plain.load(Relaxed)) };
+    }
+}
+
+/// A reader may come and go before the scan, or announce and then find the object gone.
+fn any_pairing(new: Option<usize>) -> [(Option<usize>, bool); 4] {
+    [(Some(0), false), (Some(0), true), (new, false), (new, true)]
+}
+
+#[test]
+fn protect_against_scan() {
+    let read = |it: &Linked| it.read(it.domain.hazard().protect(&it.plain));
+    assert_race(
+        any_pairing(Some(1)),
+        Linked::new,
+        read,
+        Linked::replace_with_object_1,
+    );
+}
+
+#[test]
+fn protect_tagged_against_scan() {
+    let read = |it: &Linked| it.read(it.domain.hazard().protect_tagged(&it.tagged).ptr);
+    assert_race(
+        any_pairing(Some(1)),
+        Linked::new,
+        read,
+        Linked::replace_with_object_1,
+    );
+}
+
+/// The second `protect` finds its pointer in the slot already, and the third finds it reset.
+#[test]
+fn protect_again_against_scan() {
+    let read = |it: &Linked| {
+        let mut hazard = it.domain.hazard();
+        hazard.protect(&it.plain);
+        it.read(hazard.protect(&it.plain));
+        hazard.reset();
+        it.read(hazard.protect(&it.plain))
+    };
+    assert_race(any_pairing(None), Linked::new, read, Linked::unlink);
+}
+
+/// A record has two slots of its own here, so the third is added while the scan runs.
+#[test]
+fn a_new_slot_against_scan() {
+    let read = |it: &Linked| {
+        std::mem::forget([it.domain.hazard(), it.domain.hazard()]);
+        it.read(it.domain.hazard().protect(&it.plain))
+    };
+    assert_race(any_pairing(None), Linked::new, read, Linked::unlink);
+}
+
+/// What the queue does: it announces a key, and scans for it by itself.
+struct Keyed {
+    linked: AtomicBool,
+    payload: UnsafeCell<()>,
+}
+
+impl Keyed {
+    const KEY: usize = 1;
+
+    fn new() -> Self {
+        Self {
+            linked: AtomicBool::new(true),
+            payload: UnsafeCell::new(()),
+        }
+    }
+
+    fn try_read(&self, mut hazard: Hazard<'_>) -> bool {
+        hazard.announce(Self::KEY);
+        let linked = self.linked.load(Relaxed);
+        if linked {
+            self.payload.with(|_| ());
+        }
+        linked
+    }
+
+    fn try_free(&self) -> bool {
+        self.linked.store(false, Relaxed);
+        let mut unused = true;
+        Domain::global().for_each_hazard(|key| unused &= key != Self::KEY);
+        if unused {
+            self.payload.with_mut(|_| ());
+        }
+        unused
+    }
+}
+
+const EVERY_PAIR: [(bool, bool); 4] = [(false, false), (false, true), (true, false), (true, true)];
+
+#[test]
+fn announce_against_scan() {
+    let read = |it: &Keyed| it.try_read(Domain::global().hazard());
+    assert_race(EVERY_PAIR, Keyed::new, read, Keyed::try_free);
+}
+
+#[test]
+fn a_guest_against_scan() {
+    let read = |it: &Keyed| it.try_read(Domain::global().try_hazard().unwrap());
+    assert_race(EVERY_PAIR, Keyed::new, read, Keyed::try_free);
+}
+
+/// There is one guest slot here, so it must work as a lock on the payload.
+#[test]
+fn guest_against_guest() {
+    let write = |it: &Keyed| {
+        let guest = Domain::global().try_hazard();
+        guest.inspect(|_| it.payload.with_mut(|_| ())).is_some()
+    };
+    assert_race(
+        [(false, true), (true, false), (true, true)],
+        Keyed::new,
+        write,
+        write,
+    );
+}
