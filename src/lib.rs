@@ -13,6 +13,8 @@ pub mod telemetry;
 #[cfg(all(target_os = "linux", feature = "timer"))]
 pub mod timer;
 
+pub use queue::{IntoIter, Queue, prepare_thread};
+
 // Mounted here because an integration test would link the std build and model nothing.
 #[cfg(all(test, loom))]
 #[path = "../tests/loom/mod.rs"]

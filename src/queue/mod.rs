@@ -1,1 +1,226 @@
-//! The queue module.
+//! A Michael-Scott queue in which each node holds many items.
+//!
+//! The list is the classic one: a head, a tail that may lag, nodes appended by CAS, and every thread
+//! helps to move the tail. Inside a node the same idea repeats: prepare in private, then publish
+//! with one CAS. A half-finished push is invisible, so nobody ever waits for one.
+//!
+//! | file | job |
+//! |---|---|
+//! | `node`, `link` | the memory of a node, and who may touch what |
+//! | `seat` | the node and the hazard that a thread keeps between calls |
+//! | `push`, `pop`, `batch`, `len` | the operations |
+//! | `pool`, `surplus`, `sizing` | reusing, freeing and sizing nodes |
+
+mod backoff;
+mod batch;
+mod len;
+mod link;
+mod node;
+mod pool;
+mod pop;
+mod push;
+mod seat;
+mod sizing;
+mod surplus;
+mod traits;
+
+use std::marker::PhantomData;
+use std::ptr;
+
+use self::node::Header;
+use self::pool::Pool;
+pub(crate) use self::pop::Vacant;
+pub(crate) use self::push::Refused;
+use self::push::Terms;
+use self::seat::QueueId;
+pub use self::seat::prepare_thread;
+pub use self::traits::IntoIter;
+use crate::hazard::{AtomicTagged, Tagged};
+use crate::sync::{AtomicPtr, const_fn};
+
+/// An unbounded, lock-free, first-in first-out queue for any number of producers and consumers.
+///
+/// - **Linearizable.** Each push and pop takes effect at one moment of its call, and
+///   [`pop`](Self::pop) returns `None` only if the queue was empty at such a moment.
+/// - **Lock-free.** A thread that is stopped anywhere in an operation holds up no other thread.
+///   The queue makes no system call and never yields. It calls the allocator when it grows or
+///   shrinks, which [`with_capacity`](Self::with_capacity) rules out.
+/// - **No surprises.** Items are stored inline, and the queue runs no destructor but theirs.
+///
+/// It has all of the interface of crossbeam's `SegQueue`. It must not be used from a signal handler.
+///
+/// ```
+/// use hazq::Queue;
+///
+/// let queue = Queue::new();
+/// std::thread::scope(|scope| {
+///     scope.spawn(|| queue.push(1));
+///     scope.spawn(|| queue.push(2));
+/// });
+/// assert_eq!(queue.into_iter().sum::<i32>(), 3);
+/// ```
+///
+/// Threads can share a queue whenever its items can be sent between them,
+///
+/// ```
+/// let queue = hazq::Queue::<std::cell::Cell<u8>>::new();
+/// std::thread::scope(|scope| drop(scope.spawn(|| queue.len())));
+/// ```
+///
+/// and not otherwise:
+///
+/// ```compile_fail,E0277
+/// let queue = hazq::Queue::<std::rc::Rc<u8>>::new();
+/// std::thread::scope(|scope| drop(scope.spawn(|| queue.len())));
+/// ```
+// What operations read comes first, on one cache line. It is written once a node.
+#[repr(C)]
+pub struct Queue<T> {
+    /// The oldest node. The tag is the number of items that came before it, so no two are equal.
+    head: AtomicTagged<Header>,
+    /// The newest node, or the one before it. Never a retired one.
+    tail: AtomicPtr<Header>,
+    id: QueueId<T>,
+    pool: Pool<T>,
+    items: PhantomData<T>,
+}
+
+impl<T> Queue<T> {
+    /// The number of threads that [`with_capacity`](Self::with_capacity) allows for.
+    pub const DEFAULT_THREADS: usize = 8;
+
+    const_fn! {
+        /// Creates an empty queue. This allocates nothing, and works in a `static`.
+        ///
+        /// ```
+        /// static EVENTS: hazq::Queue<u32> = hazq::Queue::new();
+        /// EVENTS.push(7);
+        /// assert_eq!(EVENTS.pop(), Some(7));
+        /// ```
+        pub const fn new() -> Self {
+            Self {
+                head: AtomicTagged::new(Tagged::null()),
+                tail: AtomicPtr::new(ptr::null_mut()),
+                id: QueueId::unset(),
+                pool: Pool::new(),
+                items: PhantomData,
+            }
+        }
+    }
+
+    /// Creates a queue with memory set aside for `items` items. That is not a limit.
+    ///
+    /// While at most `items` are queued, no operation calls the allocator, provided that at most
+    /// [eight](Self::DEFAULT_THREADS) living threads have used the queue, and each has called
+    /// [`prepare_thread`]. For more, see [`with_capacity_for_threads`](Self::with_capacity_for_threads).
+    ///
+    /// # Panics
+    /// If the memory needed is more than can be addressed.
+    pub fn with_capacity(items: usize) -> Self {
+        Self::with_capacity_for_threads(items, Self::DEFAULT_THREADS)
+    }
+
+    /// Like [`with_capacity`](Self::with_capacity), for a given number of threads.
+    ///
+    /// Threads count because one that is idle or preempted keeps up to three nodes from being
+    /// reused, and one run of cells in a node from being filled. The queue sets aside
+    ///
+    /// ```text
+    /// nodes = ceil(items / filled) + 2 + 3 × threads
+    /// filled = max(1, 4/5 × (cells − threads × run))
+    /// run = cells / (2 × threads), from 1 to 128
+    /// cells = items / 2, from 32 to 1,280 (fewer for large items)
+    /// ```
+    ///
+    /// where a cell takes the size of an item and 4 bytes.
+    ///
+    /// # Panics
+    /// If the memory needed is more than can be addressed.
+    pub fn with_capacity_for_threads(items: usize, threads: usize) -> Self {
+        let mut queue = Self::new();
+        if !cfg!(hazq_no_pool) {
+            queue.pool = Pool::reserved(items, threads.max(1)).unwrap_or_else(|| {
+                panic!("capacity overflow: no memory can hold {items} items for {threads} threads")
+            });
+        }
+        queue
+    }
+
+    /// Adds a value at the back.
+    #[inline]
+    pub fn push(&self, value: T) {
+        // Only a channel closes its queue, and nothing else can refuse these terms.
+        let _ = self.offer::<false>(value, Terms::ANY);
+    }
+
+    /// Adds a value at the back, or hands it back if that would mean calling the allocator.
+    ///
+    /// It succeeds within the terms of [`with_capacity`](Self::with_capacity), and often beyond.
+    /// It works without [`prepare_thread`], but is slower then, and can fail when many such threads
+    /// call it at once.
+    ///
+    /// ```
+    /// assert_eq!(hazq::Queue::with_capacity(16).try_push('a'), Ok(()));
+    /// assert_eq!(hazq::Queue::new().try_push('a'), Err('a'));
+    /// ```
+    #[inline]
+    pub fn try_push(&self, value: T) -> Result<(), T> {
+        let terms = Terms {
+            may_allocate: false,
+            ..Terms::ANY
+        };
+        self.offer::<false>(value, terms)
+            .map_err(Refused::into_inner)
+    }
+
+    /// Removes the value at the front, if there is one.
+    #[inline]
+    pub fn pop(&self) -> Option<T> {
+        self.take_one::<false, _>(Some, |_| None)
+    }
+
+    /// Like [`push`](Self::push), but faster, as no other thread can be using the queue.
+    #[inline]
+    pub fn push_mut(&mut self, value: T) {
+        let _ = self.offer::<true>(value, Terms::ANY);
+    }
+
+    /// Like [`pop`](Self::pop), but faster, as no other thread can be using the queue.
+    #[inline]
+    pub fn pop_mut(&mut self) -> Option<T> {
+        self.take_one::<true, _>(Some, |_| None)
+    }
+
+    #[inline]
+    pub(crate) fn push_unless_closed(&self, value: T) -> Result<(), T> {
+        self.offer::<false>(value, Terms::ANY)
+            .map_err(Refused::into_inner)
+    }
+
+    /// Pushes unless the queue is closed or holds `capacity` items. The capacity is at least 1, and
+    /// the same in every call on one queue.
+    #[inline]
+    pub(crate) fn push_within(&self, value: T, capacity: usize) -> Result<(), Refused<T>> {
+        let terms = Terms {
+            capacity: Some(capacity),
+            ..Terms::ANY
+        };
+        self.offer::<false>(value, terms)
+    }
+
+    #[inline]
+    pub(crate) fn pop_or_reason(&self) -> Result<T, Vacant> {
+        self.take_one::<false, _>(Ok, Err)
+    }
+
+    /// Refuses all later pushes. The items that are queued can still be popped.
+    pub(crate) fn close(&self) {
+        // SAFETY: there are no values. It fails only if the queue is closed already.
+        let _ = unsafe { self.publish(&[], Terms::ANY) };
+    }
+}
+
+/// How far the wrapping count `to` is ahead of `from`; 0 if it is behind.
+fn distance(from: usize, to: usize) -> usize {
+    (to.wrapping_sub(from) as isize).max(0) as usize
+}

@@ -1,0 +1,86 @@
+//! The two words that order a node's items: links, and the cursor that consumers move along them.
+
+use std::ops::Range;
+
+/// One entry of a node's order. It is written once, by the CAS that publishes it.
+///
+/// | cells | first | meaning |
+/// |---|---|---|
+/// | 0 | 0 | [`EMPTY`](Self::EMPTY): the queue ends here, for now |
+/// | 0 | 1 | [`SEALED`](Self::SEALED): the queue goes on in the next node |
+/// | 0 | 2 | [`CLOSED`](Self::CLOSED): the queue ends here for good |
+/// | n | c | the next n items are in cells `c..c + n` |
+///
+/// A link of n items is followed by n - 1 unused ones, so a link's index is also the number of
+/// items that the node holds before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Link(pub(super) u32);
+
+impl Link {
+    pub(super) const EMPTY: Self = Self(0);
+    pub(super) const SEALED: Self = Self(1);
+    pub(super) const CLOSED: Self = Self(2);
+
+    #[inline]
+    pub(super) fn to_cells(first: usize, count: usize) -> Self {
+        Self(pack(count, first))
+    }
+
+    /// How many items this link publishes.
+    #[inline]
+    pub(super) fn count(self) -> usize {
+        high(self.0)
+    }
+
+    #[inline]
+    pub(super) fn cells(self) -> Range<usize> {
+        low(self.0)..low(self.0) + self.count()
+    }
+}
+
+/// The first item of a node that no consumer has claimed: a link, and an offset into its cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Cursor(pub(super) u32);
+
+impl Cursor {
+    #[inline]
+    pub(super) fn link_index(self) -> usize {
+        low(self.0)
+    }
+
+    /// How many of the node's items lie before the cursor.
+    #[inline]
+    pub(super) fn position(self) -> usize {
+        low(self.0) + high(self.0)
+    }
+
+    /// Steps over up to `most` items of `link`, which is the one that the cursor is at. Returns
+    /// their cells and the cursor after them.
+    #[inline]
+    pub(super) fn advance(self, link: Link, most: usize) -> (Range<usize>, Self) {
+        let cells = link.cells();
+        let first = cells.start + high(self.0);
+        if cells.end - first <= most {
+            let after = self.link_index() + link.count();
+            (first..cells.end, Self(pack(0, after)))
+        } else {
+            (first..first + most, Self(self.0 + pack(most, 0)))
+        }
+    }
+}
+
+#[inline]
+fn pack(high: usize, low: usize) -> u32 {
+    debug_assert!(high.max(low) <= usize::from(u16::MAX));
+    (high << 16 | low) as u32
+}
+
+#[inline]
+fn high(word: u32) -> usize {
+    (word >> 16) as usize
+}
+
+#[inline]
+fn low(word: u32) -> usize {
+    usize::from(word as u16)
+}

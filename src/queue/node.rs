@@ -1,0 +1,378 @@
+//! A node of the list: one block of memory that holds many items.
+//!
+//! ```text
+//! | Header | links (capacity + 1) | reserved, hint | cells (capacity) |
+//! ```
+//!
+//! Consumers write `Header::taken` and producers write `reserved` and `hint`. The links keep
+//! the two apart in a large node, so a small one needs no padding.
+//!
+//! A cell belongs to the producer that reserved it until a link names it, then to nobody until
+//! `taken` moves past it, and then to the consumer that moved `taken`.
+
+use std::alloc::{self, Layout};
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+use std::slice;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+use super::link::{Cursor, Link};
+use crate::sync::{AtomicPtr, AtomicU32, MODEL, UnsafeCell};
+
+type ValueCell<T> = UnsafeCell<MaybeUninit<T>>;
+
+/// Words beyond one link for each cell: the last link, `reserved` and `hint`.
+const EXTRA_WORDS: usize = 3;
+
+pub(super) struct Header {
+    /// A [`Cursor`].
+    taken: AtomicU32,
+    capacity: u32,
+    /// How many items the queue received before this node, wrapping.
+    base: usize,
+    next: AtomicPtr<Header>,
+    /// This node's place on the pool's shelf, if it has one.
+    home: Option<usize>,
+    /// Chains retired nodes. `next` cannot: late readers still follow it.
+    next_retired: AtomicPtr<Header>,
+    /// Takes no space. Readers read it and reclamation writes it, so that loom sees a reuse or a
+    /// free that comes too early as a race.
+    canary: UnsafeCell<()>,
+}
+
+/// A view of a node that is neither freed nor reused during `'a`.
+pub(super) struct Node<'a, T> {
+    header: NonNull<Header>,
+    capacity: usize,
+    lifetime: PhantomData<&'a ValueCell<T>>,
+}
+
+impl<T> Clone for Node<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Node<'_, T> {}
+
+impl<'a, T> Node<'a, T> {
+    pub(super) fn layout(capacity: usize) -> Layout {
+        let size = Self::cells_offset(capacity) + capacity * size_of::<ValueCell<T>>();
+        let align = align_of::<Header>().max(align_of::<ValueCell<T>>());
+        Layout::from_size_align(size, align).expect("a node of these items is too large")
+    }
+
+    #[inline]
+    fn cells_offset(capacity: usize) -> usize {
+        let words_end = size_of::<Header>() + (capacity + EXTRA_WORDS) * size_of::<AtomicU32>();
+        words_end.next_multiple_of(align_of::<ValueCell<T>>())
+    }
+
+    /// # Safety
+    /// `header` heads a node of `T`s that is neither freed nor reused during `'a`.
+    #[inline]
+    pub(super) unsafe fn at(header: NonNull<Header>) -> Self {
+        // SAFETY: the caller's promise, and the capacity is the node's own.
+        unsafe { Self::with_capacity(header, header.as_ref().capacity as usize) }
+    }
+
+    /// Like [`at`](Self::at), without reading the header, whose cache line consumers keep busy.
+    ///
+    /// # Safety
+    /// As for `at`, and `capacity` is the node's.
+    #[inline]
+    pub(super) unsafe fn with_capacity(header: NonNull<Header>, capacity: usize) -> Self {
+        Self {
+            header,
+            capacity,
+            lifetime: PhantomData,
+        }
+    }
+
+    #[inline]
+    fn header(self) -> &'a Header {
+        // SAFETY: the node lives for `'a`, and its plain fields change only when it is reused.
+        let header = unsafe { self.header.as_ref() };
+        header.canary.with(|_| header)
+    }
+
+    #[inline]
+    fn words(self) -> &'a [AtomicU32] {
+        self.header();
+        // SAFETY: `layout` puts this many words right after the header, and `Blank::build`
+        // initialised them.
+        unsafe {
+            let first = self.header.add(1).cast();
+            slice::from_raw_parts(first.as_ptr(), self.capacity + EXTRA_WORDS)
+        }
+    }
+
+    #[inline]
+    fn cells(self) -> &'a [ValueCell<T>] {
+        self.header();
+        // SAFETY: `layout` puts `capacity` cells at this offset, and any bytes are a valid cell.
+        unsafe {
+            let first = self.header.byte_add(Self::cells_offset(self.capacity));
+            slice::from_raw_parts(first.cast().as_ptr(), self.capacity)
+        }
+    }
+
+    /// How many cells producers have asked for. It can overshoot the capacity.
+    fn reserved(self) -> &'a AtomicU32 {
+        &self.words()[self.capacity + 1]
+    }
+
+    /// The index of a link that was once the first empty one.
+    fn hint(self) -> &'a AtomicU32 {
+        &self.words()[self.capacity + 2]
+    }
+
+    #[inline]
+    pub(super) fn as_ptr(self) -> NonNull<Header> {
+        self.header
+    }
+
+    #[inline]
+    pub(super) fn capacity(self) -> usize {
+        self.capacity
+    }
+
+    pub(super) fn base(self) -> usize {
+        self.header().base
+    }
+
+    pub(super) fn home(self) -> Option<usize> {
+        self.header().home
+    }
+
+    pub(super) fn next_retired(self) -> &'a AtomicPtr<Header> {
+        &self.header().next_retired
+    }
+
+    pub(super) fn next(self) -> Option<NonNull<Header>> {
+        // Partner: `append`. SeqCst for the reason given at `publish`.
+        NonNull::new(self.header().next.load(SeqCst))
+    }
+
+    /// Makes `next` this node's successor, unless it has one.
+    pub(super) fn append(self, next: NonNull<Header>) -> bool {
+        // Partner: `next`. SeqCst for the reason given at `publish`.
+        (self.header().next)
+            .compare_exchange(ptr::null_mut(), next.as_ptr(), SeqCst, Relaxed)
+            .is_ok()
+    }
+
+    #[inline]
+    pub(super) fn link(self, index: usize) -> Link {
+        // Partner: `publish`.
+        Link(self.words()[index].load(SeqCst))
+    }
+
+    /// Fills the link at `index`, unless it is filled. With `ALONE`, no other thread has the queue.
+    #[inline]
+    pub(super) fn publish<const ALONE: bool>(self, index: usize, link: Link) -> bool {
+        // Partner: `link`, which acquires the cells. Both are SeqCst so that a thread that pushes
+        // to one queue and then pops another cannot miss a thread that does the reverse.
+        replace::<ALONE>(&self.words()[index], Link::EMPTY.0, link.0)
+    }
+
+    /// Finds the first link that holds no items, given that those before `from` all do.
+    #[inline]
+    pub(super) fn end(self, from: usize) -> (usize, Link) {
+        // Partner: `set_hint`. The links that the hint skips are then seen as filled.
+        let mut index = from.max(self.hint().load(Acquire) as usize);
+        loop {
+            let link = self.link(index);
+            if link.count() == 0 {
+                return (index, link);
+            }
+            index += link.count();
+        }
+    }
+
+    /// Ends a node that has no cells left, at the first link from `index` on that is still empty.
+    #[cold]
+    pub(super) fn seal(self, mut index: usize) {
+        let mut link = Link::EMPTY;
+        while link == Link::EMPTY && !self.publish::<false>(index, Link::SEALED) {
+            (index, link) = self.end(index);
+        }
+    }
+
+    /// Lets later calls of [`end`](Self::end) start at `index`, which one of them returned.
+    #[inline]
+    pub(super) fn set_hint(self, index: usize) {
+        // Partner: `end`.
+        self.hint().store(index as u32, Release);
+    }
+
+    /// Gives the caller up to `count` cells of its own; none if the node has run out. A thread that
+    /// gets none seals the node and never asks again, so the counter cannot overflow.
+    #[inline]
+    pub(super) fn reserve(self, count: usize) -> Range<usize> {
+        let first = self.reserved().fetch_add(count as u32, Relaxed) as usize;
+        first.min(self.capacity)..(first + count).min(self.capacity)
+    }
+
+    #[inline]
+    pub(super) fn taken(self) -> Cursor {
+        // Partner: `claim`.
+        Cursor(self.header().taken.load(SeqCst))
+    }
+
+    /// Gives the caller the items between two cursors, unless `taken` has moved from the first.
+    #[inline]
+    pub(super) fn claim<const ALONE: bool>(self, from: Cursor, to: Cursor) -> bool {
+        // Partner: `taken`. Both are SeqCst so that a consumer that makes room and then looks for
+        // sleeping producers cannot miss one that announces its sleep and then looks for room.
+        replace::<ALONE>(&self.header().taken, from.0, to.0)
+    }
+
+    /// Copies `values` bit for bit to the cells from `first` on.
+    ///
+    /// # Safety
+    /// The caller reserved those cells and has not published them.
+    #[inline]
+    pub(super) unsafe fn write(self, first: usize, values: &[MaybeUninit<T>]) {
+        for (cell, value) in self.cells()[first..][..values.len()].iter().zip(values) {
+            // SAFETY: no other thread touches a reserved cell.
+            cell.with_mut(|cell| unsafe { ptr::copy_nonoverlapping(value, cell, 1) });
+        }
+    }
+
+    /// Moves the items in `cells` to the start of `out`.
+    ///
+    /// # Safety
+    /// The caller claimed those cells and has not read them yet.
+    #[inline]
+    pub(super) unsafe fn read(self, cells: Range<usize>, out: &mut [MaybeUninit<T>]) {
+        let out = &mut out[..cells.len()];
+        for (cell, value) in self.cells()[cells].iter().zip(out) {
+            // SAFETY: no other thread touches a claimed cell.
+            cell.with(|cell| unsafe { ptr::copy_nonoverlapping(cell, value, 1) });
+        }
+    }
+
+    /// # Safety
+    /// As for [`read`](Self::read).
+    pub(super) unsafe fn drop_item(self, cell: usize) {
+        // SAFETY: a claimed cell holds a value, and no other thread touches it.
+        self.cells()[cell].with_mut(|cell| unsafe { cell.cast::<T>().drop_in_place() });
+    }
+}
+
+#[inline]
+fn replace<const ALONE: bool>(word: &AtomicU32, old: u32, new: u32) -> bool {
+    if !ALONE {
+        return word.compare_exchange(old, new, SeqCst, Relaxed).is_ok();
+    }
+    let unchanged = word.load(Relaxed) == old;
+    if unchanged {
+        word.store(new, Relaxed);
+    }
+    unchanged
+}
+
+/// A node with no items in it, that no other thread can reach.
+#[must_use = "a node that is neither linked nor given back is leaked"]
+pub(super) struct Blank<T> {
+    header: NonNull<Header>,
+    items: PhantomData<*mut T>,
+}
+
+impl<T> Blank<T> {
+    pub(super) fn allocate(capacity: usize, home: Option<usize>) -> Self {
+        // SAFETY: the memory is fresh, and has the node's layout.
+        unsafe { Self::build(allocate(Node::<T>::layout(capacity)), capacity, home) }
+    }
+
+    /// # Safety
+    /// `memory` has the layout of a node of this capacity, and no other thread can reach it.
+    pub(super) unsafe fn build(memory: NonNull<u8>, capacity: usize, home: Option<usize>) -> Self {
+        let header = memory.cast::<Header>();
+        // SAFETY: every write is inside the layout, at the offsets that `Node` reads.
+        unsafe {
+            header.write(Header {
+                taken: AtomicU32::new(0),
+                capacity: capacity as u32,
+                base: 0,
+                next: AtomicPtr::new(ptr::null_mut()),
+                home,
+                next_retired: AtomicPtr::new(ptr::null_mut()),
+                canary: UnsafeCell::new(()),
+            });
+            let words = header.add(1).cast::<AtomicU32>();
+            (0..capacity + EXTRA_WORDS).for_each(|index| words.add(index).write(AtomicU32::new(0)));
+            if MODEL {
+                // Loom's cells, unlike std's, have state of their own.
+                let cells = memory.add(Node::<T>::cells_offset(capacity)).cast();
+                let blank = || ValueCell::<T>::new(MaybeUninit::uninit());
+                (0..capacity).for_each(|index| cells.add(index).write(blank()));
+            }
+            Self::adopt(header)
+        }
+    }
+
+    /// Takes over a node to free it or to [`clear`](Self::clear) it.
+    ///
+    /// # Safety
+    /// `header` heads a node of `T`s that holds no items, and no other thread can reach it.
+    pub(super) unsafe fn adopt(header: NonNull<Header>) -> Self {
+        let blank = Self {
+            header,
+            items: PhantomData,
+        };
+        blank.node().header().canary.with_mut(|_| ());
+        blank
+    }
+
+    pub(super) fn node(&self) -> Node<'_, T> {
+        // SAFETY: only `self` can free or reuse the node, and it is borrowed.
+        unsafe { Node::at(self.header) }
+    }
+
+    /// Forgets the node's last use.
+    pub(super) fn clear(self) -> Self {
+        let node = self.node();
+        // SAFETY: the memory is a node of this capacity, and `self` owns it.
+        unsafe { Self::build(self.header.cast(), node.capacity, node.home()) }
+    }
+
+    /// Makes this the node that follows `base` items and starts with a copy of `values`, or that
+    /// closes the queue if there are none. The copy counts only once the node is linked.
+    pub(super) fn start_with(&mut self, base: usize, values: &[MaybeUninit<T>]) {
+        // SAFETY: `self` owns the node, and `&mut self` shows that no view of it exists.
+        unsafe { self.header.as_mut().base = base };
+        let node = self.node();
+        // SAFETY: as above, so every cell is as good as reserved.
+        unsafe { node.write(0, values) };
+        let first = match values.len() {
+            0 => Link::CLOSED,
+            count => Link::to_cells(0, count),
+        };
+        node.words()[0].store(first.0, Relaxed);
+        node.reserved().store(values.len() as u32, Relaxed);
+    }
+
+    pub(super) fn into_raw(self) -> NonNull<Header> {
+        self.header
+    }
+
+    /// # Safety
+    /// The node came from [`allocate`](Self::allocate).
+    pub(super) unsafe fn free(self) {
+        let layout = Node::<T>::layout(self.node().capacity);
+        // SAFETY: `allocate` used this layout.
+        unsafe { alloc::dealloc(self.header.as_ptr().cast(), layout) };
+    }
+}
+
+/// Allocates memory for one or more nodes.
+pub(super) fn allocate(layout: Layout) -> NonNull<u8> {
+    assert!(layout.size() > 0);
+    // SAFETY: the size is not zero.
+    NonNull::new(unsafe { alloc::alloc(layout) })
+        .unwrap_or_else(|| alloc::handle_alloc_error(layout))
+}

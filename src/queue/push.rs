@@ -1,0 +1,364 @@
+//! The producer's side: write to cells that only this thread owns, then publish them with one CAS.
+//!
+//! Until that CAS the values are only *copied*, and the caller still owns them. So a push that is
+//! refused, or that has to start again in another node, has nothing to undo.
+
+use std::mem::MaybeUninit;
+use std::ptr::{self, NonNull};
+use std::slice;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+use super::backoff::Backoff;
+use super::link::Link;
+use super::node::{Blank, Header, Node};
+use super::pool::{Pool, Search};
+use super::seat::{End, Seat, Sitting};
+use super::{Queue, distance, sizing};
+use crate::hazard::Tagged;
+
+/// Why a bounded push handed its value back.
+#[derive(Debug)]
+pub(crate) enum Refused<T> {
+    Full(T),
+    Closed(T),
+}
+
+impl<T> Refused<T> {
+    pub(crate) fn into_inner(self) -> T {
+        let (Self::Full(value) | Self::Closed(value)) = self;
+        value
+    }
+}
+
+/// What a push may do.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    pub(super) capacity: Option<usize>,
+    pub(super) may_allocate: bool,
+}
+
+impl Terms {
+    pub(super) const ANY: Self = Self {
+        capacity: None,
+        may_allocate: true,
+    };
+}
+
+/// A push in progress, on the slow path.
+struct Attempt<'a, T> {
+    /// None at all closes the queue.
+    values: &'a [MaybeUninit<T>],
+    terms: Terms,
+    /// At least this many items have been popped.
+    popped: Option<usize>,
+    blank: Option<Blank<T>>,
+    /// Where the queue ended when the shelf was last searched in vain, and the nodes pinned then.
+    failed_search: Option<(usize, usize)>,
+}
+
+/// How far an attempt got. What it lacks is fetched with no node held, since that may allocate.
+enum Progress {
+    Published(usize),
+    Closed,
+    NeedsRoom {
+        pushed: usize,
+    },
+    NeedsNode {
+        pushed: usize,
+        last_capacity: usize,
+        streak: usize,
+    },
+}
+
+impl<T> Queue<T> {
+    /// Pushes one value, which is the queue's if this succeeds. With `ALONE`, no other thread has
+    /// the queue.
+    #[inline(always)]
+    pub(super) fn offer<const ALONE: bool>(
+        &self,
+        value: T,
+        terms: Terms,
+    ) -> Result<(), Refused<T>> {
+        let value = MaybeUninit::new(value);
+        let push = |seat: &Seat, node: Node<'_, T>| {
+            let run = &seat.run;
+            let ready = run.next_cell.get() < run.end_cell.get()
+                && (terms.capacity.is_none() || run.next_link.get() < run.room_until.get());
+            // SAFETY: the seat's run is in its node, and has a cell left.
+            (ready && unsafe { link_run::<T, ALONE>(seat, node, slice::from_ref(&value)) })
+                .then_some(())
+        };
+        // SAFETY: `push` runs no user code and does not allocate.
+        if unsafe { self.id.if_seated(End::Tail, push) }.is_some() {
+            return Ok(());
+        }
+        // SAFETY: the value is initialised, and is used again only if it is not published.
+        let published = unsafe { self.publish(slice::from_ref(&value), terms) };
+        published.map(drop).map_err(|refused| {
+            // SAFETY: the value was not published, so it is still the caller's.
+            let value = unsafe { value.assume_init_read() };
+            match refused {
+                Refused::Full(()) => Refused::Full(value),
+                Refused::Closed(()) => Refused::Closed(value),
+            }
+        })
+    }
+
+    /// Publishes one or more of the first `values`, and says how many. With none, closes the queue.
+    ///
+    /// # Safety
+    /// The values are initialised, and the caller gives up those that are published.
+    #[inline(never)]
+    pub(super) unsafe fn publish(
+        &self,
+        values: &[MaybeUninit<T>],
+        terms: Terms,
+    ) -> Result<usize, Refused<()>> {
+        let mut attempt = Attempt {
+            values,
+            terms,
+            popped: None,
+            blank: None,
+            failed_search: None,
+        };
+        let outcome = loop {
+            let advance = |sitting: Sitting<'_, T>| self.advance(sitting, &mut attempt);
+            let progress = if terms.may_allocate {
+                Some(self.id.sit(End::Tail, advance))
+            } else {
+                self.id.try_sit(End::Tail, advance)
+            };
+            let can_go_on = match progress {
+                None => false,
+                Some(Progress::Published(count)) => break Ok(count),
+                Some(Progress::Closed) => break Err(Refused::Closed(())),
+                Some(Progress::NeedsRoom { pushed }) => {
+                    attempt.popped = Some(self.popped());
+                    attempt.room_at(pushed) > 0
+                }
+                Some(Progress::NeedsNode {
+                    pushed,
+                    last_capacity,
+                    streak,
+                }) => self.fetch_node(&mut attempt, pushed, last_capacity, streak),
+            };
+            if !can_go_on {
+                break Err(Refused::Full(()));
+            }
+        };
+        if let Some(unused) = attempt.blank {
+            self.pool.give_back(unused);
+        }
+        outcome
+    }
+
+    #[inline]
+    fn advance(&self, mut sitting: Sitting<'_, T>, attempt: &mut Attempt<'_, T>) -> Progress {
+        let seat = sitting.seat;
+        let mut backoff = Backoff::new();
+        loop {
+            let Some(node) = self.tail_node(&mut sitting) else {
+                match self.append(None, 0, seat, attempt) {
+                    Some(progress) => return progress,
+                    None => continue,
+                }
+            };
+            let (index, link) = node.end(seat.run.next_link.get());
+            seat.run.next_link.set(index);
+            if link == Link::CLOSED {
+                return Progress::Closed;
+            }
+            if link == Link::SEALED && self.pass_sealed(node) {
+                self.sit_at_tail(&mut sitting);
+                continue;
+            }
+            if attempt.terms.capacity.is_some() && index >= seat.run.room_until.get() {
+                let pushed = node.base().wrapping_add(index);
+                match attempt.room_at(pushed) {
+                    0 => return Progress::NeedsRoom { pushed },
+                    room => seat.run.room_until.set(index.saturating_add(room)),
+                }
+            }
+            if link == Link::SEALED {
+                match self.append(Some(node), index, seat, attempt) {
+                    Some(progress) => return progress,
+                    None => continue,
+                }
+            }
+            if attempt.values.is_empty() {
+                if node.publish::<false>(index, Link::CLOSED) {
+                    return Progress::Published(0);
+                }
+                continue;
+            }
+            let count = self.refill_run(seat, node, attempt.values.len());
+            if count == 0 {
+                node.seal(index);
+                continue;
+            }
+            // SAFETY: the seat's run is in its node, and has `count` cells left.
+            if unsafe { link_run::<T, false>(seat, node, &attempt.values[..count]) } {
+                return Progress::Published(count);
+            }
+            backoff.spin();
+        }
+    }
+
+    /// Reserves cells if the seat has none. Returns how many of `wanted` it has then.
+    #[inline]
+    fn refill_run(&self, seat: &Seat, node: Node<'_, T>, wanted: usize) -> usize {
+        let run = &seat.run;
+        if run.next_cell.get() == run.end_cell.get() {
+            let length = sizing::run_length(run.credit.get()).max(wanted);
+            let cells = node.reserve(length.min(self.pool.longest_run(node.capacity())));
+            node.set_hint(run.next_link.get());
+            run.next_cell.set(cells.start);
+            run.end_cell.set(cells.end);
+            for count in [&run.credit, &seat.streak] {
+                count.set(count.get().saturating_add(cells.len()));
+            }
+        }
+        wanted.min(run.end_cell.get() - run.next_cell.get())
+    }
+
+    /// Links a node that already holds the values, after `last`, which holds `count` items, or as
+    /// the first. `None` means that another thread did so first.
+    #[cold]
+    fn append(
+        &self,
+        last: Option<Node<'_, T>>,
+        count: usize,
+        seat: &Seat,
+        attempt: &mut Attempt<'_, T>,
+    ) -> Option<Progress> {
+        let pushed = last.map_or(0, |last| last.base().wrapping_add(count));
+        let Some(blank) = &mut attempt.blank else {
+            return Some(Progress::NeedsNode {
+                pushed,
+                last_capacity: last.map_or(0, Node::capacity),
+                streak: last.map_or(0, |_| seat.streak.get()),
+            });
+        };
+        let values = &attempt.values[..attempt.values.len().min(blank.node().capacity())];
+        blank.start_with(pushed, values);
+        let new = blank.node().as_ptr();
+        let linked = match last {
+            Some(last) => last.append(new),
+            // Partner: the load in `sit_at_head`. SeqCst for the reason given at `Node::publish`.
+            None => (self.head)
+                .compare_exchange(
+                    Tagged::null(),
+                    Tagged::new(new.as_ptr(), 0),
+                    SeqCst,
+                    Relaxed,
+                )
+                .is_ok(),
+        };
+        if !linked {
+            return None;
+        }
+        attempt.blank = None;
+        self.move_tail(last.map(Node::as_ptr), new);
+        Some(Progress::Published(values.len()))
+    }
+
+    /// Tries to give the attempt a blank node. False if it has to give up.
+    #[cold]
+    fn fetch_node(
+        &self,
+        attempt: &mut Attempt<'_, T>,
+        pushed: usize,
+        last: usize,
+        streak: usize,
+    ) -> bool {
+        let backlog = distance(self.head.load(Relaxed).tag as usize, pushed);
+        let capacity = Pool::<T>::SIZING.next_capacity(last, backlog, streak);
+        let may_allocate = attempt.terms.may_allocate;
+        match attempt.failed_search {
+            // A search can miss nodes that move while it runs. It proves that the shelf is bare
+            // only if the queue has not grown since.
+            Some((searched_at, pinned)) if searched_at == pushed => {
+                attempt.blank = may_allocate.then(|| self.pool.allocate(capacity, pinned));
+                return may_allocate;
+            }
+            _ => match self
+                .pool
+                .search(&self.id, if may_allocate { capacity } else { 0 }, backlog)
+            {
+                Search::Found(blank) => attempt.blank = Some(blank),
+                Search::Pinned(pinned) => attempt.failed_search = Some((pushed, pinned)),
+            },
+        }
+        true
+    }
+
+    /// The seat's node, or else the tail. `None` before the first push.
+    #[inline]
+    pub(super) fn tail_node<'a>(&self, sitting: &'a mut Sitting<'_, T>) -> Option<Node<'a, T>> {
+        if sitting.node().is_none() {
+            self.sit_at_tail(sitting);
+        }
+        sitting.node()
+    }
+
+    #[inline]
+    pub(super) fn sit_at_tail(&self, sitting: &mut Sitting<'_, T>) {
+        if self.tail.load(Relaxed).is_null() {
+            // The first push sets the head and then the tail, and may have stalled in between.
+            // Partner: the CAS in `append`.
+            if let Some(first) = NonNull::new(self.head.load(SeqCst).ptr) {
+                self.move_tail(None, first);
+            }
+        }
+        // SAFETY: this acquires the tail (partner: `move_tail`), which never returns to null.
+        unsafe { sitting.move_to(|| self.tail.load(Acquire)) };
+    }
+
+    /// Helps the tail past a sealed node. False if the node has no successor yet.
+    pub(super) fn pass_sealed(&self, node: Node<'_, T>) -> bool {
+        (node
+            .next()
+            .inspect(|&next| self.move_tail(Some(node.as_ptr()), next)))
+        .is_some()
+    }
+
+    /// Moves the tail one step, unless somebody has. `from` is protected, so it is not reused.
+    pub(super) fn move_tail(&self, from: Option<NonNull<Header>>, to: NonNull<Header>) {
+        let from = from.map_or(ptr::null_mut(), NonNull::as_ptr);
+        // Partner: the load in `sit_at_tail`.
+        let _ = self
+            .tail
+            .compare_exchange(from, to.as_ptr(), Release, Relaxed);
+    }
+}
+
+impl<T> Attempt<'_, T> {
+    /// How many items are known to fit once `pushed` have been pushed.
+    fn room_at(&self, pushed: usize) -> usize {
+        (self.terms.capacity.zip(self.popped)).map_or(0, |(capacity, popped)| {
+            capacity.saturating_sub(distance(popped, pushed))
+        })
+    }
+}
+
+/// Copies `values` to the seat's cells, and tries to publish them at the seat's link.
+///
+/// # Safety
+/// `node` is the seat's node, and the seat's run has that many cells left.
+#[inline(always)]
+unsafe fn link_run<T, const ALONE: bool>(
+    seat: &Seat,
+    node: Node<'_, T>,
+    values: &[MaybeUninit<T>],
+) -> bool {
+    let run = &seat.run;
+    let (cell, index, count) = (run.next_cell.get(), run.next_link.get(), values.len());
+    // SAFETY: the cells of a run are reserved, and are left behind once they are published.
+    unsafe { node.write(cell, values) };
+    let published = node.publish::<ALONE>(index, Link::to_cells(cell, count));
+    if published {
+        run.next_cell.set(cell + count);
+        run.next_link.set(index + count);
+    }
+    published
+}

@@ -1,0 +1,117 @@
+//! How large nodes are, and how many of them a capacity needs. Plain arithmetic.
+
+use crate::sync::MODEL;
+
+/// The most nodes that a queue from `new` keeps for reuse.
+pub(super) const SHELF_PLACES: usize = if MODEL { 1 } else { 24 };
+
+/// A thread that pushes this many items to a queue without turning away has made it hot.
+const HOT_STREAK: usize = 4096;
+
+/// The most cells that a producer reserves at once.
+const LONGEST_RUN: usize = 128;
+
+/// Nodes that one thread can keep from the pool: one under each of its two hazards, and one that
+/// it is about to link or to retire.
+const NODES_PER_THREAD: usize = 3;
+
+/// The sizes that suit one type of item.
+#[derive(Clone, Copy)]
+pub(super) struct Sizing {
+    smallest: usize,
+    pub(super) largest: usize,
+    /// How many of the `SHELF_PLACES` are used.
+    pub(super) kept_nodes: usize,
+}
+
+impl Sizing {
+    pub(super) const fn of<T>() -> Self {
+        let cell = size_of::<T>() + size_of::<u32>();
+        // Over a thousand cells keep node changes out of the 99.9th percentile.
+        let largest = if MODEL {
+            2
+        } else {
+            clamp((96 << 10) / cell, 4, 1280)
+        };
+        Self {
+            smallest: if MODEL {
+                2
+            } else {
+                clamp((4 << 10) / cell, 2, 32)
+            },
+            largest,
+            kept_nodes: if cfg!(hazq_no_pool) {
+                0
+            } else {
+                clamp(
+                    clamp((384 << 10) / (largest * cell), 4, 64),
+                    0,
+                    SHELF_PLACES,
+                )
+            },
+        }
+    }
+
+    /// The capacity of the node after one of `last` cells. It never shrinks, so a steady queue
+    /// settles on nodes that it can reuse, and it stays a small share of a growing backlog.
+    pub(super) fn next_capacity(self, last: usize, backlog: usize, streak: usize) -> usize {
+        if streak >= HOT_STREAK {
+            return self.largest;
+        }
+        let share = (backlog / 8).next_power_of_two();
+        share.max(last).clamp(self.smallest, self.largest)
+    }
+
+    /// Enough nodes for `items`, however `threads` threads are scheduled.
+    pub(super) fn plan(self, items: usize, threads: usize) -> Option<Plan> {
+        let capacity = (items / 2).clamp(self.smallest, self.largest);
+        let longest_run = longest_run(capacity / threads);
+        // When a node is sealed, each thread may hold one unused run in it. Runs that threads
+        // dropped earlier, on turning to other queues, take at most a fifth of the rest.
+        let stranded = threads.checked_mul(longest_run)?;
+        let filled = (capacity.saturating_sub(stranded) * 4 / 5).max(1);
+        // The first and the last node of the list can be all but empty.
+        let linked = items.div_ceil(filled).checked_add(2)?;
+        Some(Plan {
+            items,
+            capacity,
+            longest_run,
+            nodes: linked.checked_add(threads.checked_mul(NODES_PER_THREAD)?)?,
+        })
+    }
+}
+
+/// What a preallocated queue sets aside.
+#[derive(Clone, Copy)]
+pub(super) struct Plan {
+    pub(super) items: usize,
+    pub(super) nodes: usize,
+    /// Cells in each node.
+    pub(super) capacity: usize,
+    pub(super) longest_run: usize,
+}
+
+/// The most cells that a producer may reserve at once, out of `cells` that it could strand.
+pub(super) fn longest_run(cells: usize) -> usize {
+    if MODEL {
+        cells.max(1)
+    } else {
+        (cells / 2).clamp(1, LONGEST_RUN)
+    }
+}
+
+/// How many cells to reserve after using `credit` cells and wasting none. Wasting a whole run then
+/// costs at most a quarter of what was used.
+pub(super) fn run_length(credit: usize) -> usize {
+    credit / if MODEL { 1 } else { 4 } + 1
+}
+
+const fn clamp(value: usize, least: usize, most: usize) -> usize {
+    if value < least {
+        least
+    } else if value > most {
+        most
+    } else {
+        value
+    }
+}
