@@ -131,7 +131,10 @@ impl<T> QueueId<T> {
         mut operation: impl FnMut(Sitting<'_, T>) -> R,
     ) -> Option<R> {
         let index = end.seat_index(self.get());
-        if SEATS.try_with(|seats| seats[index].has_hazard.get()) == Ok(true) {
+        if matches!(
+            SEATS.try_with(|seats| seats[index].has_hazard.get()),
+            Ok(true)
+        ) {
             return Some(self.sit(end, operation));
         }
         Some(operation(Sitting {

@@ -2,7 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
 struct Counting;
 
@@ -10,6 +10,7 @@ struct Counting;
 static ALLOCATOR: Counting = Counting;
 
 static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
+static ALL_CALLS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static CALLS: Cell<usize> = const { Cell::new(0) };
@@ -17,6 +18,7 @@ thread_local! {
 
 fn count(bytes: isize) {
     LIVE_BYTES.fetch_add(bytes, Relaxed);
+    ALL_CALLS.fetch_add(1, Relaxed);
     CALLS.set(CALLS.get() + 1);
 }
 
@@ -38,6 +40,11 @@ unsafe impl GlobalAlloc for Counting {
 /// Bytes that the whole process holds. Meaningful only inside [`super::isolated`].
 pub fn live_bytes() -> isize {
     LIVE_BYTES.load(Relaxed)
+}
+
+/// How often the whole process has called the allocator. Meaningful only inside [`super::isolated`].
+pub fn all_calls() -> usize {
+    ALL_CALLS.load(Relaxed)
 }
 
 /// How often this thread calls the allocator, to allocate or to free, while it runs `body`.
