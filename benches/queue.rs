@@ -16,6 +16,7 @@ const MIN_ITEMS: u64 = 10_000;
 
 fn compare<W: Workload<Outcome = Duration>>(criterion: &mut Criterion, name: &str, workload: W) {
     let contenders: &[Contender<W>] = &[
+        ("hazq", W::run::<hazq::Queue<u64>>),
         ("mutex", W::run::<Mutex<VecDeque<u64>>>),
         ("mutex and condvar", W::run::<CondvarQueue<u64>>),
     ];

@@ -42,6 +42,38 @@ pub trait Fifo: Sync {
     fn prepare_thread() {}
 }
 
+impl<T: Item> Fifo for hazq::Queue<T> {
+    type Item = T;
+
+    fn new(_room: usize) -> Self {
+        Self::new()
+    }
+
+    #[inline]
+    fn push(&self, item: T) {
+        self.push(item);
+    }
+
+    #[inline]
+    fn pop(&self) -> Option<T> {
+        self.pop()
+    }
+
+    #[inline]
+    fn push_batch(&self, items: impl ExactSizeIterator<Item = T>) {
+        self.push_batch(items);
+    }
+
+    #[inline]
+    fn pop_batch(&self, out: &mut Vec<T>, max: usize) {
+        self.pop_batch(out, max);
+    }
+
+    fn prepare_thread() {
+        hazq::prepare_thread();
+    }
+}
+
 impl<T: Item> Fifo for Mutex<VecDeque<T>> {
     type Item = T;
 

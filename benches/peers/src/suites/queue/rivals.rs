@@ -17,6 +17,7 @@ pub const ARRAY_QUEUE: &str = "ArrayQueue";
 /// `W`, compiled for each queue of `T`.
 pub fn contenders<T: Item, W: Workload>() -> Vec<Contender<W>> {
     vec![
+        (HAZQ, W::run::<hazq::Queue<T>>),
         (SEG_QUEUE, W::run::<Rival<SegQueue<T>>>),
         ("rapidfire", W::run::<Rapidfire<T>>),
         #[cfg(feature = "queue")]
