@@ -230,3 +230,35 @@ impl fmt::Debug for Domain {
         f.debug_tuple("Domain").field(&self.stats()).finish()
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    fn keys(domain: &Domain) -> Vec<usize> {
+        let mut keys = Vec::new();
+        domain.for_each_hazard(|key| keys.push(key));
+        keys
+    }
+
+    #[test]
+    fn guests_need_no_record_and_run_out() {
+        let domain = Domain::new();
+        let mut guests: Vec<_> = std::iter::from_fn(|| domain.try_hazard()).collect();
+        assert_eq!((guests.len(), domain.stats().records), (8, 0));
+        guests[3].announce(5);
+        assert_eq!(keys(&domain), [5]);
+        guests.remove(3);
+        assert!(keys(&domain).is_empty() && domain.try_hazard().is_some());
+    }
+
+    #[test]
+    fn try_hazard_uses_every_slot_that_exists_and_adds_none() {
+        let domain = Domain::new();
+        drop([(); 20].map(|()| domain.hazard()));
+        let slots = domain.stats().slots;
+        let held: Vec<_> = std::iter::from_fn(|| domain.try_hazard()).collect();
+        assert_eq!(held.len(), slots - KEPT_FOR_GUARDS);
+        assert_eq!(domain.stats().slots, slots);
+    }
+}

@@ -25,6 +25,7 @@ pub(crate) struct AtomicPair {
 unsafe impl Send for AtomicPair {}
 // SAFETY: as above.
 unsafe impl Sync for AtomicPair {}
+impl std::panic::RefUnwindSafe for AtomicPair {}
 
 impl AtomicPair {
     pub(crate) const fn new((pointer, word): Pair) -> Self {
