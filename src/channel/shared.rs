@@ -1,0 +1,190 @@
+//! What the ends of a channel share: the queue, and who waits on either side of it.
+
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+
+use super::error::{TryRecvError, TrySendError};
+use super::wait::WaitList;
+use crate::queue::{Queue, Refused, Vacant};
+use crate::sync::AtomicUsize;
+
+pub(super) struct Shared<T> {
+    /// Closed when either side loses its last handle.
+    pub(super) queue: Queue<T>,
+    pub(super) capacity: Option<usize>,
+    pub(super) senders: Side,
+    pub(super) receivers: Side,
+}
+
+// A message is either in the queue or out of it, so a panic leaves nothing half-changed.
+impl<T> UnwindSafe for Shared<T> {}
+impl<T> RefUnwindSafe for Shared<T> {}
+
+/// All the senders, or all the receivers.
+pub(super) struct Side {
+    handles: AtomicUsize,
+    pub(super) waiting: WaitList,
+}
+
+impl Side {
+    fn new(waiters: usize) -> Self {
+        Self {
+            handles: AtomicUsize::new(1),
+            waiting: WaitList::with_capacity(waiters),
+        }
+    }
+
+    /// Cannot overflow: each handle also holds the `Arc`, which aborts first.
+    pub(super) fn add_handle(&self) {
+        self.handles.fetch_add(1, Relaxed);
+    }
+
+    /// Returns whether that was the last handle.
+    fn remove_handle(&self) -> bool {
+        // Pairs with itself: what every handle did comes before the last one closes the queue.
+        self.handles.fetch_sub(1, AcqRel) == 1
+    }
+}
+
+impl<T> Shared<T> {
+    pub(super) fn on_demand(capacity: Option<usize>) -> Self {
+        Self::new(Queue::new(), capacity, 0)
+    }
+
+    pub(super) fn preallocated(capacity: usize, threads: usize) -> Self {
+        let queue = Queue::with_capacity_for_threads(capacity, threads);
+        Self::new(queue, Some(capacity), threads)
+    }
+
+    fn new(queue: Queue<T>, capacity: Option<usize>, waiters: usize) -> Self {
+        Self {
+            queue,
+            capacity,
+            senders: Side::new(waiters),
+            receivers: Side::new(waiters),
+        }
+    }
+
+    #[inline]
+    pub(super) fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
+        match self.capacity {
+            None => {
+                if let Err(message) = self.queue.push_unless_closed(message) {
+                    return Err(TrySendError::Disconnected(message));
+                }
+            }
+            Some(capacity) => match self.queue.push_within(message, capacity) {
+                Ok(()) => {}
+                Err(Refused::Full(message)) => return Err(TrySendError::Full(message)),
+                Err(Refused::Closed(message)) => return Err(TrySendError::Disconnected(message)),
+            },
+        }
+        self.receivers.waiting.wake_one();
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn try_recv(&self) -> Result<T, TryRecvError> {
+        match self.queue.pop_or_reason() {
+            Ok(message) => {
+                self.senders.waiting.wake_one();
+                Ok(message)
+            }
+            Err(Vacant::Empty) => Err(TryRecvError::Empty),
+            Err(Vacant::Closed) => Err(TryRecvError::Disconnected),
+        }
+    }
+
+    /// One attempt of a send that waits. Returns whether the wait is over, in which case a message
+    /// left in `unsent` means disconnection.
+    pub(super) fn attempt_send(&self, unsent: &mut Option<T>) -> bool {
+        let message = unsent.take().expect("this send has already completed");
+        let Err(error) = self.try_send(message) else {
+            return true;
+        };
+        let disconnected = error.is_disconnected();
+        *unsent = Some(error.into_inner());
+        disconnected
+    }
+
+    /// One attempt of a receive that waits. Returns whether the wait is over, in which case no
+    /// message in `received` means disconnection.
+    pub(super) fn attempt_recv(&self, received: &mut Option<T>) -> bool {
+        match self.try_recv() {
+            Ok(message) => {
+                *received = Some(message);
+                true
+            }
+            Err(error) => error.is_disconnected(),
+        }
+    }
+
+    pub(super) fn remove_sender(&self) {
+        if self.senders.remove_handle() {
+            self.queue.close();
+            self.receivers.waiting.wake_all();
+        }
+    }
+
+    /// The last receiver drops the queued messages. Left to the last sender they might never go,
+    /// since a message can own a sender.
+    pub(super) fn remove_receiver(&self) {
+        if self.receivers.remove_handle() {
+            self.queue.close();
+            // Carries on if a waker or a message's destructor panics.
+            let rest = DiscardOnDrop(&self.queue);
+            self.senders.waiting.wake_all();
+            rest.discard();
+        }
+    }
+}
+
+struct DiscardOnDrop<'a, T>(&'a Queue<T>);
+
+impl<T> DiscardOnDrop<'_, T> {
+    fn discard(&self) {
+        while self.0.pop_or_reason().is_ok() {}
+    }
+}
+
+impl<T> Drop for DiscardOnDrop<'_, T> {
+    fn drop(&mut self) {
+        self.discard();
+    }
+}
+
+/// The methods that read the same on a sender and on a receiver.
+macro_rules! observers {
+    () => {
+        /// The number of messages in the channel.
+        pub fn len(&self) -> usize {
+            self.shared.queue.len()
+        }
+
+        /// Whether the channel holds no message.
+        pub fn is_empty(&self) -> bool {
+            self.shared.queue.is_empty()
+        }
+
+        /// Whether the channel is at its capacity. An unbounded one never is.
+        pub fn is_full(&self) -> bool {
+            self.capacity().is_some_and(|limit| self.len() >= limit)
+        }
+
+        /// The most messages that the channel holds, or `None` if it is unbounded.
+        pub fn capacity(&self) -> Option<usize> {
+            self.shared.capacity
+        }
+
+        /// Whether every handle of the other end is gone. What was sent can still be received.
+        pub fn is_disconnected(&self) -> bool {
+            self.shared.queue.is_closed()
+        }
+
+        /// Whether `other` belongs to the same channel.
+        pub fn same_channel(&self, other: &Self) -> bool {
+            Arc::ptr_eq(&self.shared, &other.shared)
+        }
+    };
+}
+pub(super) use observers;

@@ -1,0 +1,118 @@
+//! The surface that a program moving from crossbeam-channel or flume relies on.
+
+use std::cell::Cell;
+use std::error::Error;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
+use hazq::channel::*;
+
+use crate::{both_kinds, full};
+
+#[test]
+fn the_capacity_is_exact() {
+    for capacity in [1, 2, 3, 31, 32, 33, 1000, 5000] {
+        let (sender, receiver) = bounded(capacity);
+        assert_eq!(sender.capacity(), Some(capacity));
+        for number in 0..capacity {
+            assert!(!sender.is_full());
+            sender.try_send(number).unwrap();
+        }
+        for number in capacity..3 * capacity {
+            assert_eq!(sender.try_send(number), Err(TrySendError::Full(number)));
+            assert!(receiver.is_full());
+            assert_eq!(receiver.len(), capacity);
+            assert_eq!(receiver.try_recv(), Ok(number - capacity));
+            sender.try_send(number).unwrap();
+        }
+    }
+}
+
+#[test]
+#[should_panic(expected = "unsupported")]
+fn capacity_zero_is_unsupported() {
+    let _ = bounded::<u8>(0);
+}
+
+#[test]
+fn the_largest_capacity_works() {
+    let (sender, receiver) = bounded(usize::MAX);
+    (0..10_000).for_each(|number| sender.try_send(number).unwrap());
+    assert_eq!(receiver.capacity(), Some(usize::MAX));
+    assert!(receiver.try_iter().eq(0..10_000));
+}
+
+#[test]
+fn an_unbounded_channel_is_never_full() {
+    let (sender, receiver) = unbounded();
+    assert!(sender.is_empty());
+    (0..10_000).for_each(|number| sender.try_send(number).unwrap());
+    assert_eq!((sender.len(), receiver.capacity()), (10_000, None));
+    assert!(!sender.is_full() && !receiver.is_empty());
+}
+
+#[test]
+fn iterators_end_where_they_should() {
+    for (sender, receiver) in both_kinds(8) {
+        let mut available = receiver.try_iter();
+        assert_eq!(available.next(), None);
+        (1..=5).for_each(|number| sender.send(number).unwrap());
+        assert_eq!(available.next(), Some(1));
+        assert_eq!(receiver.iter().next(), Some(2));
+        assert_eq!((&receiver).into_iter().next(), Some(3));
+        drop(sender);
+        assert_eq!(Vec::from_iter(receiver), [4, 5]);
+    }
+}
+
+#[test]
+fn handles_know_their_channel() {
+    let [(sender, receiver), (other_sender, other_receiver)] = both_kinds::<u8>(1);
+    assert!(sender.same_channel(&sender.clone()) && !sender.same_channel(&other_sender));
+    assert!(receiver.same_channel(&receiver.clone()) && !receiver.same_channel(&other_receiver));
+}
+
+#[test]
+fn errors_hand_the_message_back_and_name_the_cause() {
+    struct Opaque(u8);
+    let (sender, receiver) = full(Opaque(0));
+    let error = sender.try_send(Opaque(1)).unwrap_err();
+    assert!(error.is_full() && !error.is_disconnected());
+    assert!(error.to_string().contains("full"));
+    assert_eq!(format!("{error:?}"), "Full(..)");
+    assert_eq!(error.into_inner().0, 1);
+
+    drop(receiver);
+    let error = sender.send(Opaque(2)).unwrap_err();
+    assert_eq!(
+        format!("{error:?} {sender:?}"),
+        "SendError(..) Sender { .. }"
+    );
+    let error = SendTimeoutError::from(error);
+    assert!(error.is_disconnected() && !error.is_timeout());
+    assert_eq!(format!("{error:?}"), "Disconnected(..)");
+    assert_eq!(error.into_inner().0, 2);
+
+    assert!(TrySendError::from(SendError(())).is_disconnected());
+    assert!(TryRecvError::from(RecvError).is_disconnected() && TryRecvError::Empty.is_empty());
+    assert!(RecvTimeoutError::from(RecvError).is_disconnected());
+    let boxed: Box<dyn Error + Send + Sync> = RecvTimeoutError::Timeout.into();
+    assert!(boxed.to_string().contains("timed out"));
+}
+
+#[test]
+fn messages_need_be_neither_sync_nor_static() {
+    fn shareable<T: Send + Sync + UnwindSafe + RefUnwindSafe>(_: &T) {}
+    fn spawnable<T: Send + Unpin>(_: T) {}
+    let mut number = Cell::new(0);
+    {
+        let (sender, receiver) = unbounded::<&mut Cell<u8>>();
+        shareable(&sender);
+        shareable(&receiver);
+        spawnable(receiver.recv_async());
+        sender.send(&mut number).unwrap();
+        let borrowed = receiver.recv().unwrap();
+        borrowed.set(7);
+        spawnable(sender.send_async(borrowed));
+    }
+    assert_eq!(number.get(), 7);
+}

@@ -1,0 +1,46 @@
+//! The channel, through its public interface.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod api;
+mod disconnection;
+mod memory;
+mod messages;
+mod model;
+mod stress;
+mod task;
+mod tasks;
+mod waiting;
+
+use hazq::channel::{Receiver, Sender, bounded, unbounded};
+
+/// An unbounded channel, then one bounded at `capacity`.
+fn both_kinds<T>(capacity: usize) -> [(Sender<T>, Receiver<T>); 2] {
+    [unbounded(), bounded(capacity)]
+}
+
+/// A channel of capacity 1 that holds `message`.
+fn full<T>(message: T) -> (Sender<T>, Receiver<T>) {
+    let (sender, receiver) = bounded(1);
+    sender.try_send(message).unwrap();
+    (sender, receiver)
+}
+
+/// Asserts that a run of `body`, once warm, leaves the heap as it was. The harness's own threads
+/// and a new peak of thread records may spoil a run or two; a leak spoils them all.
+fn assert_leaks_nothing(body: impl Fn()) {
+    common::isolated(|| {
+        let growth = || {
+            let before = common::heap::live_bytes();
+            body();
+            common::heap::live_bytes() - before
+        };
+        assert!((0..5).any(|_| growth() == 0), "{} bytes a run", growth());
+    });
+}
+
+/// Gives another thread time to fall asleep. Tests pass either way, but check less if it has not.
+fn let_it_sleep() {
+    std::thread::sleep(std::time::Duration::from_millis(20));
+}

@@ -1,0 +1,128 @@
+//! When the channel calls the allocator, and how much it keeps.
+
+use std::sync::Barrier;
+use std::task::Waker;
+use std::thread;
+use std::time::Duration;
+
+use hazq::channel::*;
+
+use crate::common::{heap, isolated, watchdog};
+use crate::task::poll_with;
+use crate::{full, let_it_sleep};
+
+/// Has half of `threads` send and half receive, with pauses that put either half to sleep.
+fn assert_no_allocation((sender, receiver): (Sender<u64>, Receiver<u64>), threads: usize) {
+    const EACH: u64 = 4000;
+    let _watchdog = watchdog();
+    let work = |sends: bool| {
+        hazq::prepare_thread();
+        let calls = heap::calls_during(|| {
+            for number in 0..EACH {
+                if number == if sends { 0 } else { EACH / 2 } {
+                    let_it_sleep();
+                }
+                if sends {
+                    sender.send(number).unwrap();
+                } else {
+                    receiver.recv_timeout(Duration::from_secs(90)).unwrap();
+                }
+            }
+        });
+        assert_eq!(calls, 0, "at capacity {:?}", sender.capacity());
+    };
+    thread::scope(|scope| {
+        for index in 0..threads {
+            scope.spawn(move || work(index % 2 == 0));
+        }
+    });
+}
+
+#[test]
+fn a_bounded_channel_never_allocates() {
+    for capacity in [1, 16, 1000] {
+        assert_no_allocation(bounded(capacity), hazq::Queue::<u64>::DEFAULT_THREADS);
+    }
+}
+
+#[test]
+fn a_channel_made_for_more_threads_never_allocates() {
+    assert_no_allocation(bounded_for_threads(64, 24), 24);
+}
+
+#[test]
+fn a_large_bounded_channel_fills_and_drains_without_allocating() {
+    let (sender, receiver) = bounded(300_000);
+    hazq::prepare_thread();
+    let calls = heap::calls_during(|| {
+        for _ in 0..3 {
+            while sender.try_send(0_u64).is_ok() {}
+            assert_eq!(receiver.try_iter().count(), 300_000);
+        }
+    });
+    assert_eq!(calls, 0);
+}
+
+#[test]
+fn an_unbounded_channel_stops_allocating_once_warm() {
+    let (sender, receiver) = unbounded();
+    let pairs = |count: u64| {
+        for number in 0..count {
+            sender.send(number).unwrap();
+            assert_eq!(receiver.recv(), Ok(number));
+        }
+    };
+    pairs(100_000);
+    assert_eq!(heap::calls_during(|| pairs(1_000_000)), 0);
+}
+
+#[test]
+fn waiters_that_give_up_leave_nothing_behind() {
+    let _watchdog = watchdog();
+    let (_sender, receiver) = unbounded::<u8>();
+    let (sender, _receiver) = full(0);
+    let give_up = || {
+        let brief = Duration::from_micros(200);
+        assert!(receiver.recv_timeout(brief).is_err());
+        assert!(sender.send_timeout(1, brief).is_err());
+        for _ in 0..100 {
+            assert!(poll_with(&mut receiver.recv_async(), Waker::noop()).is_pending());
+            assert!(poll_with(&mut sender.send_async(1), Waker::noop()).is_pending());
+        }
+    };
+    hazq::prepare_thread();
+    give_up();
+    assert_eq!(heap::calls_during(|| (0..100).for_each(|_| give_up())), 0);
+}
+
+#[test]
+fn memory_falls_after_a_burst_while_the_threads_idle() {
+    isolated(|| {
+        let before = heap::live_bytes();
+        let (sender, receiver) = unbounded();
+        let stage = Barrier::new(2);
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                (0..1_000_000_u64).for_each(|number| sender.send(number).unwrap());
+                stage.wait();
+                stage.wait();
+            });
+            stage.wait();
+            let peak = heap::live_bytes() - before;
+            let received = receiver.try_iter().count();
+            let kept = heap::live_bytes() - before;
+            stage.wait();
+            assert_eq!(received, 1_000_000);
+            assert!(peak >= 8_000_000 && kept < 1 << 20, "{peak}, then {kept}");
+        });
+    });
+}
+
+#[test]
+fn a_capacity_past_the_preallocation_limit_costs_nothing_up_front() {
+    isolated(|| {
+        let before = heap::live_bytes();
+        let _channel = bounded::<u64>(PREALLOCATION_LIMIT / 8 + 1);
+        assert!(heap::live_bytes() - before < 4096);
+    });
+}
