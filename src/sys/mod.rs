@@ -6,6 +6,8 @@ pub(crate) mod membarrier;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 pub(crate) mod net;
 #[cfg(all(target_os = "linux", feature = "timer"))]
+pub(crate) mod pages;
+#[cfg(all(target_os = "linux", feature = "timer"))]
 pub(crate) mod sched;
 
 /// Turns libc's "-1 and `errno`" into a `Result`.

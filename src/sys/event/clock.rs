@@ -33,6 +33,7 @@ pub(crate) fn sleep_until(deadline: u64) {
     set_slack(slack);
 }
 
+#[inline]
 pub(super) fn timespec(nanos: u64) -> libc::timespec {
     // SAFETY: it holds only integers, with private padding on some targets.
     let mut time: libc::timespec = unsafe { std::mem::zeroed() };

@@ -1,16 +1,17 @@
-//! Waiting for time and for descriptors: the monotonic clock, timerfd, eventfd and epoll.
+//! Waiting for time and for events: the monotonic clock, timerfd, eventfd, epoll and futex.
 
 // The debug server uses more of epoll than the scheduler does.
 #![cfg_attr(not(feature = "telemetry"), allow(dead_code, unused_imports))]
-#![allow(dead_code, unused_imports)] // UNTIL-USED
 
 mod clock;
 mod counter;
 mod epoll;
+mod futex;
 
 pub(crate) use clock::{monotonic_nanos, sleep_until};
 pub(crate) use counter::{EventFd, TimerFd};
 pub(crate) use epoll::{Epoll, Event, Events, Interest};
+pub(crate) use futex::Futex;
 
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};

@@ -1,0 +1,193 @@
+//! The pending jobs, as any thread sees them. Nothing here takes a lock, waits or runs user code.
+
+use std::io;
+use std::sync::Weak;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::clock::NEVER;
+use super::cpu::prefetch;
+use super::driver::{Doorbell, Wake};
+use super::error::invalid;
+use super::heap::Reminder;
+use super::inbox::Inbox;
+use super::key::{Key, MAX_CAPACITY};
+use super::slab::{Ending, Slab};
+use super::slot::{Claim, FollowUp, Lease, State, Stop};
+use crate::sync::AtomicU64;
+
+/// The cutoff before any shutdown.
+const OPEN: u64 = NEVER;
+
+/// How many jobs an agenda may hold, and has memory for at the start, as a builder was told.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Size {
+    pub(crate) capacity: usize,
+    pub(crate) preallocated: usize,
+}
+
+impl Default for Size {
+    fn default() -> Self {
+        Self {
+            capacity: 16_000_000,
+            preallocated: 0,
+        }
+    }
+}
+
+impl Size {
+    /// The two numbers, within their limits.
+    pub(crate) fn checked(self) -> io::Result<(u32, u32)> {
+        match self.capacity.min(MAX_CAPACITY) {
+            0 => Err(invalid("the capacity must be at least 1")),
+            capacity => Ok((capacity as u32, self.preallocated.min(capacity) as u32)),
+        }
+    }
+}
+
+pub(crate) struct Agenda<T> {
+    pub(crate) slab: Slab<T>,
+    pub(crate) inbox: Inbox,
+    /// Wakes the dispatcher.
+    pub(crate) doorbell: Doorbell,
+    /// After a shutdown, the last deadline that still runs.
+    cutoff: AtomicU64,
+}
+
+impl<T> Agenda<T> {
+    pub(crate) fn new(capacity: u32, preallocated: u32, dispatcher: Weak<dyn Wake>) -> Self {
+        Self {
+            slab: Slab::new(capacity, preallocated),
+            inbox: Inbox::new(),
+            doorbell: Doorbell::new(dispatcher),
+            cutoff: AtomicU64::new(OPEN),
+        }
+    }
+
+    /// Starts the wait of a new job, in a slot from `slab.acquire` that has been filled.
+    #[inline]
+    pub(crate) fn submit(&self, lease: Lease<'_, T>, deadline: u64, repeats: bool) {
+        let key = lease.key();
+        let follow_up = lease.publish(deadline, repeats);
+        self.follow_up_and_ring(key, deadline, follow_up);
+    }
+
+    #[inline]
+    pub(crate) fn reschedule(&self, key: Key, deadline: u64) -> bool {
+        let moved = self.slab.slot(key.index()).reschedule(key, deadline);
+        moved
+            .map(|follow_up| self.follow_up_and_ring(key, deadline, follow_up))
+            .is_some()
+    }
+
+    #[inline]
+    pub(crate) fn cancel(&self, key: Key) -> Stop<'_, T> {
+        self.slab.slot(key.index()).stop(key, |_| true)
+    }
+
+    /// Starts fetching the job's slot, for a caller that has something else to do first.
+    #[inline]
+    pub(crate) fn prefetch(&self, key: Key) {
+        prefetch(self.slab.slot(key.index()));
+    }
+
+    pub(crate) fn is_pending(&self, key: Key) -> bool {
+        self.slab.slot(key.index()).latest().is_live(key)
+    }
+
+    /// Takes the job of a reminder that has come due, unless it has been cancelled, postponed or
+    /// cut off by a shutdown since.
+    #[inline]
+    pub(crate) fn claim(&self, Reminder { when, key }: Reminder) -> Option<(Lease<'_, T>, State)> {
+        let cutoff = self.cutoff.load(Relaxed);
+        let allowed = |state| !is_cut_off(state, cutoff);
+        match self.slab.slot(key.index()).claim(key, when, allowed) {
+            Claim::Won(lease, state) => Some((lease, state)),
+            // Whoever finds the slot listed already leaves the announcement to its lister.
+            Claim::Postponed(FollowUp::List) => {
+                self.follow_up_and_ring(key, NEVER, FollowUp::List);
+                None
+            }
+            Claim::Postponed(_) | Claim::Lost => None,
+        }
+    }
+
+    /// Makes a periodic job wait for its next tick, and returns whether the dispatcher has to look.
+    /// If it was cancelled during its run, the lease comes back.
+    pub(crate) fn resume<'a>(&self, lease: Lease<'a, T>, next: u64) -> Result<bool, Lease<'a, T>> {
+        let key = lease.key();
+        let (deadline, follow_up) = lease.resume(next)?;
+        Ok(self.follow_up(key, deadline, follow_up))
+    }
+
+    /// Takes the value out of a job that is over, and frees its slot.
+    #[inline]
+    pub(crate) fn vacate(&self, mut lease: Lease<'_, T>, ending: Ending) -> T {
+        let value = lease.value(Option::take).expect("a job has its value");
+        if self.slab.release(lease, ending).is_finished() {
+            self.doorbell.ring();
+        }
+        value
+    }
+
+    /// Refuses new jobs, and then dooms periodic jobs and those due after `cutoff()`. The caller
+    /// goes on to `evict_all`.
+    pub(crate) fn close(&self, cutoff: impl FnOnce() -> u64) {
+        self.slab.close();
+        self.cutoff.fetch_min(cutoff().min(OPEN - 1), SeqCst);
+        // A job that has been pushed by now is visible to the sweep. Any other sees the cutoff.
+        self.inbox.meet_pushers();
+        self.doorbell.ring();
+    }
+
+    /// Removes the doomed jobs that are waiting.
+    pub(crate) fn evict_all(&self) -> impl Iterator<Item = (Lease<'_, T>, State)> {
+        self.slab.slots().filter_map(|(index, slot)| {
+            let state = slot.latest();
+            state.is_waiting().then(|| self.evict(state.key(index)))?
+        })
+    }
+
+    /// Removes a job if it is waiting and doomed. Whoever submits, moves or resumes a job calls
+    /// this next: a `SeqCst` write of the state and read of the cutoff, against the reverse in
+    /// `close` and `evict_all`, so that one of the two finds the job.
+    #[inline]
+    pub(crate) fn evict(&self, key: Key) -> Option<(Lease<'_, T>, State)> {
+        let cutoff = self.cutoff.load(SeqCst);
+        if cutoff == OPEN {
+            return None;
+        }
+        let doomed = |state: State| state.is_waiting() && is_cut_off(state, cutoff);
+        match self.slab.slot(key.index()).stop(key, doomed) {
+            Stop::Removed(lease, state) => Some((lease, state)),
+            Stop::Flagged | Stop::TooLate => None,
+        }
+    }
+
+    #[inline]
+    fn follow_up_and_ring(&self, key: Key, deadline: u64, follow_up: FollowUp) {
+        if self.follow_up(key, deadline, follow_up) {
+            self.doorbell.ring();
+        }
+    }
+
+    /// Returns whether the dispatcher has to be woken.
+    #[inline]
+    fn follow_up(&self, key: Key, deadline: u64, follow_up: FollowUp) -> bool {
+        match follow_up {
+            FollowUp::Nothing => false,
+            FollowUp::Announce => self.inbox.announce(deadline, false),
+            FollowUp::List => {
+                let slot = self.slab.slot(key.index());
+                let crowded = self.inbox.push(key.index(), &slot.next_listed);
+                // A second look: a thread that changed the deadline before this push announced it
+                // too soon, and the dispatcher may have found nothing.
+                self.inbox.announce(slot.latest().deadline, crowded)
+            }
+        }
+    }
+}
+
+#[inline]
+fn is_cut_off(state: State, cutoff: u64) -> bool {
+    cutoff != OPEN && (state.repeats() || state.deadline > cutoff)
+}

@@ -1,0 +1,161 @@
+//! The memory of the slots: an array that grows without a lock and never moves.
+
+use std::alloc::{self, Layout};
+use std::marker::PhantomData;
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+
+use crate::sync::{AtomicPtr, MODEL};
+use crate::sys::pages::populate;
+
+/// Chunks double from `SMALLEST` elements to `LARGEST`, so that a small array has little to spare
+/// and growing a large one never takes long.
+const SMALLEST: u32 = if MODEL { 1 } else { 64 };
+const LARGEST: u32 = if MODEL { 2 } else { 4096 };
+const DOUBLINGS: u32 = (LARGEST / SMALLEST).ilog2();
+
+const CACHE_LINE: usize = 64;
+
+pub(crate) struct Chunks<E> {
+    table: Box<[AtomicPtr<E>]>,
+    /// Elements are shared between threads, and made and dropped on any of them.
+    owned: PhantomData<std::sync::Arc<E>>,
+}
+
+impl<E> Chunks<E> {
+    /// An array that can grow to `limit` elements, which must not be zero.
+    pub(crate) fn new(limit: u32) -> Self {
+        const { assert!(size_of::<E>() > 0) };
+        let table = (0..=locate(limit - 1).0).map(|_| AtomicPtr::new(ptr::null_mut()));
+        let (table, owned) = (table.collect(), PhantomData);
+        Self { table, owned }
+    }
+
+    /// The element at `index`, if its chunk exists.
+    #[inline]
+    pub(crate) fn get(&self, index: u32) -> Option<&E> {
+        let (chunk, offset) = locate(index);
+        // Pairs with the CAS in `grow`.
+        let first = self.table[chunk].load(Acquire);
+        // SAFETY: a chunk in the table is initialised, longer than `offset`, and freed with `self`.
+        (!first.is_null()).then(|| unsafe { &*first.add(offset) })
+    }
+
+    #[inline]
+    pub(crate) fn get_or_grow(&self, index: u32, fill: fn() -> E) -> &E {
+        self.get(index).unwrap_or_else(|| self.grow(index, fill))
+    }
+
+    /// Every element that exists, with its index.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, &E)> {
+        let mut end = 0;
+        self.table
+            .iter()
+            .enumerate()
+            .flat_map(move |(chunk, first)| {
+                let start = end;
+                end += length(chunk) as u32;
+                // `SeqCst` here and in `grow`: a sweep that misses a chunk comes before all its use.
+                let first = first.load(SeqCst);
+                let elements = match first.is_null() {
+                    true => &[],
+                    // SAFETY: as in `get`.
+                    false => unsafe { std::slice::from_raw_parts(first, length(chunk)) },
+                };
+                (start..).zip(elements)
+            })
+    }
+
+    /// Threads that need the same chunk each make one rather than wait, and the first is kept.
+    #[cold]
+    fn grow(&self, index: u32, fill: fn() -> E) -> &E {
+        let chunk = locate(index).0;
+        let layout = Self::layout(chunk);
+        // SAFETY: neither an element nor a chunk is empty.
+        let first = unsafe { alloc::alloc(layout) }.cast::<E>();
+        if first.is_null() {
+            alloc::handle_alloc_error(layout);
+        }
+        if !MODEL && length(chunk) == LARGEST as usize {
+            populate(first.cast(), layout.size());
+        }
+        for offset in 0..length(chunk) {
+            // SAFETY: the offset is inside the new allocation.
+            unsafe { first.add(offset).write(fill()) };
+        }
+        let installed = self.table[chunk].compare_exchange(ptr::null_mut(), first, SeqCst, Relaxed);
+        if installed.is_err() {
+            // SAFETY: it was made above, and no other thread has seen it.
+            unsafe { Self::free(first, chunk) };
+        }
+        self.get(index).expect("the chunk is installed")
+    }
+
+    fn layout(chunk: usize) -> Layout {
+        Layout::array::<E>(length(chunk))
+            .and_then(|layout| layout.align_to(CACHE_LINE))
+            .expect("a chunk fits the address space")
+    }
+
+    /// # Safety
+    /// `grow` made `first` for this `chunk`, and nothing uses it any more.
+    unsafe fn free(first: *mut E, chunk: usize) {
+        // SAFETY: by the contract the elements are initialised, ours, and have this layout.
+        unsafe {
+            ptr::slice_from_raw_parts_mut(first, length(chunk)).drop_in_place();
+            alloc::dealloc(first.cast(), Self::layout(chunk));
+        }
+    }
+}
+
+impl<E> Drop for Chunks<E> {
+    fn drop(&mut self) {
+        for (chunk, first) in self.table.iter().enumerate() {
+            let first = first.load(Relaxed);
+            if !first.is_null() {
+                // SAFETY: only `grow` fills the table, and every borrow of an element has ended.
+                unsafe { Self::free(first, chunk) };
+            }
+        }
+    }
+}
+
+/// The chunk that holds `index`, and the offset in it.
+#[inline]
+fn locate(index: u32) -> (usize, usize) {
+    let (chunk, offset) = if index >= LARGEST {
+        (DOUBLINGS + index / LARGEST, index % LARGEST)
+    } else if index >= SMALLEST {
+        let power = index.ilog2();
+        (1 + power - SMALLEST.ilog2(), index - (1 << power))
+    } else {
+        (0, index)
+    };
+    (chunk as usize, offset as usize)
+}
+
+fn length(chunk: usize) -> usize {
+    (SMALLEST as usize) << chunk.saturating_sub(1).min(DOUBLINGS as usize)
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chunks_tile_the_indices() {
+        let places = (0..).flat_map(|chunk| (0..length(chunk)).map(move |offset| (chunk, offset)));
+        for (index, place) in (0..4 * LARGEST).zip(places) {
+            assert_eq!(locate(index), place);
+        }
+    }
+
+    #[test]
+    fn iteration_skips_missing_chunks() {
+        let chunks = Chunks::<u8>::new(1000);
+        let element = chunks.get_or_grow(130, || 7);
+        assert!(chunks.get(127).is_none());
+        assert!(chunks.iter().map(|(index, _)| index).eq(128..256));
+        assert!(ptr::eq(chunks.iter().nth(2).unwrap().1, element));
+    }
+}

@@ -1,0 +1,178 @@
+//! The owner of the heap. It files what the inbox brings and finds what is due.
+//!
+//! Nobody else touches the heap, so a reminder may be out of date: its job has been cancelled, or
+//! pushed back, or brought forward and given another. That is put right when the reminder comes to
+//! the top, or by a sweep. Each chore has a budget, so that none keeps a due job waiting.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::agenda::Agenda;
+use super::clock::NEVER;
+use super::heap::{Heap, Reminder};
+use super::inbox::Backlog;
+use super::key::{Key, NO_SLOT};
+use super::slot::Slot;
+use crate::sync::MODEL;
+
+/// How many slots or reminders a chore handles in one go.
+pub(crate) const BUDGET: usize = 256;
+
+/// The heap is swept when it has this many more than two reminders a job.
+const SLACK: usize = if MODEL { 0 } else { 1024 };
+
+/// A postponed job's reminder is moved this many nanoseconds before its time at the earliest.
+/// Sooner would cost a heap operation for each postponement, and later a wake-up for each job.
+const LOOKAHEAD: u64 = 1_000_000;
+
+/// What the top of the heap says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Next {
+    /// This reminder has been removed, and its job may be claimed.
+    Due(Reminder),
+    /// Nothing in the heap is due before this time.
+    At(u64),
+    /// Call `collect`, and ask again.
+    Unsettled,
+}
+
+pub(crate) struct Dispatcher {
+    heap: Heap,
+    /// What has been taken from the inbox and not filed yet.
+    backlog: Backlog,
+    /// The key of the next job to be submitted, as it was when the backlog was taken.
+    horizon: Key,
+    /// The first reminder of a job from beyond the horizon. It may have come in a reused slot, ahead
+    /// of older jobs that are still in the inbox, so it waits for the next `collect`.
+    latecomer: Option<Reminder>,
+    /// A sweep has yet to look at the reminders before this position.
+    unswept: usize,
+}
+
+impl Dispatcher {
+    pub(crate) fn new(preallocated: u32) -> Self {
+        let (first, earliest) = (NO_SLOT, NEVER);
+        Self {
+            heap: Heap::with_capacity(preallocated as usize),
+            backlog: Backlog { first, earliest },
+            horizon: Key::NONE,
+            latecomer: None,
+            unswept: 0,
+        }
+    }
+
+    /// Files some of the inbox, and sweeps some of the heap. Returns whether chores remain.
+    pub(crate) fn collect<T>(&mut self, agenda: &Agenda<T>) -> bool {
+        if !self.has_backlog() {
+            let ledger = agenda.slab.ledger();
+            (self.horizon, self.latecomer) = (ledger.next.with_index(0), None);
+            self.backlog = agenda.inbox.take();
+            let reminders = self.heap.as_slice().len();
+            if ledger.held == 0 {
+                self.heap.clear();
+            } else if self.unswept == 0 && reminders > 2 * ledger.held as usize + SLACK {
+                self.unswept = reminders;
+            }
+        }
+        for _ in 0..BUDGET {
+            if !self.has_backlog() {
+                break;
+            }
+            self.file_first_of_backlog(agenda);
+        }
+        self.sweep(agenda);
+        self.has_backlog() || self.unswept > 0
+    }
+
+    pub(crate) fn has_backlog(&self) -> bool {
+        self.backlog.first != NO_SLOT
+    }
+
+    /// Looks at the top of the heap at the time `now`. Each removal is paid from `budget`.
+    #[inline]
+    pub(crate) fn next<T>(&mut self, agenda: &Agenda<T>, now: u64, budget: &mut usize) -> Next {
+        while let Some(&top) = self.heap.as_slice().first() {
+            let slot = agenda.slab.slot(top.key.index());
+            let deadline = current_deadline(slot, top);
+            let stands = deadline.is_some_and(|deadline| deadline <= top.when);
+            let distance = top.when.saturating_sub(now);
+            if stands && distance > 0 || deadline.is_some() && distance > LOOKAHEAD {
+                return Next::At(top.when);
+            } else if *budget == 0 || stands && self.may_be_overtaken(top) {
+                return Next::Unsettled;
+            }
+            *budget -= 1;
+            self.heap.remove(0);
+            for next in self.heap.runners_up() {
+                agenda.prefetch(next.key);
+            }
+            if let Some(deadline) = deadline {
+                slot.reminder.store(NEVER, Relaxed);
+                if stands {
+                    return Next::Due(top);
+                }
+                self.file(slot, top.key, deadline);
+            }
+        }
+        Next::At(NEVER)
+    }
+
+    #[inline]
+    fn file_first_of_backlog<T>(&mut self, agenda: &Agenda<T>) {
+        let index = self.backlog.first;
+        let slot = agenda.slab.slot(index);
+        self.backlog.first = slot.next_listed.load(Relaxed);
+        let state = slot.unlist();
+        let (when, key) = (state.deadline, state.key(index));
+        if state.is_fresh() {
+            slot.reminder.store(NEVER, Relaxed);
+            if when != NEVER && !key.precedes(self.horizon) {
+                let reminder = Reminder { when, key };
+                let first = self.latecomer.filter(|first| first.precedes(reminder));
+                self.latecomer = first.or(Some(reminder));
+            }
+        }
+        if state.is_waiting() {
+            self.file(slot, key, when);
+        }
+    }
+
+    /// Makes sure that the job has a reminder at `when` or before.
+    #[inline]
+    fn file<T>(&mut self, slot: &Slot<T>, key: Key, when: u64) {
+        if when < slot.reminder.load(Relaxed) {
+            slot.reminder.store(when, Relaxed);
+            self.heap.push(Reminder { when, key });
+        }
+    }
+
+    /// Whether a job that is not filed yet could come before `top`.
+    #[inline]
+    fn may_be_overtaken(&self, top: Reminder) -> bool {
+        self.has_backlog() && self.backlog.earliest <= top.when
+            || self.latecomer.is_some_and(|first| !top.precedes(first))
+    }
+
+    /// Removes dead reminders, from the leaves up. It outpaces filing, so the heap stays bounded.
+    fn sweep<T>(&mut self, agenda: &Agenda<T>) {
+        let end = self.unswept.min(self.heap.as_slice().len());
+        self.unswept = end.saturating_sub(4 * BUDGET);
+        for position in (self.unswept..end).rev() {
+            let reminder = self.heap.as_slice()[position];
+            if current_deadline(agenda.slab.slot(reminder.key.index()), reminder).is_none() {
+                self.heap.remove(position);
+            }
+        }
+    }
+}
+
+/// The deadline of the job in `slot`, if `reminder` is its current one. A running job has none
+/// until it resumes, so that is `NEVER`.
+#[inline]
+fn current_deadline<T>(slot: &Slot<T>, reminder: Reminder) -> Option<u64> {
+    let state = slot.peek();
+    let current = state.is_live(reminder.key) && slot.reminder.load(Relaxed) == reminder.when;
+    current.then(|| match state.is_waiting() {
+        true => state.deadline,
+        false => NEVER,
+    })
+}

@@ -1,0 +1,296 @@
+//! What a scheduler's handles and threads share: an agenda of closures, and everything that
+//! surrounds running or dropping one.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Mutex, PoisonError};
+
+use crossbeam_utils::CachePadded;
+
+use super::agenda::Agenda;
+use super::clock::{Epoch, NEVER};
+use super::heap::Reminder;
+use super::job::Job;
+use super::key::Key;
+use super::observer::Observers;
+use super::pool::Work;
+use super::report::{Counters, ShutdownReport, Stats};
+use super::signal::Signal;
+use super::slab::{Ending, Refusal};
+use super::slot::{Lease, State, Stop};
+use crate::rt::JoinHandle;
+use crate::sync::AtomicU64;
+use crate::sys::event::monotonic_nanos;
+
+pub(crate) type PanicHandler = std::sync::Arc<dyn Fn(Box<dyn Any + Send>) + Send + Sync>;
+
+thread_local! {
+    /// The engine that this thread belongs to, and its number there.
+    static MEMBERSHIP: Cell<(*const Engine, usize)> = const { Cell::new((ptr::null(), 0)) };
+}
+
+/// What one thread shows the others. Only that thread writes it.
+struct Bench {
+    /// The key of the job that it is running or about to claim. Clearing it is `SeqCst`, as
+    /// `run_ended` needs.
+    running: AtomicU64,
+    runs: AtomicU64,
+}
+
+pub(crate) struct Engine {
+    pub(crate) agenda: Agenda<Job>,
+    pub(crate) epoch: Epoch,
+    pub(crate) observers: Observers,
+    pub(crate) threads: Mutex<Vec<JoinHandle<()>>>,
+    counters: CachePadded<Counters>,
+    benches: Box<[CachePadded<Bench>]>,
+    slot_freed: Signal,
+    run_ended: Signal,
+    enqueue_timeout: u64,
+    on_panic: Option<PanicHandler>,
+}
+
+impl Engine {
+    pub(crate) fn new(
+        agenda: Agenda<Job>,
+        threads: usize,
+        enqueue_timeout: u64,
+        on_panic: Option<PanicHandler>,
+    ) -> Self {
+        let bench = |_| {
+            let (running, runs) = (AtomicU64::new(Key::NONE.bits()), AtomicU64::new(0));
+            CachePadded::new(Bench { running, runs })
+        };
+        Self {
+            agenda,
+            epoch: Epoch::now(),
+            observers: Observers::default(),
+            threads: Mutex::default(),
+            counters: CachePadded::default(),
+            benches: (0..threads).map(bench).collect(),
+            slot_freed: Signal::default(),
+            run_ended: Signal::default(),
+            enqueue_timeout,
+            on_panic,
+        }
+    }
+
+    /// Marks the calling thread as this engine's, so that it never waits for itself.
+    pub(crate) fn enrol(&self, thread: usize) {
+        MEMBERSHIP.set((self, thread));
+    }
+
+    /// Takes a slot for a new job. If none is free and the caller is `patient`, waits for one.
+    #[inline]
+    pub(crate) fn admit(&self, patient: bool) -> Result<Lease<'_, Job>, Refusal> {
+        let admitted = self.agenda.slab.acquire();
+        admitted.or_else(|refusal| self.admit_later(refusal, patient))
+    }
+
+    #[cold]
+    fn admit_later(&self, refusal: Refusal, patient: bool) -> Result<Lease<'_, Job>, Refusal> {
+        let mut admitted = Err(refusal);
+        if patient && self.enqueue_timeout > 0 {
+            let deadline = monotonic_nanos().saturating_add(self.enqueue_timeout);
+            let retry = || self.agenda.slab.acquire_unless_full();
+            admitted = self.slot_freed.wait(deadline, retry).unwrap_or(admitted);
+        }
+        admitted.inspect_err(|_| _ = self.counters.rejected.fetch_add(1, Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn submit(&self, lease: Lease<'_, Job>, deadline: u64, repeats: bool) {
+        let key = lease.key();
+        self.agenda.submit(lease, deadline, repeats);
+        self.evict_if_doomed(key);
+    }
+
+    #[inline]
+    pub(crate) fn reschedule(&self, key: Key, deadline: u64) -> bool {
+        let moved = self.agenda.reschedule(key, deadline);
+        self.evict_if_doomed(key);
+        moved
+    }
+
+    #[inline]
+    pub(crate) fn cancel(&self, key: Key) -> bool {
+        match self.agenda.cancel(key) {
+            Stop::Removed(lease, _) => self.discard(lease, Ending::Cancelled),
+            Stop::Flagged => _ = self.counters.cancelled_running.fetch_add(1, Relaxed),
+            Stop::TooLate => return false,
+        }
+        true
+    }
+
+    /// Waits until no other thread is running the job, which must have been cancelled.
+    pub(crate) fn wait_for_run(&self, key: Key) {
+        if self.runs_elsewhere(key) {
+            let ended = || (!self.runs_elsewhere(key)).then_some(());
+            self.run_ended.wait(NEVER, ended);
+        }
+    }
+
+    pub(crate) fn runs_elsewhere(&self, key: Key) -> bool {
+        let own = self.own_thread();
+        let mut others = (self.benches.iter().enumerate()).filter(|bench| Some(bench.0) != own);
+        others.any(|(_, bench)| bench.running.load(SeqCst) == key.bits())
+    }
+
+    /// Refuses new jobs, drops those that are periodic or due after `cutoff()`, and joins the
+    /// threads unless the caller is one of them.
+    pub(crate) fn shut_down(&self, cutoff: impl FnOnce() -> u64) -> ShutdownReport {
+        self.agenda.close(cutoff);
+        self.slot_freed.notify();
+        for (lease, state) in self.agenda.evict_all() {
+            self.discard_evicted(lease, state);
+        }
+        if self.own_thread().is_none() {
+            // The lock keeps a second caller here until the threads are gone.
+            let mut threads = self.threads.lock().unwrap_or_else(PoisonError::into_inner);
+            for thread in threads.drain(..) {
+                // User code cannot end a thread, and a panic of ours has been printed.
+                let _ = thread.join();
+            }
+        }
+        self.shutdown_report()
+    }
+
+    pub(crate) fn shutdown_report(&self) -> ShutdownReport {
+        self.counters.shutdown_report()
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        let runs = self.benches.iter().map(|bench| bench.runs.load(Relaxed));
+        let (slab, counters) = (&self.agenda.slab, &self.counters);
+        Stats {
+            pending: slab.ledger().held.into(),
+            run: runs.sum(),
+            cancelled: slab.cancelled() + counters.cancelled_running.load(Relaxed),
+            rejected: counters.rejected.load(Relaxed),
+            panicked: counters.panicked.load(Relaxed),
+            missed_ticks: counters.missed_ticks.load(Relaxed),
+        }
+    }
+
+    fn own_thread(&self) -> Option<usize> {
+        let (engine, thread) = MEMBERSHIP.get();
+        ptr::eq(engine, self).then_some(thread)
+    }
+
+    #[inline]
+    fn evict_if_doomed(&self, key: Key) {
+        if let Some((lease, state)) = self.agenda.evict(key) {
+            self.discard_evicted(lease, state);
+        }
+    }
+
+    #[cold]
+    fn discard_evicted(&self, lease: Lease<'_, Job>, state: State) {
+        // Counted while the slot still keeps the threads alive, so that every report has it.
+        self.counters.count_eviction(state.repeats());
+        self.discard(lease, Ending::Other);
+    }
+
+    #[inline]
+    fn discard(&self, lease: Lease<'_, Job>, ending: Ending) {
+        let job = self.vacate(lease, ending);
+        self.contain(|| drop(job));
+    }
+
+    #[inline]
+    fn vacate(&self, lease: Lease<'_, Job>, ending: Ending) -> Job {
+        let job = self.agenda.vacate(lease, ending);
+        self.slot_freed.notify();
+        job
+    }
+
+    /// Runs user code, and reports a panic instead of passing it on.
+    #[inline]
+    fn contain<R>(&self, user_code: impl FnOnce() -> R) -> Option<R> {
+        let outcome = catch_unwind(AssertUnwindSafe(user_code));
+        outcome.map_err(|payload| self.report_panic(payload)).ok()
+    }
+
+    #[cold]
+    fn report_panic(&self, payload: Box<dyn Any + Send>) {
+        self.counters.panicked.fetch_add(1, Relaxed);
+        let handle = || self.on_panic.iter().zip([payload]).for_each(|(f, p)| f(p));
+        // The handler may panic, and so may dropping a payload, and dropping that one's payload.
+        if let Err(second) = catch_unwind(AssertUnwindSafe(handle)) {
+            let third = catch_unwind(AssertUnwindSafe(|| drop(second)));
+            std::mem::forget(third);
+        }
+    }
+
+    /// Runs `body` for a job that was due at `due`, and tells the observers if there are any.
+    #[inline]
+    fn observed<R>(&self, due: u64, body: impl FnOnce() -> R) -> Option<R> {
+        let start = self.observers.any().then(monotonic_nanos);
+        let outcome = self.contain(body);
+        if let Some(start) = start {
+            let (lateness, run_time) = (start.saturating_sub(due), monotonic_nanos() - start);
+            self.contain(|| self.observers.tell(lateness, run_time));
+        }
+        outcome
+    }
+
+    /// Runs one tick. Returns whether the dispatcher has to hear of the next.
+    fn run_tick(&self, mut lease: Lease<'_, Job>, due: u64) -> bool {
+        let key = lease.key();
+        let next = lease.value(|job| {
+            let job = job.as_mut()?.as_repeating()?;
+            let tick = job.cadence.begin(&self.epoch, due, monotonic_nanos());
+            if tick.missed() > 0 {
+                self.counters.missed_ticks.fetch_add(tick.missed(), Relaxed);
+            }
+            self.observed(due, || (job.body)(&tick))?;
+            (!tick.is_stopped()).then(|| job.cadence.end(&tick, monotonic_nanos()))
+        });
+        if next.is_none() {
+            // It ends as if it had been cancelled during the run.
+            let _ = self.agenda.cancel(key);
+        }
+        match self.agenda.resume(lease, next.unwrap_or(NEVER)) {
+            Ok(wake_dispatcher) => {
+                self.evict_if_doomed(key);
+                wake_dispatcher
+            }
+            Err(lease) => {
+                self.discard(lease, Ending::Other);
+                false
+            }
+        }
+    }
+}
+
+impl Work for Engine {
+    type Job = Job;
+
+    fn agenda(&self) -> &Agenda<Job> {
+        &self.agenda
+    }
+
+    #[inline]
+    fn run(&self, thread: usize, due: Reminder) -> bool {
+        let bench = &self.benches[thread];
+        // The claim publishes this to a `cancel` that comes too late.
+        bench.running.store(due.key.bits(), Relaxed);
+        let mut wake_dispatcher = false;
+        if let Some((lease, state)) = self.agenda.claim(due) {
+            bench.runs.store(bench.runs.load(Relaxed) + 1, Relaxed);
+            if state.repeats() {
+                wake_dispatcher = self.run_tick(lease, state.deadline);
+            } else {
+                // The slot is freed first, so that a job can always schedule its successor.
+                let job = self.vacate(lease, Ending::Other);
+                self.observed(state.deadline, || job.run());
+            }
+        }
+        bench.running.store(Key::NONE.bits(), SeqCst);
+        self.run_ended.notify();
+        wake_dispatcher
+    }
+}

@@ -1,0 +1,81 @@
+//! Why a job was not accepted.
+
+use std::error::Error;
+use std::{fmt, io};
+
+use super::slab::Refusal;
+
+/// A job was not accepted. Each variant hands its closure or value back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ScheduleError<F> {
+    /// As many jobs are pending as the capacity allows.
+    Full(F),
+    /// The scheduler has been shut down.
+    ShutDown(F),
+    /// A periodic job was given a period of zero.
+    ZeroPeriod(F),
+}
+
+impl<F> ScheduleError<F> {
+    /// The closure or value that was not accepted.
+    pub fn into_inner(self) -> F {
+        let (Self::Full(job) | Self::ShutDown(job) | Self::ZeroPeriod(job)) = self;
+        job
+    }
+
+    /// The same error without the closure, so that it can be stored or sent anywhere.
+    pub fn reason(&self) -> ScheduleError<()> {
+        match self {
+            Self::Full(_) => ScheduleError::Full(()),
+            Self::ShutDown(_) => ScheduleError::ShutDown(()),
+            Self::ZeroPeriod(_) => ScheduleError::ZeroPeriod(()),
+        }
+    }
+
+    pub(crate) fn refused(refusal: Refusal, job: F) -> Self {
+        match refusal {
+            Refusal::Full => Self::Full(job),
+            Refusal::Closed => Self::ShutDown(job),
+        }
+    }
+}
+
+impl<F> fmt::Debug for ScheduleError<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Full(_) => "Full(..)",
+            Self::ShutDown(_) => "ShutDown(..)",
+            Self::ZeroPeriod(_) => "ZeroPeriod(..)",
+        })
+    }
+}
+
+impl<F> fmt::Display for ScheduleError<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Full(_) => "the scheduler is full",
+            Self::ShutDown(_) => "the scheduler has been shut down",
+            Self::ZeroPeriod(_) => "a period must be longer than zero",
+        })
+    }
+}
+
+impl<F> Error for ScheduleError<F> {}
+
+/// Drops the closure. The kinds are `WouldBlock`, `BrokenPipe` and `InvalidInput`.
+impl<F> From<ScheduleError<F>> for io::Error {
+    fn from(error: ScheduleError<F>) -> Self {
+        let kind = match error {
+            ScheduleError::Full(_) => io::ErrorKind::WouldBlock,
+            ScheduleError::ShutDown(_) => io::ErrorKind::BrokenPipe,
+            ScheduleError::ZeroPeriod(_) => io::ErrorKind::InvalidInput,
+        };
+        Self::new(kind, error.reason())
+    }
+}
+
+/// The error of a builder that was given a bad setting.
+pub(crate) fn invalid(message: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, message.into())
+}

@@ -1,0 +1,107 @@
+//! How the dispatcher hears of new deadlines, and who has to wake it.
+//!
+//! The inbox is a stack threaded through the slots, so it allocates nothing and holds a slot at
+//! most once. The dispatcher may sleep while it is not empty, until its alarm.
+//!
+//! A submitter pushes, lowers `earliest`, and reads `alarm`. The dispatcher sets `alarm` and reads
+//! `earliest`. All are `SeqCst`, so one of them sees the other: either the submitter finds that the
+//! alarm is too late for it, or the dispatcher finds that it must not sleep.
+
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
+
+use crossbeam_utils::CachePadded;
+
+use super::clock::NEVER;
+use super::cpu::Backoff;
+use super::key::NO_SLOT;
+use crate::sync::{AtomicU32, AtomicU64, MODEL};
+
+/// The dispatcher is woken for this many slots, so that no deadline finds a long backlog.
+const CROWD: u64 = if MODEL { 2 } else { 4096 };
+
+/// The alarm of a dispatcher that will look at the inbox again before it sleeps.
+const AWAKE: u64 = 0;
+
+const EMPTY: u64 = NO_SLOT as u64;
+
+pub(crate) struct Inbox {
+    /// The number of slots, above the index of the newest.
+    stack: CachePadded<AtomicU64>,
+    /// No later than any deadline announced since the last `take`.
+    earliest: AtomicU64,
+    /// The dispatcher looks at the inbox in time for this deadline, and any later one.
+    alarm: AtomicU64,
+}
+
+/// The slots that were in the inbox.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Backlog {
+    pub(crate) first: u32,
+    pub(crate) earliest: u64,
+}
+
+impl Inbox {
+    pub(crate) fn new() -> Self {
+        Self {
+            stack: CachePadded::new(AtomicU64::new(EMPTY)),
+            earliest: AtomicU64::new(NEVER),
+            alarm: AtomicU64::new(NEVER),
+        }
+    }
+
+    /// Adds the slot at `index`, whose link is `next`. Returns whether the inbox is crowded.
+    #[inline]
+    pub(crate) fn push(&self, index: u32, next: &AtomicU32) -> bool {
+        let mut backoff = Backoff::new();
+        loop {
+            let seen = self.stack.load(Relaxed);
+            next.store(seen as u32, Relaxed);
+            let count = (seen >> 32) + 1;
+            let stack = count << 32 | u64::from(index);
+            match self.stack.compare_exchange(seen, stack, SeqCst, Relaxed) {
+                Ok(_) => return count >= CROWD,
+                Err(_) => backoff.pause(),
+            }
+        }
+    }
+
+    /// Tells of a deadline in the inbox. Returns whether the dispatcher has to be woken.
+    #[inline]
+    pub(crate) fn announce(&self, deadline: u64, crowded: bool) -> bool {
+        if deadline < self.earliest.load(SeqCst) {
+            self.earliest.fetch_min(deadline, SeqCst);
+        }
+        let alarm = self.alarm.load(SeqCst);
+        deadline < alarm || crowded && alarm != AWAKE
+    }
+
+    /// Changes nothing, but comes after every earlier `push` and before every later one.
+    pub(crate) fn meet_pushers(&self) {
+        self.stack.fetch_add(0, AcqRel);
+    }
+
+    pub(crate) fn take(&self) -> Backlog {
+        // In this order, a deadline that is forgotten here belongs to a slot that is taken.
+        let earliest = self.earliest.swap(NEVER, SeqCst);
+        let first = self.stack.swap(EMPTY, SeqCst) as u32;
+        Backlog { first, earliest }
+    }
+
+    /// Whether a deadline before `time` has been announced since the last `take`.
+    #[inline]
+    pub(crate) fn has_before(&self, time: u64) -> bool {
+        self.earliest.load(SeqCst) < time
+    }
+
+    /// Spares submitters the wake-up until the next `set_alarm`.
+    pub(crate) fn stay_awake(&self) {
+        self.alarm.store(AWAKE, Relaxed);
+    }
+
+    /// Promises to look again in time for `deadline`. Returns whether that is soon enough.
+    #[must_use]
+    pub(crate) fn set_alarm(&self, deadline: u64) -> bool {
+        self.alarm.store(deadline, SeqCst);
+        !self.has_before(deadline)
+    }
+}

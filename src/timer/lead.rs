@@ -1,0 +1,156 @@
+//! Waking early by as much as a wake-up takes, and spinning for the rest.
+
+use super::clock::NEVER;
+
+/// The longest lead, in nanoseconds.
+const MAX_LEAD: u32 = 100_000;
+
+/// Spinning earns one part in this many of the time that passes: 1.6% of a core.
+const SPIN_SHARE: u64 = 64;
+
+/// The most spinning that can be saved up, in nanoseconds.
+const MAX_CREDIT: i64 = 2 * MAX_LEAD as i64;
+
+/// The lead is a quantile of this many recent wake-up delays.
+const WINDOW: usize = 16;
+
+/// How to wait for a deadline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Plan {
+    SleepUntil(u64),
+    Spin,
+}
+
+#[derive(Debug)]
+pub(crate) struct Lead {
+    enabled: bool,
+    /// Recent wake-up delays, newest first.
+    delays: [u32; WINDOW],
+    samples: usize,
+    lead: u64,
+    /// The deadline of the last plan to sleep, and the time at which that sleep was to end.
+    deadline: u64,
+    wake_at: u64,
+    /// Whether that sleep has yet to be measured.
+    sleeping: bool,
+    /// Nanoseconds that may be spent spinning, as of `credited_at`.
+    credit: i64,
+    credited_at: u64,
+}
+
+impl Lead {
+    pub(crate) fn new(enabled: bool) -> Self {
+        Self {
+            enabled,
+            delays: [0; WINDOW],
+            samples: 0,
+            lead: 0,
+            deadline: NEVER,
+            wake_at: NEVER,
+            sleeping: false,
+            credit: 0,
+            credited_at: 0,
+        }
+    }
+
+    /// How to wait for `deadline`, which is after `now`, for a thread that `may_spin`.
+    pub(crate) fn plan(&mut self, now: u64, deadline: u64, may_spin: bool) -> Plan {
+        if !self.enabled || deadline == NEVER {
+            self.sleeping = false;
+            return Plan::SleepUntil(deadline);
+        }
+        let earned = now.saturating_sub(self.credited_at) / SPIN_SHARE;
+        self.credit = self.credit.saturating_add_unsigned(earned).min(MAX_CREDIT);
+        self.credited_at += earned * SPIN_SHARE;
+        if deadline != self.deadline {
+            let lead = if self.credit > 0 { self.lead } else { 0 };
+            (self.deadline, self.wake_at) = (deadline, deadline.saturating_sub(lead));
+        }
+        if self.wake_at <= now {
+            if may_spin {
+                self.sleeping = false;
+                return Plan::Spin;
+            }
+            self.wake_at = deadline;
+        }
+        self.sleeping = true;
+        Plan::SleepUntil(self.wake_at)
+    }
+
+    /// Notes that a sleep ended at `now`, whether or not by its timer.
+    pub(crate) fn woke(&mut self, now: u64) {
+        if !self.sleeping || now < self.wake_at {
+            return;
+        }
+        self.sleeping = false;
+        self.delays.rotate_right(1);
+        self.delays[0] = (now - self.wake_at).min(MAX_LEAD.into()) as u32;
+        self.samples = WINDOW.min(self.samples + 1);
+        let mut sorted = self.delays;
+        let quantile = self.samples * 3 / 4;
+        self.lead = (*sorted[..self.samples].select_nth_unstable(quantile).1).into();
+    }
+
+    /// Pays for a spin.
+    pub(crate) fn spun(&mut self, nanos: u64) {
+        // More than the longest lead is time for which the thread was preempted.
+        self.credit -= nanos.min(MAX_LEAD.into()) as i64;
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    /// Waits for `count` deadlines `gap` apart, with wake-ups that take `delay`. Returns the last
+    /// lateness and the share of the time spent spinning.
+    fn simulate(
+        lead: &mut Lead,
+        count: u64,
+        gap: u64,
+        mut delay: impl FnMut() -> u64,
+    ) -> (u64, f64) {
+        let (mut now, mut spun) = (0, 0);
+        for deadline in (1..=count).map(|tick| tick * gap) {
+            while now < deadline {
+                match lead.plan(now, deadline, true) {
+                    Plan::SleepUntil(time) => {
+                        assert!(now < time && time <= deadline);
+                        now = time + delay();
+                        lead.woke(now);
+                    }
+                    Plan::Spin => {
+                        lead.spun(deadline - now);
+                        spun += deadline - now;
+                        now = deadline;
+                    }
+                }
+            }
+        }
+        (now - count * gap, spun as f64 / now as f64)
+    }
+
+    #[test]
+    fn a_steady_delay_is_cancelled_up_to_the_cap() {
+        let lateness = |on, delay| simulate(&mut Lead::new(on), 20, 1_000_000, || delay).0;
+        assert_eq!(lateness(true, 40_000), 0);
+        assert_eq!(lateness(true, 130_000), 30_000);
+        assert_eq!(lateness(false, 40_000), 40_000);
+    }
+
+    #[test]
+    fn dense_deadlines_spin_for_under_two_percent_of_the_time() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let delay = || random.u64(10_000..60_000);
+        let share = simulate(&mut Lead::new(true), 1_000_000, 30_000, delay).1;
+        assert!(share > 0.01 && share < 0.02, "{share}");
+    }
+
+    #[test]
+    fn a_thread_with_work_sleeps_out_the_lead() {
+        let mut lead = Lead::new(true);
+        simulate(&mut lead, 5, 1_000_000, || 40_000);
+        let (now, deadline) = (5_990_000, 6_000_000);
+        assert_eq!(lead.plan(now, deadline, false), Plan::SleepUntil(deadline));
+    }
+}

@@ -1,0 +1,75 @@
+//! Callbacks that are told of every run.
+
+use std::fmt;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use super::engine::Engine;
+use crate::hazard::{Atomic, Domain};
+
+type Observer = Arc<dyn Fn(Duration, Duration) + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Observers {
+    count: AtomicUsize,
+    /// In a domain of its own, so that no observer outlives the scheduler.
+    list: OnceLock<(Atomic<Vec<Observer>>, Domain)>,
+    editing: Mutex<()>,
+}
+
+impl Observers {
+    #[inline]
+    pub(crate) fn any(&self) -> bool {
+        self.count.load(Relaxed) > 0
+    }
+
+    pub(crate) fn tell(&self, lateness: u64, run_time: u64) {
+        let [lateness, run_time] = [lateness, run_time].map(Duration::from_nanos);
+        if let Some((list, _)) = self.list.get() {
+            list.load().iter().for_each(|tell| tell(lateness, run_time));
+        }
+    }
+
+    fn edit(&self, edit: impl FnOnce(&mut Vec<Observer>)) {
+        let (list, domain) = self.list.get_or_init(|| {
+            let domain = Domain::new();
+            (Atomic::new_in(Vec::new(), &domain), domain)
+        });
+        let editing = self.editing.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut observers = Vec::clone(&list.load());
+        edit(&mut observers);
+        self.count.store(observers.len(), Relaxed);
+        list.store(observers);
+        drop(editing);
+        domain.reclaim();
+    }
+}
+
+/// Keeps an observer attached: see [`Handle::observe`](super::Handle::observe).
+#[must_use = "the observer is detached when this is dropped"]
+pub struct Observation {
+    engine: Arc<Engine>,
+    observer: Observer,
+}
+
+impl Observation {
+    pub(crate) fn attach(engine: Arc<Engine>, observer: Observer) -> Self {
+        (engine.observers).edit(|list| list.push(Arc::clone(&observer)));
+        Self { engine, observer }
+    }
+}
+
+impl Drop for Observation {
+    fn drop(&mut self) {
+        let others = |observer: &Observer| !Arc::ptr_eq(observer, &self.observer);
+        self.engine.observers.edit(|list| list.retain(others));
+    }
+}
+
+impl fmt::Debug for Observation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Observation").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,255 @@
+//! Starting a scheduler, and owning it.
+
+use std::any::Any;
+use std::ops::Deref;
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+use std::{fmt, io};
+
+use super::agenda::{Agenda, Size};
+use super::clock::nanos;
+use super::driver::Kernel;
+use super::engine::{Engine, PanicHandler};
+use super::error::invalid;
+use super::handle::{Handle, Shutdown};
+use super::pool::{Pool, Precision};
+use crate::rt::ThreadConfig;
+
+const MAX_WORKERS: usize = 4096;
+
+/// Runs closures at their deadlines, on a pool of threads.
+///
+/// Its methods are those of [`Handle`]. Dropping it is [`Shutdown::Discard`]: jobs that are due
+/// already run, the rest are dropped, and the threads are joined.
+///
+/// ```
+/// use hazq::timer::{Scheduler, Shutdown};
+/// use std::time::Duration;
+///
+/// let scheduler = Scheduler::new(2)?;
+/// scheduler.schedule_after(Duration::from_micros(250), || println!("on time"))?;
+/// let unwanted = scheduler.schedule_after(Duration::from_secs(60), || unreachable!())?;
+/// assert!(unwanted.cancel());
+/// scheduler.shutdown(Shutdown::Drain);
+/// assert_eq!(scheduler.stats().run, 1);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Scheduler(Handle);
+
+impl Scheduler {
+    /// Starts a scheduler that runs up to `workers` jobs at once. It has one thread more than
+    /// that, so that one is always free to keep time.
+    ///
+    /// # Errors
+    /// As [`Builder::build`].
+    pub fn new(workers: usize) -> io::Result<Self> {
+        Self::builder().workers(workers).build()
+    }
+
+    /// The settings of [`new`](Self::new) with one worker, to be changed.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// A handle for other threads and for jobs.
+    pub fn handle(&self) -> Handle {
+        self.0.clone()
+    }
+
+    fn spawn(
+        &self,
+        config: &ThreadConfig,
+        life: impl FnOnce(usize) + Send + 'static,
+    ) -> io::Result<()> {
+        let engine = Arc::clone(&self.0.engine);
+        let threads = self.0.engine.threads.lock();
+        let mut threads = threads.unwrap_or_else(PoisonError::into_inner);
+        let number = threads.len();
+        let mut config = config.clone();
+        config
+            .name
+            .get_or_insert_with(|| format!("hazq-timer-{number}"));
+        threads.push(config.spawn(move || {
+            engine.enrol(number);
+            crate::prepare_thread();
+            life(number);
+        })?);
+        Ok(())
+    }
+}
+
+impl Deref for Scheduler {
+    type Target = Handle;
+
+    #[inline]
+    fn deref(&self) -> &Handle {
+        &self.0
+    }
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        self.shutdown(Shutdown::Discard);
+    }
+}
+
+/// The settings of a [`Scheduler`].
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let timeouts = hazq::timer::Scheduler::builder()
+///     .workers(2)
+///     .capacity(100_000)
+///     .tolerance(Duration::from_millis(10))
+///     .build()?;
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Builder {
+    workers: usize,
+    size: Size,
+    enqueue_timeout: Duration,
+    precision: Precision,
+    threads: ThreadConfig,
+    dispatcher: Option<ThreadConfig>,
+    on_panic: Option<PanicHandler>,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            workers: 1,
+            size: Size::default(),
+            enqueue_timeout: Duration::ZERO,
+            precision: Precision::default(),
+            threads: ThreadConfig::new(),
+            dispatcher: None,
+            on_panic: None,
+        }
+    }
+}
+
+impl Builder {
+    /// How many jobs may run at once, from 1 to 4,096. The default is 1.
+    pub fn workers(mut self, workers: usize) -> Self {
+        self.workers = workers;
+        self
+    }
+
+    /// How many jobs may be pending. The default is 16 million, and more than
+    /// [`MAX_CAPACITY`](super::MAX_CAPACITY) counts as that. Memory is only taken as jobs need it.
+    pub fn capacity(mut self, jobs: usize) -> Self {
+        self.size.capacity = jobs;
+        self
+    }
+
+    /// Allocates room for this many pending jobs at the start, up to the capacity.
+    pub fn preallocate(mut self, jobs: usize) -> Self {
+        self.size.preallocated = jobs;
+        self
+    }
+
+    /// How long scheduling waits for room when the scheduler is full. By default it does not wait.
+    /// `Duration::MAX` waits until there is room or the scheduler shuts down. A job that schedules
+    /// waits too, and keeps its worker from making room meanwhile.
+    pub fn enqueue_timeout(mut self, timeout: Duration) -> Self {
+        self.enqueue_timeout = timeout;
+        self
+    }
+
+    /// Whether to wake early by the measured wake-up delay, at most 100 µs, and spin until the
+    /// deadline. On by default. The spinning is held to less than 2% of a core.
+    pub fn lead(mut self, enabled: bool) -> Self {
+        self.precision.lead = enabled;
+        self
+    }
+
+    /// Lets jobs run up to this late, so that those with deadlines close together share a wake-up.
+    /// The default is zero, and anything more turns the lead off.
+    pub fn tolerance(mut self, tolerance: Duration) -> Self {
+        self.precision.tolerance = nanos(tolerance);
+        self
+    }
+
+    /// The name, priority and CPUs of the threads that run jobs.
+    pub fn worker_threads(mut self, config: ThreadConfig) -> Self {
+        self.threads = config;
+        self
+    }
+
+    /// Keeps time on one thread with these settings, which runs no jobs.
+    ///
+    /// That costs every job a second wake-up. It is right where busy `SCHED_FIFO` workers would
+    /// leave the spare thread no CPU: give the dispatcher the higher priority.
+    pub fn dedicated_dispatcher(mut self, config: ThreadConfig) -> Self {
+        self.dispatcher = Some(config);
+        self
+    }
+
+    /// Receives the payload of each panic in a job or in the destructor of its captures, on the
+    /// thread where it happened and after the process's panic hook.
+    pub fn panic_handler<F>(mut self, handler: F) -> Self
+    where
+        F: Fn(Box<dyn Any + Send>) + Send + Sync + 'static,
+    {
+        self.on_panic = Some(Arc::new(handler));
+        self
+    }
+
+    /// Starts the scheduler.
+    ///
+    /// # Errors
+    /// `InvalidInput` if the number of workers is out of range or the capacity is zero. Otherwise
+    /// the system's error, if it refuses a descriptor, a thread or a thread's setting. Nothing is
+    /// left running or open then.
+    pub fn build(self) -> io::Result<Scheduler> {
+        let workers = self.workers;
+        if !(1..=MAX_WORKERS).contains(&workers) {
+            let rule = format!("a scheduler needs from 1 to {MAX_WORKERS} workers, not {workers}");
+            return Err(invalid(rule));
+        }
+        let (capacity, preallocated) = self.size.checked()?;
+        let new_driver = || Kernel::edge_triggered().map(Arc::new);
+        let driver = new_driver()?;
+        let lounge = self.dispatcher.as_ref().map(|_| new_driver()).transpose()?;
+        let agenda = Agenda::new(capacity, preallocated, Arc::<Kernel>::downgrade(&driver));
+        let patience = nanos(self.enqueue_timeout);
+        let engine = Arc::new(Engine::new(agenda, workers + 1, patience, self.on_panic));
+        let work = Arc::clone(&engine);
+        let pool = Pool::new(work, driver, lounge, workers, preallocated, self.precision);
+        let pool = Arc::new(pool);
+
+        // From here on an error drops the scheduler, which joins the threads that have started.
+        let scheduler = Scheduler(Handle { engine });
+        let serve = || {
+            let pool = Arc::clone(&pool);
+            scheduler.spawn(&self.threads, move |number| pool.serve(number))
+        };
+        match &self.dispatcher {
+            // It starts first, since it is the one that tells the workers to leave.
+            Some(config) => {
+                let pool = Arc::clone(&pool);
+                scheduler.spawn(config, move |_| pool.keep_time())?;
+            }
+            None => serve()?,
+        }
+        (0..workers).try_for_each(|_| serve())?;
+        Ok(scheduler)
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("workers", &self.workers)
+            .field("size", &self.size)
+            .field("enqueue_timeout", &self.enqueue_timeout)
+            .field("precision", &self.precision)
+            .field("threads", &self.threads)
+            .field("dispatcher", &self.dispatcher)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,218 @@
+//! Hands out slots and takes them back.
+//!
+//! One CAS on one word checks the capacity, checks for shutdown, numbers the job and pops the free
+//! list.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+use crossbeam_utils::CachePadded;
+
+use super::chunks::Chunks;
+use super::cpu::Backoff;
+use super::key::{Key, NO_SLOT};
+use super::slot::{Lease, Slot};
+use super::wide::AtomicU128;
+use crate::sync::AtomicU64;
+
+/// Why a job was not accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Refusal {
+    Full,
+    Closed,
+}
+
+/// Why a slot is given back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Cancelled,
+    Other,
+}
+
+/// The slab's books at one moment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ledger {
+    /// The next serial number, over the first free slot. The number guards the list against ABA.
+    pub(crate) next: Key,
+    /// How many slots are in use. When none is free, that is also the first index never used.
+    pub(crate) held: u32,
+    /// The low half of the count, kept here so that counting costs a cancel no atomic operation.
+    cancelled: u32,
+    closed: bool,
+}
+
+impl Ledger {
+    /// Whether the slab is empty for good.
+    #[inline]
+    pub(crate) fn is_finished(self) -> bool {
+        self.closed && self.held == 0
+    }
+
+    #[inline]
+    fn pack(self) -> u128 {
+        let state = u32::from(self.closed) << 31 | self.held;
+        let low = u64::from(self.cancelled) << 32 | u64::from(state);
+        u128::from(self.next.bits()) << 64 | u128::from(low)
+    }
+
+    #[inline]
+    fn unpack(bits: u128) -> Self {
+        Self {
+            next: Key::from_bits((bits >> 64) as u64),
+            cancelled: (bits >> 32) as u32,
+            closed: bits >> 31 & 1 == 1,
+            held: bits as u32 & u32::MAX >> 1,
+        }
+    }
+}
+
+pub(crate) struct Slab<T> {
+    ledger: CachePadded<AtomicU128>,
+    slots: Chunks<Slot<T>>,
+    capacity: u32,
+    /// The whole count of cancelled jobs, as of not long ago.
+    cancelled: AtomicU64,
+}
+
+impl<T> Slab<T> {
+    /// `capacity` is from 1 to `MAX_CAPACITY`, and `preallocated` is no more.
+    pub(crate) fn new(capacity: u32, preallocated: u32) -> Self {
+        let slots = Chunks::new(capacity);
+        for index in 0..preallocated {
+            slots.get_or_grow(index, Slot::vacant);
+        }
+        let ledger = Ledger {
+            next: Key::new(0, NO_SLOT),
+            held: 0,
+            cancelled: 0,
+            closed: false,
+        };
+        Self {
+            ledger: CachePadded::new(AtomicU128::new(ledger.pack())),
+            slots,
+            capacity,
+            cancelled: AtomicU64::new(0),
+        }
+    }
+
+    /// The slot at an index that has been handed out.
+    #[inline]
+    pub(crate) fn slot(&self, index: u32) -> &Slot<T> {
+        self.slots.get(index).expect("a slot in use has its chunk")
+    }
+
+    pub(crate) fn slots(&self) -> impl Iterator<Item = (u32, &Slot<T>)> {
+        self.slots.iter()
+    }
+
+    /// `SeqCst`, like `release` and `close`, for threads that check it and then sleep.
+    #[inline]
+    pub(crate) fn ledger(&self) -> Ledger {
+        Ledger::unpack(self.ledger.load(SeqCst))
+    }
+
+    #[inline]
+    pub(crate) fn acquire(&self) -> Result<Lease<'_, T>, Refusal> {
+        let mut backoff = Backoff::new();
+        loop {
+            let seen = self.ledger();
+            if seen.closed {
+                return Err(Refusal::Closed);
+            } else if seen.held == self.capacity {
+                return Err(Refusal::Full);
+            }
+            let (index, first_free) = match seen.next.index() {
+                NO_SLOT => (seen.held, NO_SLOT),
+                first => (first, self.slot(first).next_free.load(Relaxed)),
+            };
+            let next = Ledger {
+                next: seen.next.successor().with_index(first_free),
+                held: seen.held + 1,
+                ..seen
+            };
+            // Pairs with `release`, for the link and for the last tenant's use of the value.
+            match (self.ledger).compare_exchange(seen.pack(), next.pack(), Acquire, Relaxed) {
+                Ok(_) => {
+                    let slot = self.slots.get_or_grow(index, Slot::vacant);
+                    // SAFETY: the CAS gave this index to this thread alone.
+                    return Ok(unsafe { Lease::of_vacant(slot, seen.next.with_index(index)) });
+                }
+                Err(_) => backoff.pause(),
+            }
+        }
+    }
+
+    /// `acquire` for a caller that waits for room: `None` means "not yet".
+    pub(crate) fn acquire_unless_full(&self) -> Option<Result<Lease<'_, T>, Refusal>> {
+        Some(self.acquire()).filter(|outcome| !matches!(outcome, Err(Refusal::Full)))
+    }
+
+    /// Frees a slot of this slab whose job is over, and returns the books after that.
+    #[inline]
+    pub(crate) fn release(&self, lease: Lease<'_, T>, ending: Ending) -> Ledger {
+        let (cancelled, mut backoff) = (ending == Ending::Cancelled, Backoff::new());
+        loop {
+            let seen = Ledger::unpack(self.ledger.load(Relaxed));
+            lease.slot().next_free.store(seen.next.index(), Relaxed);
+            let next = Ledger {
+                next: seen.next.with_index(lease.key().index()),
+                held: seen.held - 1,
+                cancelled: seen.cancelled.wrapping_add(cancelled.into()),
+                ..seen
+            };
+            match (self.ledger).compare_exchange(seen.pack(), next.pack(), SeqCst, Relaxed) {
+                Ok(_) if cancelled && next.cancelled as u16 == 0 => self.record_cancelled(),
+                Ok(_) => {}
+                Err(_) => {
+                    backoff.pause();
+                    continue;
+                }
+            }
+            return next;
+        }
+    }
+
+    /// How many slots have been released as `Cancelled`.
+    pub(crate) fn cancelled(&self) -> u64 {
+        // Pairs with `record_cancelled`, so that the ledger is no older than the record.
+        let recorded = self.cancelled.load(Acquire);
+        recorded + u64::from(self.ledger().cancelled.wrapping_sub(recorded as u32))
+    }
+
+    /// Keeps the whole count well within one wrap of the ledger's half.
+    #[cold]
+    fn record_cancelled(&self) {
+        self.cancelled.fetch_max(self.cancelled(), Release);
+    }
+
+    /// Makes every later `acquire` fail.
+    pub(crate) fn close(&self) {
+        let close = |bits| {
+            let mut ledger = Ledger::unpack(bits);
+            ledger.closed = true;
+            Some(ledger.pack())
+        };
+        let _ = self.ledger.fetch_update(SeqCst, Relaxed, close);
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_counts_carry_on_past_their_bits_in_the_ledger() {
+        let (slab, start) = (Slab::<()>::new(1, 0), u32::MAX - 100_000);
+        let ledger = Ledger {
+            next: Key::new((1 << 38) - 10, NO_SLOT),
+            cancelled: start,
+            ..slab.ledger()
+        };
+        slab.ledger.store(ledger.pack(), Relaxed);
+        for count in 1..200_000 {
+            let before = slab.ledger().next;
+            slab.release(slab.acquire().unwrap(), Ending::Cancelled);
+            assert!(before.precedes(slab.ledger().next));
+            assert_eq!(slab.cancelled(), u64::from(start) + count);
+        }
+    }
+}

@@ -1,0 +1,321 @@
+//! Where one job lives. Every decision about the job is one CAS on the slot's [`State`].
+//!
+//! The value belongs to whoever holds the slot's [`Lease`]. While the job waits nobody holds it,
+//! and the CAS that ends the wait hands it out.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+
+use super::clock::NEVER;
+use super::key::{Key, NO_SLOT};
+use super::wide::AtomicU128;
+use crate::sync::{AtomicU32, AtomicU64, UnsafeCell};
+
+/// The job waits for its deadline.
+const WAITING: u32 = 1;
+/// A periodic job is running, and will wait again unless this is cleared meanwhile.
+const RUNNING: u32 = 1 << 1;
+/// The job is periodic.
+const REPEATS: u32 = 1 << 2;
+/// The job was rescheduled during this run, which overrides its next tick.
+const MOVED: u32 = 1 << 3;
+/// The dispatcher has not seen this job yet.
+const FRESH: u32 = 1 << 4;
+/// The slot is in the inbox. This outlasts a cancelled job, and then serves the next tenant.
+const LISTED: u32 = 1 << 5;
+
+/// A job's deadline, serial number and flags.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct State {
+    pub(crate) deadline: u64,
+    /// The job's key, with the flags in place of the index.
+    tag: Key,
+}
+
+impl State {
+    pub(crate) fn key(self, index: u32) -> Key {
+        self.tag.with_index(index)
+    }
+
+    pub(crate) fn is_waiting(self) -> bool {
+        self.has(WAITING)
+    }
+
+    pub(crate) fn repeats(self) -> bool {
+        self.has(REPEATS)
+    }
+
+    pub(crate) fn is_fresh(self) -> bool {
+        self.has(FRESH)
+    }
+
+    /// Whether this is the job named `key`, and it may still run.
+    #[inline]
+    pub(crate) fn is_live(self, key: Key) -> bool {
+        self.key(key.index()) == key && self.has(WAITING | RUNNING)
+    }
+
+    #[inline]
+    fn has(self, flags: u32) -> bool {
+        self.tag.index() & flags != 0
+    }
+
+    #[inline]
+    fn with(self, flags: u32) -> Self {
+        let tag = self.tag.with_index(self.tag.index() | flags);
+        Self { tag, ..self }
+    }
+
+    #[inline]
+    fn without(self, flags: u32) -> Self {
+        let tag = self.tag.with_index(self.tag.index() & !flags);
+        Self { tag, ..self }
+    }
+
+    #[inline]
+    fn due(self, deadline: u64) -> Self {
+        Self { deadline, ..self }
+    }
+
+    #[inline]
+    fn pack(self) -> u128 {
+        u128::from(self.tag.bits()) << 64 | u128::from(self.deadline)
+    }
+
+    #[inline]
+    fn unpack(bits: u128) -> Self {
+        let (deadline, tag) = (bits as u64, Key::from_bits((bits >> 64) as u64));
+        Self { deadline, tag }
+    }
+}
+
+/// What a change to a job leaves for its maker to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub(crate) enum FollowUp {
+    /// The dispatcher will look at the job in time as it is.
+    Nothing,
+    /// The slot is in the inbox already: announce the deadline.
+    Announce,
+    /// Push the slot on the inbox, and announce the deadline.
+    List,
+}
+
+impl FollowUp {
+    /// For a change that set `LISTED` on `before`.
+    #[inline]
+    fn of_listing(before: State) -> Self {
+        if before.has(LISTED) {
+            Self::Announce
+        } else {
+            Self::List
+        }
+    }
+}
+
+pub(crate) enum Claim<'a, T> {
+    /// The job is the caller's to run. The state is the one it waited in.
+    Won(Lease<'a, T>, State),
+    /// It was pushed back after it was dispatched, and has to go round again.
+    Postponed(FollowUp),
+    Lost,
+}
+
+pub(crate) enum Stop<'a, T> {
+    /// The job was waiting.
+    Removed(Lease<'a, T>, State),
+    /// A periodic job is running, and its worker will remove it afterwards.
+    Flagged,
+    TooLate,
+}
+
+pub(crate) struct Slot<T> {
+    /// Changes that can bring a job forward, or make it outlast a shutdown, are `SeqCst`. Their
+    /// partners are the second look in `Agenda::follow_up` and the sweep in `Agenda::evict_all`.
+    state: AtomicU128,
+    pub(super) next_free: AtomicU32,
+    pub(super) next_listed: AtomicU32,
+    /// The time of this job's current reminder in the heap. Only the dispatcher touches it.
+    pub(super) reminder: AtomicU64,
+    value: UnsafeCell<Option<T>>,
+}
+
+// SAFETY: the value is only reached through a `Lease`, of which a slot has one at a time.
+unsafe impl<T: Send> Sync for Slot<T> {}
+
+impl<T> Slot<T> {
+    pub(super) fn vacant() -> Self {
+        Self {
+            state: AtomicU128::new(0),
+            next_free: AtomicU32::new(NO_SLOT),
+            next_listed: AtomicU32::new(NO_SLOT),
+            reminder: AtomicU64::new(NEVER),
+            value: UnsafeCell::new(None),
+        }
+    }
+
+    /// The state, for a caller that acts on it only through one of the methods below.
+    #[inline]
+    pub(crate) fn peek(&self) -> State {
+        State::unpack(self.state.load(Relaxed))
+    }
+
+    /// The state, ordered with the `SeqCst` changes.
+    #[inline]
+    pub(crate) fn latest(&self) -> State {
+        State::unpack(self.state.load(SeqCst))
+    }
+
+    /// Notes that the slot has left the inbox, and returns what it holds.
+    #[inline]
+    pub(crate) fn unlist(&self) -> State {
+        // Acquire takes over the job from its submitter. Release orders the dispatcher's read of
+        // `next_listed` before the write of whoever lists the slot next.
+        let change = on_state(|state| Some(state.without(LISTED | FRESH)));
+        either(self.state.fetch_update(AcqRel, Relaxed, change))
+    }
+
+    /// Gives the job a new deadline, unless it is over.
+    #[inline]
+    pub(crate) fn reschedule(&self, key: Key, deadline: u64) -> Option<FollowUp> {
+        let mut follow_up = FollowUp::Nothing;
+        let change = on_state(|state| {
+            follow_up = FollowUp::Nothing;
+            if !state.is_live(key) {
+                None
+            } else if state.has(RUNNING) {
+                Some(state.due(deadline).with(MOVED))
+            } else if deadline >= state.deadline {
+                Some(state.due(deadline))
+            } else {
+                follow_up = FollowUp::of_listing(state);
+                Some(state.due(deadline).with(LISTED))
+            }
+        });
+        self.state.fetch_update(SeqCst, Relaxed, change).ok()?;
+        Some(follow_up)
+    }
+
+    /// Takes the job to run it, if it is due at `time` and `allowed`.
+    #[inline]
+    pub(crate) fn claim(
+        &self,
+        key: Key,
+        time: u64,
+        allowed: impl Fn(State) -> bool,
+    ) -> Claim<'_, T> {
+        let change = on_state(|state| {
+            if !(state.is_live(key) && state.is_waiting() && allowed(state)) {
+                None
+            } else if state.deadline > time {
+                Some(state.with(LISTED))
+            } else if state.repeats() {
+                Some(state.without(WAITING).with(RUNNING))
+            } else {
+                Some(state.without(WAITING))
+            }
+        });
+        // Acquire pairs with `Lease::publish`. Release shows a `stop` that comes too late which
+        // worker has the job.
+        let before = self.state.fetch_update(AcqRel, Relaxed, change);
+        match before.map(State::unpack) {
+            Ok(state) if state.deadline > time => Claim::Postponed(FollowUp::of_listing(state)),
+            Ok(state) => Claim::Won(Lease { slot: self, key }, state),
+            Err(_) => Claim::Lost,
+        }
+    }
+
+    /// Ends the job, if its state is `wanted`.
+    #[inline]
+    pub(crate) fn stop(&self, key: Key, wanted: impl Fn(State) -> bool) -> Stop<'_, T> {
+        let change = on_state(|state| {
+            (state.is_live(key) && wanted(state)).then(|| state.without(WAITING | RUNNING))
+        });
+        // Pairs with `Lease::publish` for the value, and with `claim` for who runs the job.
+        let before = self.state.fetch_update(Acquire, Acquire, change);
+        match before.map(State::unpack) {
+            Ok(state) if state.is_waiting() => Stop::Removed(Lease { slot: self, key }, state),
+            Ok(_) => Stop::Flagged,
+            Err(_) => Stop::TooLate,
+        }
+    }
+}
+
+/// The sole right to a slot's value.
+#[must_use]
+pub(crate) struct Lease<'a, T> {
+    slot: &'a Slot<T>,
+    key: Key,
+}
+
+impl<'a, T> Lease<'a, T> {
+    /// # Safety
+    /// The slot is new or has come off the free list, and the caller is the one who got it.
+    #[inline]
+    pub(super) unsafe fn of_vacant(slot: &'a Slot<T>, key: Key) -> Self {
+        Self { slot, key }
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        self.key
+    }
+
+    pub(super) fn slot(&self) -> &'a Slot<T> {
+        self.slot
+    }
+
+    #[inline]
+    pub(crate) fn value<R>(&mut self, access: impl FnOnce(&mut Option<T>) -> R) -> R {
+        // SAFETY: this is the slot's only lease, and the CAS that granted it came after the last
+        // holder's accesses.
+        (self.slot.value).with_mut(|value| access(unsafe { &mut *value }))
+    }
+
+    /// Puts a new job's value in the slot. Apart from `publish`, so that it is built in place.
+    #[inline]
+    pub(crate) fn fill(&mut self, value: T) {
+        // The slot was empty, and saying so spares the code for a drop.
+        self.value(|vacant| std::mem::forget(vacant.replace(value)));
+    }
+
+    /// Starts a new job's wait.
+    #[inline]
+    pub(crate) fn publish(self, deadline: u64, repeats: bool) -> FollowUp {
+        let flags = WAITING | FRESH | LISTED | if repeats { REPEATS } else { 0 };
+        let tag = self.key.with_index(flags);
+        let (state, waiting) = (&self.slot.state, State { deadline, tag }.pack());
+        // Acquire pairs with `unlist`, which is the only other change that a vacant slot can see.
+        if State::unpack(state.load(Acquire)).has(LISTED) {
+            FollowUp::of_listing(State::unpack(state.swap(waiting, SeqCst)))
+        } else {
+            // The push that follows orders this with a shutdown: see `Agenda::close`.
+            state.store(waiting, Release);
+            FollowUp::List
+        }
+    }
+
+    /// Makes a running job wait for `next_tick`, or for where it was moved meanwhile, and returns
+    /// that deadline. If it was stopped meanwhile, the lease comes back.
+    pub(crate) fn resume(self, next_tick: u64) -> Result<(u64, FollowUp), Self> {
+        let deadline = |state: State| match state.has(MOVED) {
+            true => state.deadline,
+            false => next_tick,
+        };
+        let change = on_state(|state| {
+            let waiting = state.without(RUNNING | MOVED).with(WAITING | LISTED);
+            state.has(RUNNING).then(|| waiting.due(deadline(state)))
+        });
+        let before = self.slot.state.fetch_update(SeqCst, Relaxed, change);
+        let before = before.map(State::unpack).map_err(|_| self)?;
+        Ok((deadline(before), FollowUp::of_listing(before)))
+    }
+}
+
+#[inline]
+fn on_state(mut change: impl FnMut(State) -> Option<State>) -> impl FnMut(u128) -> Option<u128> {
+    move |bits| change(State::unpack(bits)).map(State::pack)
+}
+
+#[inline]
+fn either((Ok(bits) | Err(bits)): Result<u128, u128>) -> State {
+    State::unpack(bits)
+}

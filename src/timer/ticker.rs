@@ -1,0 +1,105 @@
+//! A periodic wait on the caller's own thread.
+
+use std::hint::spin_loop;
+use std::io;
+use std::time::Duration;
+
+use super::clock::Epoch;
+use super::error::ScheduleError;
+use super::lead::{Lead, Plan};
+use super::tick::{Cadence, Periodic, Tick};
+use crate::sys::event::{monotonic_nanos, sleep_until};
+
+/// Paces a loop on the calling thread, with the scheduler's precision and no other thread.
+///
+/// ```
+/// use std::time::{Duration, Instant};
+///
+/// let mut ticker = hazq::timer::Ticker::new(Duration::from_millis(1))?;
+/// for _ in 0..10 {
+///     let tick = ticker.wait();
+///     assert!(Instant::now() >= tick.scheduled());
+/// }
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Ticker {
+    epoch: Epoch,
+    cadence: Cadence,
+    first: u64,
+    lead: Lead,
+    current: Option<Tick>,
+}
+
+impl Ticker {
+    /// Ticks at a fixed rate, starting one period from now, and skips missed ticks.
+    ///
+    /// # Errors
+    /// `InvalidInput` if `period` is zero.
+    pub fn new(period: Duration) -> io::Result<Self> {
+        Self::with_timing(Periodic::fixed_rate(period))
+    }
+
+    /// Ticks as `timing` says. A run lasts from one [`wait`](Self::wait) to the next.
+    ///
+    /// # Errors
+    /// `InvalidInput` if the period is zero.
+    pub fn with_timing(timing: Periodic) -> io::Result<Self> {
+        let epoch = Epoch::now();
+        let started = timing.start(&epoch, monotonic_nanos());
+        let (cadence, first) = started.ok_or(ScheduleError::ZeroPeriod(()))?;
+        Ok(Self {
+            epoch,
+            cadence,
+            first,
+            lead: Lead::new(true),
+            current: None,
+        })
+    }
+
+    /// Whether to wake early and spin, as [`Builder::lead`](super::Builder::lead). On by default.
+    #[must_use]
+    pub fn lead(mut self, enabled: bool) -> Self {
+        self.lead = Lead::new(enabled);
+        self
+    }
+
+    /// Blocks until the next tick.
+    pub fn wait(&mut self) -> &Tick {
+        let mut now = monotonic_nanos();
+        let due = match &self.current {
+            Some(tick) => self.cadence.end(tick, now),
+            None => self.first,
+        };
+        while now < due {
+            match self.lead.plan(now, due, true) {
+                Plan::SleepUntil(time) => {
+                    sleep_until(time);
+                    now = monotonic_nanos();
+                    self.lead.woke(now);
+                }
+                Plan::Spin => {
+                    let start = now;
+                    while now < due {
+                        spin_loop();
+                        now = monotonic_nanos();
+                    }
+                    self.lead.spun(now - start);
+                }
+            }
+        }
+        let tick = self.cadence.begin(&self.epoch, due, now);
+        self.current.insert(tick)
+    }
+
+    /// Calls `body` at every tick, until it calls [`Tick::stop`].
+    pub fn run(&mut self, mut body: impl FnMut(&Tick)) {
+        loop {
+            let tick = self.wait();
+            body(tick);
+            if tick.is_stopped() {
+                return;
+            }
+        }
+    }
+}

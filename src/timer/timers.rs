@@ -1,0 +1,339 @@
+//! The scheduler's core without threads, for someone else's event loop.
+
+use std::marker::PhantomData;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+use super::agenda::{Agenda, Size};
+use super::clock::{Epoch, NEVER, nanos};
+use super::dispatcher::{Dispatcher, Next};
+use super::driver::{Driver, Kernel};
+use super::error::ScheduleError;
+use super::key::Key;
+use super::manual::ManualClock;
+use super::slab::Ending;
+use super::slot::Stop;
+
+/// Values with deadlines, for your own event loop. It starts no thread.
+///
+/// Wait until its descriptor is readable, with `poll`, `epoll` or any reactor, and then call
+/// [`pop_due`](Self::pop_due) until that returns `None`. Meanwhile any thread may schedule, cancel
+/// and reschedule, without a lock: share it by reference or in an `Arc`.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let timers = hazq::timer::Timers::new()?;
+/// let slow = timers.schedule_after(Duration::from_secs(30), "slow peer")?;
+/// timers.schedule_after(Duration::ZERO, "dead peer")?;
+/// assert_eq!(timers.pop_due(), Some("dead peer"));
+/// assert_eq!(timers.pop_due(), None);
+/// assert_eq!(slow.take(), Some("slow peer"));
+/// # Ok::<(), std::io::Error>(())
+/// ```
+///
+/// Values cross threads, so it can be shared only if they are `Send`:
+///
+/// ```
+/// fn share(_: &impl Sync) {}
+/// share(&hazq::timer::Timers::<std::sync::Arc<u8>>::new());
+/// ```
+/// ```compile_fail,E0277
+/// fn share(_: &impl Sync) {}
+/// share(&hazq::timer::Timers::<std::rc::Rc<u8>>::new());
+/// ```
+pub struct Timers<T> {
+    shared: Arc<Shared<T>>,
+    kernel: Arc<Kernel>,
+    desk: Mutex<Desk>,
+    tolerance: u64,
+}
+
+struct Shared<T> {
+    agenda: Agenda<T>,
+    epoch: Epoch,
+    manual: Option<ManualClock>,
+}
+
+struct Desk {
+    dispatcher: Dispatcher,
+    /// The time at which the descriptor becomes readable.
+    armed: u64,
+}
+
+impl<T> Shared<T> {
+    #[inline]
+    fn now(&self) -> u64 {
+        let manual = self.manual.as_ref().map(ManualClock::nanos);
+        manual.unwrap_or_else(crate::sys::event::monotonic_nanos)
+    }
+
+    #[inline]
+    fn after(&self, delay: Duration) -> u64 {
+        self.now().saturating_add(nanos(delay))
+    }
+}
+
+impl<T> Timers<T> {
+    /// Timers on the real clock, with the default capacity.
+    ///
+    /// # Errors
+    /// As [`TimersBuilder::build`].
+    pub fn new() -> io::Result<Self> {
+        Self::builder().build()
+    }
+
+    /// The settings of [`new`](Self::new), to be changed.
+    pub fn builder() -> TimersBuilder<T> {
+        TimersBuilder {
+            size: Size::default(),
+            tolerance: Duration::ZERO,
+            manual: None,
+            values: PhantomData,
+        }
+    }
+
+    /// Makes `value` due at `deadline`.
+    ///
+    /// # Errors
+    /// [`ScheduleError::Full`] hands the value back.
+    pub fn schedule_at(&self, deadline: Instant, value: T) -> Result<Entry<T>, ScheduleError<T>> {
+        self.submit(self.shared.epoch.nanos_at(deadline), value)
+    }
+
+    /// Makes `value` due once `delay` has passed. `Duration::MAX` means never.
+    ///
+    /// # Errors
+    /// [`ScheduleError::Full`] hands the value back.
+    pub fn schedule_after(&self, delay: Duration, value: T) -> Result<Entry<T>, ScheduleError<T>> {
+        self.submit(self.shared.after(delay), value)
+    }
+
+    /// Removes the value with the earliest deadline, if that has come. Equal deadlines come in the
+    /// order in which they were scheduled. Concurrent calls take turns.
+    ///
+    /// `None` also resets the descriptor, which stays readable until then. It can be readable with
+    /// nothing due, when there is filing to do.
+    pub fn pop_due(&self) -> Option<T> {
+        let agenda = &self.shared.agenda;
+        let mut desk = self.desk.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = self.shared.now();
+        let mut reset = false;
+        loop {
+            // While values are due, what is not can wait in the inbox.
+            if reset || agenda.inbox.has_before(now.saturating_add(1)) {
+                self.collect(&mut desk);
+            }
+            match desk.dispatcher.next(agenda, now, &mut { usize::MAX }) {
+                Next::Due(reminder) => {
+                    if let Some((lease, _)) = agenda.claim(reminder) {
+                        if reset {
+                            // More may be due, and the alarm has not been set for it.
+                            agenda.doorbell.ring();
+                        }
+                        return Some(agenda.vacate(lease, Ending::Other));
+                    }
+                }
+                Next::Unsettled => self.collect(&mut desk),
+                Next::At(deadline) if reset => {
+                    self.arm(&mut desk, deadline.saturating_add(self.tolerance));
+                    if agenda.inbox.set_alarm(deadline) {
+                        return None;
+                    }
+                }
+                Next::At(_) => {
+                    self.kernel.clear_wakes();
+                    agenda.doorbell.answer();
+                    reset = true;
+                }
+            }
+        }
+    }
+
+    /// How many values are pending.
+    pub fn len(&self) -> usize {
+        self.shared.agenda.slab.ledger().held as usize
+    }
+
+    /// Whether no value is pending.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    fn submit(&self, deadline: u64, value: T) -> Result<Entry<T>, ScheduleError<T>> {
+        let agenda = &self.shared.agenda;
+        match agenda.slab.acquire() {
+            Ok(mut lease) => {
+                let (shared, key) = (Arc::clone(&self.shared), lease.key());
+                lease.fill(value);
+                agenda.submit(lease, deadline, false);
+                Ok(Entry { shared, key })
+            }
+            Err(refusal) => Err(ScheduleError::refused(refusal, value)),
+        }
+    }
+
+    /// Files the whole inbox, so that values come out in the exact order of their deadlines.
+    fn collect(&self, desk: &mut Desk) {
+        while desk.dispatcher.collect(&self.shared.agenda) && desk.dispatcher.has_backlog() {}
+    }
+
+    fn arm(&self, desk: &mut Desk, time: u64) {
+        if std::mem::replace(&mut desk.armed, time) != time {
+            match &self.shared.manual {
+                Some(clock) => clock.arm(&self.kernel, time),
+                None => self.kernel.arm(time),
+            }
+        }
+    }
+}
+
+/// Drops the pending values, even if some [`Entry`] is still around.
+impl<T> Drop for Timers<T> {
+    fn drop(&mut self) {
+        let agenda = &self.shared.agenda;
+        for (index, slot) in agenda.slab.slots() {
+            if let Stop::Removed(lease, _) = agenda.cancel(slot.latest().key(index)) {
+                drop(agenda.vacate(lease, Ending::Other));
+            }
+        }
+    }
+}
+
+impl<T> AsFd for Timers<T> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.kernel.as_fd()
+    }
+}
+
+impl<T> AsRawFd for Timers<T> {
+    fn as_raw_fd(&self) -> RawFd {
+        self.as_fd().as_raw_fd()
+    }
+}
+
+impl<T> fmt::Debug for Timers<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Timers").field("len", &self.len()).finish()
+    }
+}
+
+/// Cancels or moves a value in [`Timers`], from any thread, as a [`Timer`](super::Timer) does a
+/// job. Dropping it leaves the value alone.
+pub struct Entry<T> {
+    shared: Arc<Shared<T>>,
+    key: Key,
+}
+
+impl<T> Entry<T> {
+    /// Removes the value and returns it, unless it has been popped or removed already.
+    #[inline]
+    pub fn take(&self) -> Option<T> {
+        match self.shared.agenda.cancel(self.key) {
+            Stop::Removed(lease, _) => Some(self.shared.agenda.vacate(lease, Ending::Cancelled)),
+            Stop::Flagged | Stop::TooLate => None,
+        }
+    }
+
+    /// Removes the value and drops it. `true` means that it will never be popped.
+    #[inline]
+    pub fn cancel(&self) -> bool {
+        self.take().is_some()
+    }
+
+    /// Moves the deadline. `true` means that the value will not be popped before it, and `false`
+    /// that the value has gone.
+    #[inline]
+    pub fn reschedule(&self, deadline: Instant) -> bool {
+        let deadline = self.shared.epoch.nanos_at(deadline);
+        self.shared.agenda.reschedule(self.key, deadline)
+    }
+
+    /// Like [`reschedule`](Self::reschedule), to `delay` from now. `Duration::MAX` means never.
+    #[inline]
+    pub fn reschedule_after(&self, delay: Duration) -> bool {
+        self.shared.agenda.prefetch(self.key);
+        let deadline = self.shared.after(delay);
+        self.shared.agenda.reschedule(self.key, deadline)
+    }
+
+    /// Whether the value is still there.
+    pub fn is_pending(&self) -> bool {
+        self.shared.agenda.is_pending(self.key)
+    }
+}
+
+impl<T> Clone for Entry<T> {
+    fn clone(&self) -> Self {
+        let (shared, key) = (Arc::clone(&self.shared), self.key);
+        Self { shared, key }
+    }
+}
+
+impl<T> fmt::Debug for Entry<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut entry = f.debug_struct("Entry");
+        entry.field("pending", &self.is_pending()).finish()
+    }
+}
+
+/// The settings of [`Timers`].
+#[derive(Debug)]
+#[must_use]
+pub struct TimersBuilder<T> {
+    size: Size,
+    tolerance: Duration,
+    manual: Option<ManualClock>,
+    values: PhantomData<fn() -> T>,
+}
+
+impl<T> TimersBuilder<T> {
+    /// How many values may be pending, as [`Builder::capacity`](super::Builder::capacity).
+    pub fn capacity(mut self, values: usize) -> Self {
+        self.size.capacity = values;
+        self
+    }
+
+    /// Allocates room for this many pending values at the start, up to the capacity.
+    pub fn preallocate(mut self, values: usize) -> Self {
+        self.size.preallocated = values;
+        self
+    }
+
+    /// Lets the descriptor become readable up to this late, so that deadlines close together share
+    /// a wake-up. The default is zero.
+    pub fn tolerance(mut self, tolerance: Duration) -> Self {
+        self.tolerance = tolerance;
+        self
+    }
+
+    /// Goes by `clock` instead of the real time.
+    pub fn clock(mut self, clock: &ManualClock) -> Self {
+        self.manual = Some(clock.clone());
+        self
+    }
+
+    /// Makes the timers.
+    ///
+    /// # Errors
+    /// `InvalidInput` if the capacity is zero, or the system's error if it refuses a descriptor.
+    pub fn build(self) -> io::Result<Timers<T>> {
+        let (capacity, preallocated) = self.size.checked()?;
+        let kernel = Arc::new(Kernel::level_triggered()?);
+        let shared = Shared {
+            agenda: Agenda::new(capacity, preallocated, Arc::<Kernel>::downgrade(&kernel)),
+            epoch: (self.manual.as_ref()).map_or_else(Epoch::now, |clock| clock.epoch),
+            manual: self.manual,
+        };
+        let (dispatcher, armed) = (Dispatcher::new(preallocated), NEVER);
+        Ok(Timers {
+            shared: Arc::new(shared),
+            kernel,
+            desk: Mutex::new(Desk { dispatcher, armed }),
+            tolerance: nanos(self.tolerance),
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! Cancelling, rescheduling and running each decide a job's fate with one CAS.
+
+use super::super::Depth::Exhaustive;
+use super::{Rig, assert_race, race};
+use crate::timer::clock::NEVER;
+use crate::timer::dispatcher::{Dispatcher, Next};
+use crate::timer::heap::Reminder;
+use crate::timer::key::Key;
+use crate::timer::slab::Ending;
+
+#[test]
+fn cancel_against_run() {
+    assert_race(Exhaustive, [(Some(7), None), (None, Some(7))], |swapped| {
+        let rig = Rig::new(1);
+        let key = rig.submit(7, 10);
+        let due = rig.dispatch(&mut Dispatcher::new(0));
+        let outcome = race(
+            swapped,
+            &rig,
+            move |rig| rig.cancel(key),
+            move |rig| rig.run(due),
+        );
+        assert_eq!(rig.agenda.slab.ledger().held, 0);
+        outcome
+    });
+}
+
+/// The taker learns of the job from the slot alone, as a shutdown's sweep does.
+#[test]
+fn whoever_takes_a_new_job_gets_its_value() {
+    const FIRST: Reminder = Reminder {
+        when: 10,
+        key: Key::new(0, 0),
+    };
+    assert_race(Exhaustive, [None, Some(7)], |swapped| {
+        race(
+            swapped,
+            &Rig::new(1),
+            |rig| rig.submit(7, 10),
+            |rig| rig.cancel(FIRST.key),
+        )
+        .1
+    });
+    assert_race(Exhaustive, [None, Some(7)], |swapped| {
+        race(
+            swapped,
+            &Rig::new(1),
+            |rig| rig.submit(7, 10),
+            |rig| rig.run(FIRST),
+        )
+        .1
+    });
+}
+
+#[test]
+fn postpone_against_run() {
+    assert_race(Exhaustive, [(true, None), (false, Some(7))], |swapped| {
+        let (rig, mut dispatcher) = (Rig::new(1), Dispatcher::new(0));
+        let key = rig.submit(7, 10);
+        let due = rig.dispatch(&mut dispatcher);
+        let postpone = move |rig: &Rig| rig.agenda.reschedule(key, 20);
+        let (postponed, ran) = race(swapped, &rig, postpone, move |rig| rig.run(due));
+        let next = if postponed { 20 } else { NEVER };
+        assert_eq!(rig.look(&mut dispatcher, 10), Next::At(next));
+        (postponed, ran)
+    });
+}
+
+#[test]
+fn a_stale_handle_against_the_slots_next_job() {
+    assert_race(Exhaustive, [Some(8)], |swapped| {
+        let rig = Rig::new(1);
+        let stale = rig.submit(7, 10);
+        let replace = move |rig: &Rig| {
+            assert_eq!(rig.cancel(stale), Some(7));
+            rig.submit(8, 10)
+        };
+        let (key, _) = race(swapped, &rig, replace, move |rig| {
+            rig.agenda.reschedule(stale, 20)
+        });
+        rig.run(Reminder { when: 10, key })
+    });
+}
+
+/// Runs one tick of a periodic job against `meddle`. Returns what that gave, the value if the
+/// worker was left to remove it, and the job's next deadline.
+fn tick_against<R: 'static>(swapped: bool, meddle: fn(&Rig, Key) -> R) -> (R, Option<u8>, u64) {
+    let (rig, mut dispatcher) = (Rig::new(1), Dispatcher::new(0));
+    let mut lease = rig.agenda.slab.acquire().unwrap();
+    lease.fill(0);
+    rig.agenda.submit(lease, 10, true);
+    let due = rig.dispatch(&mut dispatcher);
+    let tick = move |rig: &Rig| {
+        let (mut lease, _) = rig.agenda.claim(due)?;
+        lease.value(|ticks| *ticks = Some(1));
+        rig.agenda
+            .resume(lease, 20)
+            .err()
+            .map(|lease| rig.agenda.vacate(lease, Ending::Other))
+    };
+    let (meddled, removed) = race(swapped, &rig, move |rig| meddle(rig, due.key), tick);
+    let Next::At(next) = rig.look(&mut dispatcher, 10) else {
+        panic!("the tick came round again");
+    };
+    (meddled, removed, next)
+}
+
+#[test]
+fn cancel_against_a_tick() {
+    let before_during_after = [(Some(0), None), (None, Some(1)), (Some(1), None)];
+    let legal = before_during_after.map(|(canceller, worker)| (canceller, worker, NEVER));
+    assert_race(Exhaustive, legal, |swapped| {
+        tick_against(swapped, Rig::cancel)
+    });
+}
+
+#[test]
+fn reschedule_against_a_tick() {
+    assert_race(Exhaustive, [(true, None, 15)], |swapped| {
+        tick_against(swapped, |rig, key| rig.agenda.reschedule(key, 15))
+    });
+}

@@ -1,0 +1,66 @@
+//! The slab gives each slot to one thread at a time.
+
+use std::sync::Arc;
+
+use super::super::Depth::Exhaustive;
+use super::{assert_race, race};
+use crate::timer::slab::{Ending, Refusal, Slab};
+use crate::timer::slot::Lease;
+
+/// Takes a slot and writes to it, which loom checks against every other access.
+fn occupy(slab: &Slab<u8>) -> Result<Lease<'_, u8>, Refusal> {
+    let mut lease = slab.acquire()?;
+    lease.value(|value| assert_eq!(value.replace(1), None));
+    Ok(lease)
+}
+
+fn leave(slab: &Slab<u8>, mut lease: Lease<'_, u8>) {
+    lease.value(|value| assert_eq!(value.take(), Some(1)));
+    slab.release(lease, Ending::Other);
+}
+
+fn index(slab: &Slab<u8>) -> Result<u32, Refusal> {
+    occupy(slab).map(|lease| lease.key().index())
+}
+
+#[test]
+fn two_threads_grow_one_chunk() {
+    assert_race(Exhaustive, [(Ok(2), Ok(3)), (Ok(3), Ok(2))], |swapped| {
+        let slab = Arc::new(Slab::new(4, 0));
+        assert_eq!([index(&slab), index(&slab)], [Ok(0), Ok(1)]);
+        race(swapped, &slab, index, index)
+    });
+}
+
+#[test]
+fn the_last_slot_passes_from_one_thread_to_the_other() {
+    assert_race(
+        Exhaustive,
+        [(true, true), (true, false), (false, true)],
+        |swapped| {
+            let visit = |slab: &Slab<u8>| occupy(slab).map(|lease| leave(slab, lease)).is_ok();
+            race(swapped, &Arc::new(Slab::new(1, 0)), visit, visit)
+        },
+    );
+}
+
+/// One thread is about to pop the first free slot. The other pops it and the second, and puts the
+/// first back: the same head, with another successor.
+#[test]
+fn a_stale_pop_fails() {
+    assert_race(Exhaustive, [[0, 1, 2]], |swapped| {
+        let slab = Arc::new(Slab::new(3, 3));
+        for lease in [(); 3].map(|()| occupy(&slab).unwrap()) {
+            leave(&slab, lease);
+        }
+        let (first, second) = race(swapped, &slab, index, |slab| {
+            let (returned, kept) = (occupy(slab).unwrap(), index(slab));
+            leave(slab, returned);
+            kept
+        });
+        let mut held = [first, second, index(&slab)].map(Result::unwrap);
+        assert_eq!(index(&slab), Err(Refusal::Full));
+        held.sort_unstable();
+        held
+    });
+}

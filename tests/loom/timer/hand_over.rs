@@ -1,0 +1,109 @@
+//! The dispatcher's role, the permits, and waiting for room.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use loom::sync::{Condvar, Mutex};
+
+use super::super::Depth::{Exhaustive, ThreePreemptions};
+use super::super::assert_outcomes;
+use super::{Rig, assert_race, race};
+use crate::sync::{AtomicU32, thread};
+use crate::timer::clock::NEVER;
+use crate::timer::role::{Permits, Role};
+use crate::timer::signal::{Gate, Signal};
+
+/// Each thread brings one errand. The role's state is how many the last round knew of.
+fn errands_seen(threads: u32) -> u32 {
+    let shared = Arc::new((Role::new(0), AtomicU32::new(0)));
+    let bring = |shared: Arc<(Role<u32>, AtomicU32)>| {
+        let (role, errands) = &*shared;
+        errands.fetch_add(1, Relaxed);
+        while role.play(|seen| {
+            *seen = errands.load(Relaxed);
+            false
+        }) {}
+    };
+    let others = Vec::from_iter((1..threads).map(|_| {
+        let shared = Arc::clone(&shared);
+        thread::spawn(move || bring(shared))
+    }));
+    bring(Arc::clone(&shared));
+    others.into_iter().for_each(|other| other.join().unwrap());
+    let mut seen = 0;
+    assert!(
+        !shared
+            .0
+            .play(|state| std::mem::replace(&mut seen, *state) != 0)
+    );
+    seen
+}
+
+#[test]
+fn no_errand_is_lost_while_the_role_is_taken() {
+    assert_outcomes(Exhaustive, [2], || errands_seen(2));
+    assert_outcomes(ThreePreemptions, [3], || errands_seen(3));
+}
+
+#[test]
+fn one_permit_goes_to_one_thread() {
+    assert_race(Exhaustive, [(true, false), (false, true)], |swapped| {
+        race(
+            swapped,
+            &Arc::new(Permits::new(1)),
+            Permits::try_take,
+            Permits::try_take,
+        )
+    });
+}
+
+/// A futex with no timeout: a lost wake-up is a deadlock, which loom reports.
+#[derive(Default)]
+struct Futex {
+    turn: AtomicU32,
+    kernel: Mutex<()>,
+    sleepers: Condvar,
+}
+
+impl Gate for Futex {
+    fn turn(&self) -> u32 {
+        self.turn.load(Acquire)
+    }
+
+    fn sleep(&self, turn: u32, _deadline: u64) -> bool {
+        let kernel = self.kernel.lock().unwrap();
+        if self.turn.load(Relaxed) == turn {
+            drop(self.sleepers.wait(kernel));
+        }
+        true
+    }
+
+    fn advance(&self) {
+        self.turn.fetch_add(1, Release);
+        let _kernel = self.kernel.lock().unwrap();
+        self.sleepers.notify_all();
+    }
+}
+
+#[test]
+fn a_wait_for_room_ends_with_a_cancel_or_a_shutdown() {
+    for closing in [false, true] {
+        assert_race(Exhaustive, [Some(!closing)], move |swapped| {
+            let shared = Arc::new((Rig::new(1), Signal::<Futex>::default()));
+            let key = shared.0.submit(0, 10);
+            let wait = |(rig, room): &(Arc<Rig>, Signal<Futex>)| {
+                room.wait(NEVER, || {
+                    rig.agenda.slab.acquire_unless_full().map(|got| got.is_ok())
+                })
+            };
+            let make_room = move |(rig, room): &(Arc<Rig>, Signal<Futex>)| {
+                match closing {
+                    true => rig.agenda.slab.close(),
+                    false => _ = rig.cancel(key),
+                }
+                room.notify();
+            };
+            race(swapped, &shared, wait, make_room).0
+        });
+    }
+}

@@ -1,0 +1,138 @@
+//! The pool's threads with the real ready queue, on a modelled kernel. A lost wake-up leaves a job
+//! or a thread waiting for ever, which loom reports as a deadlock.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use loom::sync::{Condvar, Mutex};
+
+use super::super::Depth::ThreePreemptions;
+use super::super::assert_outcomes;
+use crate::sync::thread;
+use crate::sys::event::Events;
+use crate::timer::agenda::Agenda;
+use crate::timer::driver::{Driver, Wake};
+use crate::timer::heap::Reminder;
+use crate::timer::pool::{Pool, Precision, Work};
+use crate::timer::slab::Ending;
+
+/// An edge-triggered epoll, on a clock that stands still after every deadline.
+#[derive(Default)]
+struct Kernel {
+    edge: Mutex<bool>,
+    waiters: Condvar,
+}
+
+impl Wake for Kernel {
+    fn wake(&self) {
+        *self.edge.lock().unwrap() = true;
+        self.waiters.notify_one();
+    }
+}
+
+impl Driver for Kernel {
+    fn now(&self) -> u64 {
+        1000
+    }
+
+    fn arm(&self, _: u64) {
+        unreachable!("every job is overdue");
+    }
+
+    fn wait(&self, _: &mut Events) {
+        let mut edge = self.edge.lock().unwrap();
+        while !std::mem::take(&mut *edge) {
+            edge = self.waiters.wait(edge).unwrap();
+        }
+    }
+}
+
+type Job = fn(&Jobs);
+
+struct Jobs {
+    agenda: Agenda<Job>,
+    /// Loom does not see this, so counting adds no schedules.
+    runs: AtomicU8,
+    /// For one job to wait for another.
+    latch: Kernel,
+}
+
+impl Work for Jobs {
+    type Job = Job;
+
+    fn agenda(&self) -> &Agenda<Job> {
+        &self.agenda
+    }
+
+    fn run(&self, _: usize, due: Reminder) -> bool {
+        let (lease, _) = self.agenda.claim(due).expect("nothing is cancelled");
+        self.agenda.vacate(lease, Ending::Other)(self);
+        self.runs.fetch_add(1, Relaxed);
+        false
+    }
+}
+
+impl Jobs {
+    fn submit(&self, job: Job) {
+        let mut lease = self.agenda.slab.acquire().unwrap();
+        lease.fill(job);
+        self.agenda.submit(lease, 10, false);
+    }
+}
+
+/// Runs two threads of a pool until `jobs` are done, and returns how many ran. The last one shuts down.
+fn runs(workers: usize, dedicated: bool, jobs: &[Job]) -> u8 {
+    let kernel = Arc::new(Kernel::default());
+    let work = Arc::new(Jobs {
+        agenda: Agenda::new(2, 2, Arc::<Kernel>::downgrade(&kernel)),
+        runs: AtomicU8::new(0),
+        latch: Kernel::default(),
+    });
+    jobs.iter().for_each(|&job| work.submit(job));
+    let (lounge, precision) = (dedicated.then(Arc::default), Precision::default());
+    let pool = Arc::new(Pool::new(
+        Arc::clone(&work),
+        kernel,
+        lounge,
+        workers,
+        0,
+        precision,
+    ));
+    let theirs = Arc::clone(&pool);
+    let other = thread::spawn(move || theirs.serve(1));
+    match dedicated {
+        true => pool.keep_time(),
+        false => pool.serve(0),
+    }
+    other.join().unwrap();
+    work.runs.load(Relaxed)
+}
+
+const LAST: Job = |jobs| jobs.agenda.close(|| 10);
+
+/// The first job submits the second, which the spare thread queues as the only permit comes back.
+#[test]
+fn a_job_queued_as_the_last_permit_comes_back() {
+    assert_outcomes(ThreePreemptions, [2], || {
+        runs(1, false, &[|jobs| jobs.submit(LAST)])
+    });
+}
+
+#[test]
+fn a_second_due_job_behind_one_that_blocks() {
+    let blocks: Job = |jobs| {
+        jobs.latch.wait(&mut Events::with_capacity(1));
+        LAST(jobs);
+    };
+    assert_outcomes(ThreePreemptions, [2], move || {
+        runs(2, false, &[blocks, |jobs| jobs.latch.wake()])
+    });
+}
+
+/// The ready queue's limit is one job here, so the dispatcher can stall.
+#[test]
+fn a_dedicated_dispatcher_and_its_worker_wake_each_other() {
+    assert_outcomes(ThreePreemptions, [3], || {
+        runs(1, true, &[|jobs| jobs.submit(LAST), |_| ()])
+    });
+}
