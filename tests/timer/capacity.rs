@@ -1,0 +1,121 @@
+//! Limits and bad input.
+
+use std::error::Error;
+use std::io;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hazq::timer::{ScheduleError, Scheduler, Shutdown, Ticker, Timers};
+
+use crate::{HOUR, in_both_modes, ms, sending};
+
+#[test]
+fn a_full_scheduler_hands_the_closure_back() {
+    in_both_modes(
+        Scheduler::builder().capacity(100).preallocate(1000),
+        |scheduler| {
+            for _ in 0..100 {
+                scheduler.schedule_after(HOUR, || ()).unwrap();
+            }
+            let (ran, runs) = mpsc::channel();
+            let Err(ScheduleError::Full(job)) = scheduler.schedule(sending(&ran, 7)) else {
+                panic!("the scheduler took a job too many");
+            };
+            job();
+            assert_eq!(runs.try_recv(), Ok(7));
+            let periodic = scheduler.schedule_every(HOUR, |_| ());
+            assert!(matches!(periodic, Err(ScheduleError::Full(_))));
+            let stats = scheduler.stats();
+            assert_eq!((stats.pending, stats.rejected), (100, 2));
+        },
+    );
+}
+
+#[test]
+fn scheduling_gives_up_after_the_enqueue_timeout() {
+    let builder = Scheduler::builder().capacity(1).enqueue_timeout(ms(20));
+    in_both_modes(builder, |scheduler| {
+        scheduler.schedule_after(HOUR, || ()).unwrap();
+        let start = Instant::now();
+        assert!(matches!(
+            scheduler.schedule(|| ()),
+            Err(ScheduleError::Full(_))
+        ));
+        assert!(start.elapsed() >= ms(20));
+    });
+}
+
+#[test]
+fn a_run_a_cancel_or_a_shutdown_ends_the_wait_for_room() {
+    let builder = Scheduler::builder().capacity(1);
+    in_both_modes(builder.enqueue_timeout(Duration::MAX), |scheduler| {
+        scheduler.schedule_after(ms(5), || ()).unwrap();
+        let blocker = scheduler.schedule_after(HOUR, || ()).unwrap();
+        let wait_for_room = |make_room: &dyn Fn()| {
+            thread::scope(|scope| {
+                let waiter = scope.spawn(|| scheduler.schedule_after(HOUR, || ()));
+                thread::sleep(ms(10));
+                make_room();
+                waiter
+                    .join()
+                    .unwrap()
+                    .map(drop)
+                    .map_err(|error| error.reason())
+            })
+        };
+        assert_eq!(wait_for_room(&|| assert!(blocker.cancel())), Ok(()));
+        let refused = wait_for_room(&|| _ = scheduler.shutdown(Shutdown::Discard));
+        assert_eq!(refused, Err(ScheduleError::ShutDown(())));
+    });
+}
+
+#[test]
+fn producers_that_outrun_a_small_scheduler_lose_nothing() {
+    let builder = Scheduler::builder().capacity(4);
+    in_both_modes(builder.enqueue_timeout(Duration::MAX), |scheduler| {
+        thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| (0..1000).for_each(|_| _ = scheduler.schedule(|| ()).unwrap()));
+            }
+        });
+        scheduler.shutdown(Shutdown::Drain);
+        assert_eq!(scheduler.stats().run, 3000);
+    });
+}
+
+#[test]
+fn zeros_are_clear_errors() {
+    let check = |error: io::Error, cause| {
+        assert_eq!(error.kind(), io::ErrorKind::InvalidInput);
+        assert!(error.to_string().contains(cause), "{error}");
+    };
+    check(Scheduler::new(0).unwrap_err(), "workers");
+    check(Scheduler::new(usize::MAX).unwrap_err(), "workers");
+    check(
+        Scheduler::builder().capacity(0).build().unwrap_err(),
+        "capacity",
+    );
+    check(
+        Timers::<u8>::builder().capacity(0).build().unwrap_err(),
+        "capacity",
+    );
+    check(Ticker::new(Duration::ZERO).unwrap_err(), "period");
+    let scheduler = Scheduler::builder().capacity(usize::MAX).build().unwrap();
+    let error = scheduler
+        .schedule_every(Duration::ZERO, |_| ())
+        .unwrap_err();
+    assert!(matches!(error, ScheduleError::ZeroPeriod(_)));
+    check(error.into(), "period");
+}
+
+#[test]
+fn the_error_is_an_error_for_any_closure() {
+    let scheduler = Scheduler::new(1).unwrap();
+    scheduler.shutdown(Shutdown::Discard);
+    let error: Box<dyn Error> = scheduler.schedule(|| ()).unwrap_err().into();
+    assert_eq!(
+        format!("{error:?}: {error}"),
+        "ShutDown(..): the scheduler has been shut down"
+    );
+}

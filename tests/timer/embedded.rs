@@ -1,0 +1,121 @@
+//! `Timers` inside someone else's event loop.
+
+use std::os::fd::{AsFd, AsRawFd};
+use std::thread;
+use std::time::Instant;
+
+use hazq::timer::{ManualClock, ScheduleError, Timers};
+
+use crate::common::{Drops, watchdog};
+use crate::{HOUR, ms, us};
+
+const FOREVER: i32 = -1;
+
+/// Whether `source` becomes readable within `millis`.
+pub fn readable(source: &impl AsFd, millis: i32) -> bool {
+    let mut request = libc::pollfd {
+        fd: source.as_fd().as_raw_fd(),
+        events: libc::POLLIN,
+        revents: 0,
+    };
+    // SAFETY: `request` is one valid entry.
+    unsafe { libc::poll(&mut request, 1, millis) == 1 }
+}
+
+#[test]
+fn a_poll_loop_gets_every_value_from_other_threads_and_none_early() {
+    let _watchdog = watchdog();
+    let timers = Timers::new().unwrap();
+    let produce = |seed| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        for _ in 0..2000 {
+            let deadline = Instant::now() + us(random.u64(..2000));
+            let doomed = timers.schedule_after(HOUR, None).unwrap();
+            let moved = timers.schedule_after(HOUR, Some(deadline)).unwrap();
+            assert!(doomed.cancel() && moved.reschedule(deadline));
+            if random.u8(..20) == 0 {
+                thread::sleep(us(100));
+            }
+        }
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| produce(1));
+        scope.spawn(|| produce(2));
+        let mut left = 4000;
+        while left > 0 {
+            readable(&timers, FOREVER);
+            // One at a time: the descriptor has to stay readable while more is due.
+            if let Some(deadline) = timers.pop_due() {
+                assert!(Instant::now() >= deadline.unwrap());
+                left -= 1;
+            }
+        }
+    });
+    assert!(timers.is_empty() && timers.pop_due().is_none());
+    assert!(!readable(&timers, 5));
+}
+
+#[test]
+fn the_descriptor_follows_a_manual_clock_and_the_tolerance() {
+    let clock = ManualClock::new();
+    let timers = Timers::builder()
+        .clock(&clock)
+        .tolerance(ms(10))
+        .build()
+        .unwrap();
+    timers.schedule_after(ms(100), 'a').unwrap();
+    timers.schedule_after(ms(105), 'b').unwrap();
+    assert_eq!(timers.pop_due(), None);
+    clock.advance(ms(109));
+    assert!(!readable(&timers, 5));
+    clock.advance(ms(1));
+    assert!(readable(&timers, 10_000));
+    assert_eq!(
+        [(); 3].map(|()| timers.pop_due()),
+        [Some('a'), Some('b'), None]
+    );
+    assert!(!readable(&timers, 0));
+}
+
+#[test]
+fn pushing_back_and_later_deadlines_leave_the_loop_asleep() {
+    let timers = Timers::new().unwrap();
+    let entry = timers.schedule_after(HOUR, ()).unwrap();
+    assert_eq!(timers.pop_due(), None);
+    timers.schedule_after(HOUR * 2, ()).unwrap();
+    assert!((0..100_000).all(|_| entry.reschedule_after(HOUR)));
+    assert!(!readable(&timers, 0));
+    assert!(entry.reschedule_after(HOUR / 2));
+    assert!(readable(&timers, 0));
+}
+
+#[test]
+fn values_come_back_when_full_and_are_dropped_with_the_timers() {
+    let (drops, timers) = (
+        Drops::default(),
+        Timers::builder().capacity(2).build().unwrap(),
+    );
+    let entries = [(); 2].map(|()| timers.schedule_after(HOUR, drops.token()).unwrap());
+    let refused = timers.schedule_after(HOUR, drops.token());
+    assert!(matches!(refused, Err(ScheduleError::Full(_))));
+    assert_eq!((drops.count(), timers.len()), (0, 2));
+    drop(timers);
+    assert_eq!(drops.count(), 2);
+    assert!(entries.iter().all(|entry| entry.take().is_none()));
+}
+
+#[test]
+fn values_may_borrow_and_have_any_size() {
+    fn round_trip<T: Clone + PartialEq>(value: T) {
+        let timers = Timers::new().unwrap();
+        timers.schedule_at(Instant::now(), value.clone()).unwrap();
+        assert!(timers.pop_due() == Some(value));
+    }
+    #[derive(Clone, PartialEq)]
+    #[repr(align(256))]
+    struct Aligned(u8);
+    round_trip(());
+    round_trip([7u8; 5000]);
+    round_trip(Aligned(7));
+    round_trip(String::from("borrowed").as_str());
+}

@@ -1,0 +1,195 @@
+//! When one-shot jobs run, and in what order.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Barrier, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hazq::rt::ThreadConfig;
+use hazq::timer::{Scheduler, Shutdown};
+
+use crate::common::watchdog;
+use crate::{HOUR, in_both_modes, ms, occupy_worker, sending, us, wait_until};
+
+#[test]
+fn lone_timers_are_never_early_and_need_no_later_event() {
+    for lead in [true, false] {
+        in_both_modes(Scheduler::builder().lead(lead), |scheduler| {
+            let (ran, runs) = mpsc::channel();
+            for delay in [us(200), ms(1), us(1500)].repeat(20) {
+                let (ran, deadline) = (ran.clone(), Instant::now() + delay);
+                let job = move || ran.send(Instant::now()).unwrap();
+                scheduler.schedule_at(deadline, job.clone()).unwrap();
+                assert!(runs.recv().unwrap() >= deadline);
+                let start = Instant::now();
+                scheduler.schedule_after(delay, job).unwrap();
+                assert!(runs.recv().unwrap() >= start + delay);
+            }
+        });
+    }
+}
+
+#[test]
+fn an_earlier_job_wakes_a_dispatcher_that_sleeps_for_a_later_one() {
+    in_both_modes(Scheduler::builder(), |scheduler| {
+        let (ran, runs) = mpsc::channel();
+        scheduler.schedule_after(HOUR, sending(&ran, 0)).unwrap();
+        thread::sleep(ms(5));
+        scheduler.schedule_after(ms(1), sending(&ran, 1)).unwrap();
+        assert_eq!(runs.recv(), Ok(1));
+    });
+}
+
+#[test]
+fn jobs_run_by_deadline_and_then_by_submission() {
+    in_both_modes(Scheduler::builder(), |scheduler| {
+        let (ran, runs) = mpsc::channel();
+        let mut random = fastrand::Rng::with_seed(1);
+        let start = Instant::now() + ms(200);
+        for number in 0..5000 {
+            let offset = random.u64(..8);
+            let job = sending(&ran, (offset, number));
+            scheduler.schedule_at(start + us(offset), job).unwrap();
+        }
+        let in_time = Instant::now() < start;
+        let order = Vec::from_iter(runs.iter().take(5000));
+        assert!(order.is_sorted() || !in_time);
+    });
+}
+
+#[test]
+fn equal_deadlines_keep_their_order_while_slots_are_reused() {
+    in_both_modes(Scheduler::builder(), |scheduler| {
+        let (ran, runs) = mpsc::channel();
+        let past = Instant::now();
+        for number in 0..30_000 {
+            let decoy = scheduler.schedule_after(HOUR, || ()).unwrap();
+            scheduler.schedule_at(past, sending(&ran, number)).unwrap();
+            decoy.cancel();
+        }
+        assert!(runs.iter().take(30_000).eq(0..30_000));
+    });
+}
+
+#[test]
+fn a_past_deadline_runs_now_and_duration_max_never() {
+    in_both_modes(Scheduler::builder(), |scheduler| {
+        let (ran, runs) = mpsc::channel();
+        let never = scheduler.schedule_after(Duration::MAX, sending(&ran, "never"));
+        let far = Instant::now() + HOUR * 24 * 365 * 1000;
+        scheduler.schedule_at(far, sending(&ran, "far")).unwrap();
+        let past = Instant::now() - HOUR * 24 * 365;
+        scheduler.schedule_at(past, sending(&ran, "past")).unwrap();
+        assert_eq!(runs.recv(), Ok("past"));
+        assert!(never.unwrap().reschedule_after(Duration::ZERO));
+        assert_eq!(runs.recv(), Ok("never"));
+        assert_eq!(scheduler.stats().pending, 1);
+    });
+}
+
+#[test]
+fn jobs_due_together_get_a_worker_each() {
+    in_both_modes(Scheduler::builder().workers(4), |scheduler| {
+        for _ in 0..50 {
+            let (all, deadline) = (Arc::new(Barrier::new(5)), Instant::now() + us(300));
+            for _ in 0..4 {
+                let all = Arc::clone(&all);
+                scheduler
+                    .schedule_at(deadline, move || _ = all.wait())
+                    .unwrap();
+            }
+            all.wait();
+        }
+    });
+}
+
+#[test]
+fn no_more_jobs_run_at_once_than_there_are_workers() {
+    in_both_modes(Scheduler::builder().workers(2), |scheduler| {
+        let gauge = Arc::new([AtomicUsize::new(0), AtomicUsize::new(0)]);
+        for _ in 0..100 {
+            let gauge = Arc::clone(&gauge);
+            let job = move || {
+                let [running, peak] = &*gauge;
+                peak.fetch_max(running.fetch_add(1, SeqCst) + 1, SeqCst);
+                thread::sleep(us(300));
+                running.fetch_sub(1, SeqCst);
+            };
+            scheduler.schedule(job).unwrap();
+        }
+        scheduler.shutdown(Shutdown::Drain);
+        assert_eq!(gauge[1].load(SeqCst), 2);
+    });
+}
+
+#[test]
+fn a_backlog_longer_than_the_ready_queue_runs_in_order() {
+    in_both_modes(Scheduler::builder(), |scheduler| {
+        let (busy, (ran, runs)) = (occupy_worker(&scheduler), mpsc::channel());
+        for number in 0..10_000 {
+            scheduler.schedule(sending(&ran, number)).unwrap();
+        }
+        drop(busy);
+        assert!(runs.iter().take(10_000).eq(0..10_000));
+    });
+}
+
+#[test]
+fn a_tolerance_gathers_nearby_deadlines() {
+    in_both_modes(Scheduler::builder().tolerance(ms(100)), |scheduler| {
+        let (start, (ran, runs)) = (Instant::now() + ms(200), mpsc::channel());
+        for offset in [0, 20, 40] {
+            let ran = ran.clone();
+            let job = move || ran.send(Instant::now()).unwrap();
+            scheduler.schedule_at(start + ms(offset), job).unwrap();
+        }
+        // Only a thread that is awake for other reasons would run the first one sooner.
+        thread::sleep(ms(20));
+        let settled = Instant::now() < start;
+        assert!(
+            runs.iter()
+                .take(3)
+                .all(|at| at >= start + ms(40) || !settled)
+        );
+    });
+}
+
+#[test]
+fn only_the_workers_run_jobs_when_the_dispatcher_is_dedicated() {
+    let _watchdog = watchdog();
+    let scheduler = Scheduler::builder()
+        .worker_threads(ThreadConfig::new().name("hands"))
+        .dedicated_dispatcher(ThreadConfig::new().name("clock"));
+    let (scheduler, (ran, runs)) = (scheduler.build().unwrap(), mpsc::channel());
+    for _ in 0..20 {
+        let ran = ran.clone();
+        let job = move || ran.send(thread::current()).unwrap();
+        scheduler.schedule_after(us(100), job).unwrap();
+        assert_eq!(runs.recv().unwrap().name(), Some("hands"));
+    }
+}
+
+#[test]
+fn observers_hear_of_each_run_while_they_are_attached() {
+    in_both_modes(Scheduler::builder(), |scheduler| {
+        let observe = || {
+            let (told, heard) = mpsc::channel();
+            let observer = move |late, took| told.send((late, took)).unwrap();
+            (scheduler.observe(observer), heard)
+        };
+        let ((first, first_heard), (_second, second_heard)) = (observe(), observe());
+        let overdue = Instant::now() - ms(500);
+        scheduler
+            .schedule_at(overdue, || thread::sleep(ms(3)))
+            .unwrap();
+        for heard in [&first_heard, &second_heard] {
+            let (late, took) = heard.recv().unwrap();
+            assert!(late >= ms(499) && took >= ms(3));
+        }
+        drop(first);
+        scheduler.schedule_every(ms(1), |tick| tick.stop()).unwrap();
+        second_heard.recv().unwrap();
+        assert!(first_heard.try_recv().is_err());
+        wait_until(|| scheduler.stats().pending == 0);
+    });
+}

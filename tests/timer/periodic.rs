@@ -1,0 +1,198 @@
+//! Periodic jobs and `Ticker`.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hazq::timer::{MissedTicks, Periodic, Scheduler, Tick, Ticker, Timer};
+
+use crate::common::watchdog;
+use crate::{HOUR, in_both_modes, ms, occupy_worker, us, wait_until};
+
+struct Run {
+    tick: Tick,
+    start: Instant,
+    end: Instant,
+}
+
+/// A periodic body that makes `count` runs of `work`, and the record of them.
+fn recorded(
+    count: usize,
+    mut work: impl FnMut(usize, &Tick) + Send,
+) -> (impl FnMut(&Tick) + Send, mpsc::Receiver<Run>) {
+    let ((ran, runs), mut number) = (mpsc::channel(), 0);
+    let body = move |tick: &Tick| {
+        let start = Instant::now();
+        assert!(start >= tick.scheduled() + tick.lateness());
+        work(number, tick);
+        number += 1;
+        if number == count {
+            tick.stop();
+        }
+        let (tick, end) = (tick.clone(), Instant::now());
+        ran.send(Run { tick, start, end }).unwrap();
+    };
+    (body, runs)
+}
+
+/// Gives `check` the first deadline and the runs: in both kinds of scheduler, and on a `Ticker`.
+fn on_every_driver(
+    timing: Periodic,
+    count: usize,
+    work: fn(usize, &Tick),
+    check: impl Fn(Instant, &[Run]),
+) {
+    let check = |first, runs: Vec<Run>| {
+        assert_eq!(runs.len(), count);
+        check(first, &runs);
+        runs.iter().map(|run| run.tick.missed()).sum::<u64>()
+    };
+    in_both_modes(Scheduler::builder().workers(2), |scheduler| {
+        let (first, (body, runs)) = (Instant::now() + ms(1), recorded(count, work));
+        scheduler
+            .schedule_periodic(timing.starting_at(first), body)
+            .unwrap();
+        let missed = check(first, Vec::from_iter(runs));
+        let stats = scheduler.stats();
+        assert_eq!((stats.run, stats.missed_ticks), (count as u64, missed));
+        assert_eq!((stats.pending, stats.cancelled), (0, 0));
+    });
+    let _watchdog = watchdog();
+    let (first, (body, runs)) = (Instant::now() + ms(1), recorded(count, work));
+    Ticker::with_timing(timing.starting_at(first))
+        .unwrap()
+        .run(body);
+    check(first, Vec::from_iter(runs));
+}
+
+fn stall_in_the_sixth_run(number: usize, _: &Tick) {
+    if number == 5 {
+        thread::sleep(us(3500));
+    }
+}
+
+#[test]
+fn a_stalled_job_stays_on_its_grid_and_accounts_for_every_period() {
+    let timing = Periodic::fixed_rate(ms(1));
+    on_every_driver(timing, 40, stall_in_the_sixth_run, |first, runs| {
+        let mut periods = 0;
+        for run in runs {
+            periods += run.tick.missed();
+            assert_eq!(run.tick.scheduled(), first + ms(periods));
+            periods += 1;
+        }
+        assert!(runs[6].tick.missed() >= 3);
+        // No burst: no tick was due before the run ahead of it ended.
+        assert!(
+            runs.windows(2)
+                .all(|pair| pair[1].tick.scheduled() + us(1) >= pair[0].end)
+        );
+    });
+}
+
+#[test]
+fn burst_runs_every_tick() {
+    let timing = Periodic::fixed_rate(ms(1)).missed_ticks(MissedTicks::Burst);
+    on_every_driver(timing, 15, stall_in_the_sixth_run, |first, runs| {
+        for (number, run) in (0..).zip(runs) {
+            assert_eq!(
+                (run.tick.scheduled(), run.tick.missed()),
+                (first + ms(number), 0)
+            );
+        }
+        assert!(runs[6].tick.lateness() >= us(2500));
+    });
+}
+
+#[test]
+fn delay_starts_a_new_grid_from_the_late_run() {
+    let timing = Periodic::fixed_rate(ms(1)).missed_ticks(MissedTicks::Delay);
+    on_every_driver(timing, 8, stall_in_the_sixth_run, |_, runs| {
+        let (late, next) = (&runs[6].tick, &runs[7].tick);
+        assert!(late.missed() >= 2);
+        assert_eq!(next.scheduled(), late.scheduled() + late.lateness() + ms(1));
+    });
+}
+
+#[test]
+fn a_fixed_delay_counts_from_the_end_of_each_run() {
+    let work = |_, _: &Tick| thread::sleep(ms(2));
+    on_every_driver(Periodic::fixed_delay(ms(1)), 6, work, |_, runs| {
+        assert!(
+            runs.windows(2)
+                .all(|pair| pair[1].start >= pair[0].end + ms(1))
+        );
+        assert!(runs.iter().all(|run| run.tick.missed() == 0));
+    });
+}
+
+#[test]
+fn a_job_changes_its_own_period() {
+    let work = |_, tick: &Tick| {
+        assert!(tick.set_period(Duration::ZERO).is_err());
+        tick.set_period(tick.period() * 2).unwrap();
+    };
+    let timing = Periodic::fixed_rate(ms(1)).missed_ticks(MissedTicks::Burst);
+    on_every_driver(timing, 4, work, |first, runs| {
+        let offsets = runs.iter().map(|run| run.tick.scheduled() - first);
+        assert!(offsets.eq([0, 2, 6, 14].map(ms)));
+    });
+}
+
+#[test]
+fn runs_never_overlap_even_when_rescheduled_to_now() {
+    in_both_modes(Scheduler::builder().workers(4), |scheduler| {
+        let running = AtomicBool::new(false);
+        let (body, runs) = recorded(300, move |_, _| {
+            assert!(!running.swap(true, SeqCst));
+            thread::yield_now();
+            running.store(false, SeqCst);
+        });
+        let timer = scheduler
+            .schedule_every(Duration::from_nanos(1), body)
+            .unwrap();
+        while timer.reschedule(Instant::now() - ms(1)) {
+            thread::yield_now();
+        }
+        assert_eq!((runs.iter().count(), scheduler.stats().panicked), (300, 0));
+    });
+}
+
+#[test]
+fn a_reschedule_during_a_run_sets_the_next_tick() {
+    in_both_modes(Scheduler::builder(), |scheduler| {
+        let (own, next) = (Arc::new(OnceLock::<Timer>::new()), Instant::now() + ms(10));
+        let timer = Arc::clone(&own);
+        let (body, runs) = recorded(2, move |_, _| assert!(timer.wait().reschedule(next)));
+        let timing = Periodic::fixed_rate(HOUR).starting_at(Instant::now());
+        own.set(scheduler.schedule_periodic(timing, body).unwrap())
+            .unwrap();
+        assert_eq!(Vec::from_iter(runs)[1].tick.scheduled(), next);
+    });
+}
+
+#[test]
+fn a_periodic_job_keeps_time_while_the_other_worker_is_blocked() {
+    in_both_modes(Scheduler::builder().workers(2), |scheduler| {
+        let (_busy, (body, runs)) = (occupy_worker(&scheduler), recorded(30, |_, _| ()));
+        scheduler.schedule_every(ms(10), body).unwrap();
+        assert!(runs.iter().filter(|run| run.tick.missed() == 0).count() > 15);
+    });
+}
+
+#[test]
+fn a_period_of_duration_max_never_comes_round() {
+    in_both_modes(Scheduler::builder(), |scheduler| {
+        let timing = Periodic::fixed_rate(Duration::MAX);
+        scheduler
+            .schedule_periodic(timing, |_| unreachable!())
+            .unwrap();
+        let once = scheduler.schedule_periodic(timing.starting_at(Instant::now()), |_| ());
+        wait_until(|| scheduler.stats().run > 0);
+        thread::sleep(ms(5));
+        assert!(once.unwrap().cancel_and_wait());
+        let stats = scheduler.stats();
+        assert_eq!((stats.run, stats.pending, stats.panicked), (1, 1, 0));
+    });
+}

@@ -1,0 +1,236 @@
+//! Threads, descriptors, memory and wake-ups. Each test has a process to itself.
+
+use std::fs;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::thread;
+use std::time::Instant;
+
+use hazq::rt::ThreadConfig;
+use hazq::timer::{Scheduler, Timers};
+
+use crate::common::{Drops, heap, isolated};
+use crate::{HOUR, holding, in_both_modes, ms, occupy_worker, us, wait_until};
+
+/// The numbers of threads and of open descriptors.
+fn in_use() -> [usize; 2] {
+    ["task", "fd"].map(|kind| fs::read_dir(format!("/proc/self/{kind}")).unwrap().count())
+}
+
+/// How often the scheduler's threads have gone to sleep.
+fn sleeps() -> u64 {
+    let count = |task: std::io::Result<fs::DirEntry>| {
+        let status = fs::read_to_string(task.ok()?.path().join("status")).ok()?;
+        let field = |name| status.lines().find_map(|line| line.strip_prefix(name));
+        field("Name:").filter(|name| name.contains("hazq-timer"))?;
+        field("voluntary_ctxt_switches:")?
+            .trim()
+            .parse::<u64>()
+            .ok()
+    };
+    let counts = fs::read_dir("/proc/self/task").unwrap().filter_map(count);
+    counts
+        .reduce(|a, b| a + b)
+        .expect("the threads have their names")
+}
+
+/// Waits until the scheduler's threads have stopped stirring, and returns `sleeps`.
+fn settled_sleeps() -> u64 {
+    loop {
+        let before = sleeps();
+        thread::sleep(ms(100));
+        if sleeps() == before {
+            return before;
+        }
+    }
+}
+
+#[test]
+fn dropping_is_prompt_and_gives_back_threads_and_descriptors() {
+    isolated(|| {
+        let baseline = in_use();
+        let dedicated = Scheduler::builder().dedicated_dispatcher(ThreadConfig::new());
+        for builder in [Scheduler::builder(), dedicated] {
+            let scheduler = builder.workers(3).build().unwrap();
+            let _outlive = (scheduler.schedule_after(HOUR, || ()), scheduler.handle());
+            assert_eq!(in_use()[0], baseline[0] + 4);
+            drop(scheduler);
+            assert_eq!(in_use()[1], baseline[1]);
+            // The kernel lists a joined thread for a moment longer.
+            wait_until(|| in_use() == baseline);
+        }
+    });
+}
+
+/// Sets the soft limit on descriptors, and returns the old one.
+fn limit_descriptors(limit: libc::rlim_t) -> libc::rlim_t {
+    let mut limits = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: `limits` is valid for the write.
+    assert_eq!(
+        unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limits) },
+        0
+    );
+    let old = std::mem::replace(&mut limits.rlim_cur, limit);
+    // SAFETY: `limits` is valid for the read.
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limits) }, 0);
+    old
+}
+
+#[test]
+fn running_out_of_descriptors_at_any_step_is_an_error_and_leaks_nothing() {
+    isolated(|| {
+        let (baseline, mut failures) = (in_use(), 0);
+        for limit in 0.. {
+            let old = limit_descriptors(limit);
+            let builder = Scheduler::builder().dedicated_dispatcher(ThreadConfig::new());
+            let (timers, scheduler) = (Timers::<u8>::new().map(drop), builder.build().map(drop));
+            limit_descriptors(old);
+            wait_until(|| in_use() == baseline);
+            let Err(error) = timers.and(scheduler) else {
+                break;
+            };
+            assert_eq!(error.raw_os_error(), Some(libc::EMFILE));
+            failures += 1;
+        }
+        assert!(
+            failures >= 6,
+            "each of the six descriptors was refused once"
+        );
+    });
+}
+
+#[test]
+fn a_thread_that_cannot_start_is_an_error_and_leaks_nothing() {
+    isolated(|| {
+        let (baseline, fine) = (in_use(), ThreadConfig::new);
+        for bad in [fine().stack_size(isize::MAX as usize), fine().fifo(200)] {
+            let workers = Scheduler::builder().workers(2).worker_threads(bad.clone());
+            // The dispatcher is running by the time the first worker fails.
+            let second = workers.clone().dedicated_dispatcher(fine());
+            for builder in [
+                workers,
+                second,
+                Scheduler::builder().dedicated_dispatcher(bad),
+            ] {
+                builder.build().unwrap_err();
+                wait_until(|| in_use() == baseline);
+            }
+        }
+    });
+}
+
+#[test]
+fn an_idle_scheduler_never_wakes_and_pushing_back_does_not_wake_it() {
+    isolated(|| {
+        in_both_modes(Scheduler::builder().workers(2), |scheduler| {
+            scheduler.schedule_after(ms(1), || ()).unwrap();
+            let timer = scheduler.schedule_after(HOUR, || ()).unwrap();
+            wait_until(|| scheduler.stats().run == 1);
+            let before = settled_sleeps();
+            assert!((0..100_000).all(|_| timer.reschedule_after(HOUR)));
+            thread::sleep(ms(300));
+            assert_eq!(sleeps(), before);
+        });
+    });
+}
+
+#[test]
+fn a_tick_costs_one_wake_up() {
+    isolated(|| {
+        let scheduler = Scheduler::new(2).unwrap();
+        let before = settled_sleeps();
+        let timer = scheduler.schedule_every(ms(2), |_| ()).unwrap();
+        wait_until(|| scheduler.stats().run >= 200);
+        timer.cancel_and_wait();
+        let (wake_ups, runs) = (sleeps() - before, scheduler.stats().run);
+        assert!(
+            wake_ups < runs * 3 / 2,
+            "{wake_ups} wake-ups for {runs} runs"
+        );
+    });
+}
+
+#[test]
+fn a_million_cancelled_timers_behind_an_earlier_one_leave_memory_flat() {
+    isolated(|| {
+        let (scheduler, drops) = (Scheduler::new(1).unwrap(), Drops::default());
+        scheduler.schedule_after(HOUR / 2, || ()).unwrap();
+        let baseline = heap::live_bytes();
+        // In batches that are large enough to be filed, so that the heap has to be swept.
+        for batch in 1..=500 {
+            let schedule = |_| {
+                scheduler
+                    .schedule_after(HOUR, holding(drops.token()))
+                    .unwrap()
+            };
+            let timers = Vec::from_iter((0..2000).map(schedule));
+            assert!(timers.iter().all(|timer| timer.cancel()));
+            assert_eq!(drops.count(), batch * 2000);
+            assert!(heap::live_bytes() - baseline < 1 << 20);
+        }
+    });
+}
+
+#[test]
+fn cancelled_jobs_do_not_pile_up_behind_a_blocked_worker() {
+    isolated(|| {
+        let scheduler = Scheduler::new(1).unwrap();
+        let (_busy, baseline) = (occupy_worker(&scheduler), heap::live_bytes());
+        for _ in 0..300 {
+            let timers = Vec::from_iter((0..1000).map(|_| scheduler.schedule(|| ()).unwrap()));
+            thread::sleep(us(200));
+            assert!(timers.iter().all(|timer| timer.cancel()));
+        }
+        assert!(heap::live_bytes() - baseline < 1 << 20);
+    });
+}
+
+#[test]
+fn a_pending_job_with_its_handle_takes_100_bytes_and_all_comes_back() {
+    isolated(|| {
+        let cycle = |jobs: usize| {
+            let (baseline, scheduler) = (heap::live_bytes(), Scheduler::new(1).unwrap());
+            let schedule = |number| scheduler.schedule_after(HOUR, holding(number)).unwrap();
+            let timers = Vec::from_iter((0..jobs).map(schedule));
+            // This one can only run once all the others are in the heap.
+            scheduler.schedule(|| ()).unwrap();
+            wait_until(|| scheduler.stats().run == 1);
+            let peak = heap::live_bytes() - baseline;
+            drop((scheduler, timers));
+            (peak / jobs as isize, heap::live_bytes() - baseline)
+        };
+        cycle(1);
+        let (each, left) = cycle(1_000_000);
+        assert!(
+            each <= 100 && left < 10_000,
+            "{each} bytes each, {left} left"
+        );
+    });
+}
+
+#[test]
+fn warm_jobs_and_ticks_allocate_nothing_on_any_thread() {
+    static RUNS: AtomicU64 = AtomicU64::new(0);
+    isolated(|| {
+        let scheduler = Scheduler::builder().preallocate(1000).build().unwrap();
+        let counter = &RUNS;
+        let work = |rounds| {
+            let ticks = scheduler.schedule_every(us(100), move |_| _ = counter.load(SeqCst));
+            for _ in 0..rounds {
+                let (goal, deadline) = (RUNS.load(SeqCst) + 500, Instant::now() + us(200));
+                for step in [[1u64; 2]; 500] {
+                    let job = move || _ = counter.fetch_add(step[0] * step[1], SeqCst);
+                    scheduler.schedule_at(deadline, job).unwrap();
+                }
+                wait_until(|| RUNS.load(SeqCst) == goal);
+            }
+            assert!(ticks.unwrap().cancel_and_wait());
+        };
+        work(200);
+        let before = heap::all_calls();
+        work(200);
+        assert_eq!(heap::all_calls() - before, 0);
+    });
+}
