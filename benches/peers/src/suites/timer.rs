@@ -1,5 +1,0 @@
-//! The timer suite.
-
-use peers::Suite;
-
-pub fn run(_suite: &mut Suite) {}

@@ -1,0 +1,94 @@
+//! The thread pools that run a closure after a delay, each with one worker.
+
+use std::time::Duration;
+
+use hazq::timer::{Scheduler, Timer};
+use scheduled_thread_pool::{JobHandle, OnPoolDropBehavior, ScheduledThreadPool};
+use tokio::runtime::{Builder, Runtime};
+
+pub trait Pool {
+    const NAME: &str;
+    type Handle;
+
+    fn start() -> Self;
+    fn after(&self, delay: Duration, job: impl FnOnce() + Send + 'static) -> Self::Handle;
+
+    /// Returns once the pool has taken in every job so far.
+    fn settle(&self) {
+        let (ran, wait) = std::sync::mpsc::channel();
+        self.after(Duration::ZERO, move || ran.send(()).unwrap());
+        wait.recv().unwrap();
+    }
+}
+
+pub struct Hazq<const LEAD: bool = true>(pub Scheduler);
+
+impl<const LEAD: bool> Pool for Hazq<LEAD> {
+    const NAME: &str = if LEAD { "hazq" } else { "hazq, no lead" };
+    type Handle = Timer;
+
+    fn start() -> Self {
+        Self(Scheduler::builder().lead(LEAD).build().unwrap())
+    }
+
+    fn after(&self, delay: Duration, job: impl FnOnce() + Send + 'static) -> Timer {
+        self.0.schedule_after(delay, job).unwrap()
+    }
+}
+
+pub struct Stp(pub ScheduledThreadPool);
+
+impl Pool for Stp {
+    const NAME: &str = "scheduled-thread-pool";
+    type Handle = JobHandle;
+
+    fn start() -> Self {
+        let builder = ScheduledThreadPool::builder().num_threads(1);
+        let discard = OnPoolDropBehavior::DiscardPendingScheduled;
+        Self(builder.on_drop_behavior(discard).build())
+    }
+
+    fn after(&self, delay: Duration, job: impl FnOnce() + Send + 'static) -> JobHandle {
+        self.0.execute_after(delay, job)
+    }
+}
+
+impl Drop for Stp {
+    /// Its thread frees the jobs after the drop, which would run into the next measurement.
+    fn drop(&mut self) {
+        struct Last(std::sync::mpsc::Sender<()>);
+        impl Drop for Last {
+            fn drop(&mut self) {
+                self.0.send(()).unwrap();
+            }
+        }
+        // The heap is freed in the order of its array, where the latest job stays at the end.
+        let (freed, wait) = std::sync::mpsc::channel();
+        let last = Last(freed);
+        self.after(Duration::from_secs(1 << 30), move || drop(last));
+        drop(std::mem::replace(&mut self.0, ScheduledThreadPool::new(1)));
+        wait.recv().unwrap();
+    }
+}
+
+pub struct Tokio(pub Runtime);
+
+impl Pool for Tokio {
+    const NAME: &str = "tokio";
+    type Handle = tokio::task::JoinHandle<()>;
+
+    fn start() -> Self {
+        let mut builder = Builder::new_multi_thread();
+        Self(builder.worker_threads(1).enable_time().build().unwrap())
+    }
+
+    fn after(&self, delay: Duration, job: impl FnOnce() + Send + 'static) -> Self::Handle {
+        let deadline = tokio::time::Instant::now() + delay;
+        self.0.spawn(async move {
+            if !delay.is_zero() {
+                tokio::time::sleep_until(deadline).await;
+            }
+            job();
+        })
+    }
+}

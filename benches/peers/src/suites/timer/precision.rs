@@ -1,0 +1,177 @@
+//! How late jobs run, and what that costs.
+
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hazq::timer::{MissedTicks, Periodic, Ticker};
+use peers::{Suite, Table, quantile};
+
+use super::contenders::{Hazq, Pool, Stp, Tokio};
+use super::meters::{BareTimer, cpu_time, sleeps_of_others};
+
+const ROWS: [&str; 4] = ["p50", "p90", "p99", "CPU per timer"];
+const PERIOD: Duration = Duration::from_millis(1);
+
+/// The values of `ROWS` for the latenesses that `measure` returns.
+fn summary(measure: impl FnOnce() -> Vec<Duration>) -> [f64; 4] {
+    let cpu_before = cpu_time();
+    let mut late = measure();
+    let cpu = (cpu_time() - cpu_before) / late.len() as u32;
+    let [p50, p90, p99] = [0.5, 0.9, 0.99].map(|fraction| quantile(&mut late, fraction));
+    [p50, p90, p99, cpu].map(|time| time.as_secs_f64() * 1e6)
+}
+
+/// Waits for `count` delays in turn, by `wait`, which returns the time at which it ran.
+fn one_at_a_time(count: usize, wait: impl Fn(Duration) -> Instant) -> [f64; 4] {
+    let mut random = fastrand::Rng::with_seed(1);
+    let lateness = |_| {
+        let delay = Duration::from_micros(random.u64(200..=1500));
+        let deadline = Instant::now() + delay;
+        wait(delay) - deadline
+    };
+    summary(|| (0..count).map(lateness).collect())
+}
+
+pub fn lone_timers(suite: &mut Suite) {
+    fn add<P: Pool>(table: &mut Table<'_>, count: usize) {
+        table.cells(ROWS, P::NAME, move || {
+            let (pool, (ran, runs)) = (P::start(), mpsc::channel());
+            one_at_a_time(count, |delay| {
+                let ran = ran.clone();
+                pool.after(delay, move || ran.send(Instant::now()).unwrap());
+                runs.recv().unwrap()
+            })
+        });
+    }
+    let count = suite.scale(1000).min(400);
+    let mut table = Table::new("Lateness of lone timers", "µs")
+        .note("One timer at a time, 0.2 to 1.5 ms ahead. CPU includes the thread that sets it.")
+        .against(Stp::NAME)
+        .aside(BareTimer::NAME)
+        .max_rounds(5);
+    add::<Hazq>(&mut table, count);
+    add::<Hazq<false>>(&mut table, count);
+    add::<Stp>(&mut table, count);
+    add::<Tokio>(&mut table, count / 2);
+    table.cells(ROWS, BareTimer::NAME, move || {
+        let timer = BareTimer::new();
+        one_at_a_time(count, |delay| {
+            timer.arm(delay, Duration::ZERO);
+            timer.wait();
+            Instant::now()
+        })
+    });
+    suite.run(table);
+}
+
+/// Gives `start` a body to call at each tick, the first one period from now.
+fn ticks<K>(count: usize, start: impl FnOnce(Box<dyn FnMut() + Send>) -> K) -> [f64; 4] {
+    summary(|| {
+        let ((done, wait), mut late) = (mpsc::channel(), Vec::with_capacity(count));
+        let mut due = Instant::now();
+        let _keep = start(Box::new(move || {
+            due += PERIOD;
+            late.push(due.elapsed());
+            if late.len() == count {
+                let _ = done.send(std::mem::take(&mut late));
+            }
+        }));
+        wait.recv().unwrap()
+    })
+}
+
+pub fn control_loop(suite: &mut Suite) {
+    let count = suite.scale(1000).min(400);
+    let timing = Periodic::fixed_rate(PERIOD).missed_ticks(MissedTicks::Burst);
+    let mut table = Table::new("Lateness of a 1 kHz loop", "µs")
+        .against(Stp::NAME)
+        .aside(BareTimer::NAME)
+        .max_rounds(5);
+    table.cells(ROWS, "hazq", move || {
+        let pool: Hazq = Pool::start();
+        ticks(count, |mut body| {
+            pool.0.schedule_periodic(timing, move |_| body()).unwrap()
+        })
+    });
+    table.cells(ROWS, "hazq Ticker", move || {
+        ticks(count, |mut body| {
+            let mut ticker = Ticker::with_timing(timing).unwrap();
+            for _ in 0..count {
+                ticker.wait();
+                body();
+            }
+        })
+    });
+    table.cells(ROWS, Stp::NAME, move || {
+        let pool = Stp::start();
+        ticks(count, |body| {
+            pool.0.execute_at_fixed_rate(PERIOD, PERIOD, body)
+        })
+    });
+    table.cells(ROWS, Tokio::NAME, move || {
+        let pool = Tokio::start();
+        ticks(count, |mut body| {
+            let first = tokio::time::Instant::now() + PERIOD;
+            pool.0.spawn(async move {
+                let mut interval = tokio::time::interval_at(first, PERIOD);
+                loop {
+                    interval.tick().await;
+                    body();
+                }
+            })
+        })
+    });
+    table.cells(ROWS, BareTimer::NAME, move || {
+        let timer = BareTimer::new();
+        ticks(count, |mut body| {
+            timer.arm(PERIOD, PERIOD);
+            let expiries = std::iter::repeat_with(|| 0..timer.wait()).flatten();
+            expiries.take(count).for_each(|_| body());
+        })
+    });
+    suite.run(table);
+}
+
+pub fn background_cost(suite: &mut Suite) {
+    const WATCH: Duration = Duration::from_millis(200);
+
+    /// The wake-ups a second and the percentage of a core, while the caller sleeps.
+    fn watch() -> [f64; 2] {
+        let (start, sleeps, cpu) = (Instant::now(), sleeps_of_others(), cpu_time());
+        thread::sleep(WATCH);
+        let spent = [
+            (sleeps_of_others() - sleeps) as f64,
+            (cpu_time() - cpu).as_secs_f64() * 100.0,
+        ];
+        spent.map(|amount| amount / start.elapsed().as_secs_f64())
+    }
+
+    fn add<P: Pool>(table: &mut Table<'_>, count: usize) {
+        table.cell("idle: wake-ups a second", P::NAME, || {
+            let pool = P::start();
+            pool.after(Duration::from_secs(3600), || ());
+            pool.settle();
+            thread::sleep(WATCH / 10);
+            watch()[0]
+        });
+        let rows = ["30 µs apart: wake-ups a second", "30 µs apart: % of a core"];
+        table.cells(rows, P::NAME, move || {
+            let (pool, start) = (P::start(), Instant::now());
+            for number in 0..count as u32 {
+                let due = start + number * Duration::from_micros(30);
+                pool.after(due.saturating_duration_since(Instant::now()), || ());
+            }
+            pool.settle();
+            watch()
+        });
+    }
+    let count = suite.scale(1_000_000);
+    let mut table = Table::new("Cost of waiting", "as the row says")
+        .note("One timer an hour ahead; then a million that expire 30 µs apart.")
+        .max_rounds(3);
+    add::<Hazq>(&mut table, count);
+    add::<Hazq<false>>(&mut table, count);
+    add::<Stp>(&mut table, count);
+    suite.run(table);
+}
