@@ -74,6 +74,10 @@ macro_rules! transfer {
 type Contender = (&'static str, fn(Load) -> f64);
 
 const CONTENDERS: &[Contender] = &[
+    ("hazq", |load| {
+        use hazq::channel::{bounded, unbounded};
+        transfer!(load, unbounded, bounded, clones, clones)
+    }),
     (CROSSBEAM, |load| {
         use crossbeam_channel::{bounded, unbounded};
         transfer!(load, unbounded, bounded, clones, clones)
