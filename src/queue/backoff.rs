@@ -4,7 +4,7 @@ use crate::sync::spin_loop;
 
 /// Lets the winner of a race keep the cache line for a run of operations. It only ever spins, for
 /// a bounded time, and does not depend on what any other thread does.
-pub(super) struct Backoff {
+pub(crate) struct Backoff {
     spins: u32,
 }
 
@@ -12,11 +12,11 @@ impl Backoff {
     const FIRST: u32 = 32;
     const LONGEST: u32 = 256;
 
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { spins: Self::FIRST }
     }
 
-    pub(super) fn spin(&mut self) {
+    pub(crate) fn spin(&mut self) {
         (0..self.spins).for_each(|_| spin_loop());
         self.spins = (self.spins * 2).min(Self::LONGEST);
     }

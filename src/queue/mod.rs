@@ -27,6 +27,7 @@ mod traits;
 use std::marker::PhantomData;
 use std::ptr;
 
+pub(crate) use self::backoff::Backoff;
 use self::node::Header;
 use self::pool::Pool;
 pub(crate) use self::pop::Vacant;

@@ -1,11 +1,11 @@
 //! A node of the list: one block of memory that holds many items.
 //!
 //! ```text
-//! | Header | links (capacity + 1) | reserved, hint | cells (capacity) |
+//! | Header | cell 0, link 0 | cell 1, link 1 | ... | unused cell, last link |
 //! ```
 //!
-//! Consumers write `Header::taken` and producers write `reserved` and `hint`. The links keep
-//! the two apart in a large node, so a small one needs no padding.
+//! Cells hold the values and links give their order. Any link can name any cell, but a lone
+//! producer's link names the cell beside it, and an item then crosses cores in one cache line.
 //!
 //! A cell belongs to the producer that reserved it until a link names it, then to nobody until
 //! `taken` moves past it, and then to the consumer that moved `taken`.
@@ -21,14 +21,24 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use super::link::{Cursor, Link};
 use crate::sync::{AtomicPtr, AtomicU32, MODEL, UnsafeCell};
 
-type ValueCell<T> = UnsafeCell<MaybeUninit<T>>;
+#[repr(C)]
+struct Slot<T> {
+    cell: UnsafeCell<Unaligned<T>>,
+    /// After the cell, so that consumers poll the line that a producer writes last.
+    link: AtomicU32,
+}
 
-/// Words beyond one link for each cell: the last link, `reserved` and `hint`.
-const EXTRA_WORDS: usize = 3;
+/// Values are only ever copied in and out, so they need no padding.
+#[repr(C, packed(4))]
+struct Unaligned<T>(MaybeUninit<T>);
 
 pub(super) struct Header {
     /// A [`Cursor`].
     taken: AtomicU32,
+    /// How many cells producers have asked for. It can overshoot the capacity.
+    reserved: AtomicU32,
+    /// The index of a link that was once the first empty one.
+    hint: AtomicU32,
     capacity: u32,
     /// How many items the queue received before this node, wrapping.
     base: usize,
@@ -46,7 +56,7 @@ pub(super) struct Header {
 pub(super) struct Node<'a, T> {
     header: NonNull<Header>,
     capacity: usize,
-    lifetime: PhantomData<&'a ValueCell<T>>,
+    lifetime: PhantomData<&'a Slot<T>>,
 }
 
 impl<T> Clone for Node<'_, T> {
@@ -58,16 +68,12 @@ impl<T> Clone for Node<'_, T> {
 impl<T> Copy for Node<'_, T> {}
 
 impl<'a, T> Node<'a, T> {
-    pub(super) fn layout(capacity: usize) -> Layout {
-        let size = Self::cells_offset(capacity) + capacity * size_of::<ValueCell<T>>();
-        let align = align_of::<Header>().max(align_of::<ValueCell<T>>());
-        Layout::from_size_align(size, align).expect("a node of these items is too large")
-    }
+    const FIRST_SLOT: usize = size_of::<Header>().next_multiple_of(align_of::<Slot<T>>());
 
-    #[inline]
-    fn cells_offset(capacity: usize) -> usize {
-        let words_end = size_of::<Header>() + (capacity + EXTRA_WORDS) * size_of::<AtomicU32>();
-        words_end.next_multiple_of(align_of::<ValueCell<T>>())
+    pub(super) fn layout(capacity: usize) -> Layout {
+        let size = Self::FIRST_SLOT + (capacity + 1) * size_of::<Slot<T>>();
+        let align = align_of::<Header>().max(align_of::<Slot<T>>());
+        Layout::from_size_align(size, align).expect("a node of these items is too large")
     }
 
     /// # Safety
@@ -99,34 +105,13 @@ impl<'a, T> Node<'a, T> {
     }
 
     #[inline]
-    fn words(self) -> &'a [AtomicU32] {
+    fn slots(self) -> &'a [Slot<T>] {
         self.header();
-        // SAFETY: `layout` puts this many words right after the header, and `Blank::build`
-        // initialised them.
+        // SAFETY: `layout` puts this many slots here, and `Blank::build` initialised them.
         unsafe {
-            let first = self.header.add(1).cast();
-            slice::from_raw_parts(first.as_ptr(), self.capacity + EXTRA_WORDS)
+            let first = self.header.byte_add(Self::FIRST_SLOT).cast();
+            slice::from_raw_parts(first.as_ptr(), self.capacity + 1)
         }
-    }
-
-    #[inline]
-    fn cells(self) -> &'a [ValueCell<T>] {
-        self.header();
-        // SAFETY: `layout` puts `capacity` cells at this offset, and any bytes are a valid cell.
-        unsafe {
-            let first = self.header.byte_add(Self::cells_offset(self.capacity));
-            slice::from_raw_parts(first.cast().as_ptr(), self.capacity)
-        }
-    }
-
-    /// How many cells producers have asked for. It can overshoot the capacity.
-    fn reserved(self) -> &'a AtomicU32 {
-        &self.words()[self.capacity + 1]
-    }
-
-    /// The index of a link that was once the first empty one.
-    fn hint(self) -> &'a AtomicU32 {
-        &self.words()[self.capacity + 2]
     }
 
     #[inline]
@@ -167,7 +152,7 @@ impl<'a, T> Node<'a, T> {
     #[inline]
     pub(super) fn link(self, index: usize) -> Link {
         // Partner: `publish`.
-        Link(self.words()[index].load(SeqCst))
+        Link(self.slots()[index].link.load(SeqCst))
     }
 
     /// Fills the link at `index`, unless it is filled. With `ALONE`, no other thread has the queue.
@@ -175,14 +160,14 @@ impl<'a, T> Node<'a, T> {
     pub(super) fn publish<const ALONE: bool>(self, index: usize, link: Link) -> bool {
         // Partner: `link`, which acquires the cells. Both are SeqCst so that a thread that pushes
         // to one queue and then pops another cannot miss a thread that does the reverse.
-        replace::<ALONE>(&self.words()[index], Link::EMPTY.0, link.0)
+        replace::<ALONE>(&self.slots()[index].link, Link::EMPTY.0, link.0)
     }
 
     /// Finds the first link that holds no items, given that those before `from` all do.
     #[inline]
     pub(super) fn end(self, from: usize) -> (usize, Link) {
         // Partner: `set_hint`. The links that the hint skips are then seen as filled.
-        let mut index = from.max(self.hint().load(Acquire) as usize);
+        let mut index = from.max(self.header().hint.load(Acquire) as usize);
         loop {
             let link = self.link(index);
             if link.count() == 0 {
@@ -205,14 +190,14 @@ impl<'a, T> Node<'a, T> {
     #[inline]
     pub(super) fn set_hint(self, index: usize) {
         // Partner: `end`.
-        self.hint().store(index as u32, Release);
+        self.header().hint.store(index as u32, Release);
     }
 
     /// Gives the caller up to `count` cells of its own; none if the node has run out. A thread that
     /// gets none seals the node and never asks again, so the counter cannot overflow.
     #[inline]
     pub(super) fn reserve(self, count: usize) -> Range<usize> {
-        let first = self.reserved().fetch_add(count as u32, Relaxed) as usize;
+        let first = self.header().reserved.fetch_add(count as u32, Relaxed) as usize;
         first.min(self.capacity)..(first + count).min(self.capacity)
     }
 
@@ -236,9 +221,11 @@ impl<'a, T> Node<'a, T> {
     /// The caller reserved those cells and has not published them.
     #[inline]
     pub(super) unsafe fn write(self, first: usize, values: &[MaybeUninit<T>]) {
-        for (cell, value) in self.cells()[first..][..values.len()].iter().zip(values) {
+        for (slot, value) in self.slots()[first..first + values.len()].iter().zip(values) {
+            let value = ptr::from_ref(value).cast();
             // SAFETY: no other thread touches a reserved cell.
-            cell.with_mut(|cell| unsafe { ptr::copy_nonoverlapping(value, cell, 1) });
+            slot.cell
+                .with_mut(|cell| unsafe { cell.copy_from_nonoverlapping(value, 1) });
         }
     }
 
@@ -249,17 +236,22 @@ impl<'a, T> Node<'a, T> {
     #[inline]
     pub(super) unsafe fn read(self, cells: Range<usize>, out: &mut [MaybeUninit<T>]) {
         let out = &mut out[..cells.len()];
-        for (cell, value) in self.cells()[cells].iter().zip(out) {
+        for (slot, value) in self.slots()[cells].iter().zip(out) {
+            let value = ptr::from_mut(value).cast();
             // SAFETY: no other thread touches a claimed cell.
-            cell.with(|cell| unsafe { ptr::copy_nonoverlapping(cell, value, 1) });
+            slot.cell
+                .with(|cell| unsafe { cell.copy_to_nonoverlapping(value, 1) });
         }
     }
 
+    /// Moves one item out.
+    ///
     /// # Safety
     /// As for [`read`](Self::read).
-    pub(super) unsafe fn drop_item(self, cell: usize) {
+    #[inline(always)]
+    pub(super) unsafe fn take(self, cell: usize) -> T {
         // SAFETY: a claimed cell holds a value, and no other thread touches it.
-        self.cells()[cell].with_mut(|cell| unsafe { cell.cast::<T>().drop_in_place() });
+        (self.slots()[cell].cell).with(|cell| unsafe { cell.cast::<T>().read_unaligned() })
     }
 }
 
@@ -296,6 +288,8 @@ impl<T> Blank<T> {
         unsafe {
             header.write(Header {
                 taken: AtomicU32::new(0),
+                reserved: AtomicU32::new(0),
+                hint: AtomicU32::new(0),
                 capacity: capacity as u32,
                 base: 0,
                 next: AtomicPtr::new(ptr::null_mut()),
@@ -303,13 +297,14 @@ impl<T> Blank<T> {
                 next_retired: AtomicPtr::new(ptr::null_mut()),
                 canary: UnsafeCell::new(()),
             });
-            let words = header.add(1).cast::<AtomicU32>();
-            (0..capacity + EXTRA_WORDS).for_each(|index| words.add(index).write(AtomicU32::new(0)));
-            if MODEL {
-                // Loom's cells, unlike std's, have state of their own.
-                let cells = memory.add(Node::<T>::cells_offset(capacity)).cast();
-                let blank = || ValueCell::<T>::new(MaybeUninit::uninit());
-                (0..capacity).for_each(|index| cells.add(index).write(blank()));
+            let slots = memory.add(Node::<T>::FIRST_SLOT).cast::<Slot<T>>();
+            for slot in (0..capacity + 1).map(|index| slots.add(index).as_ptr()) {
+                (&raw mut (*slot).link).write(AtomicU32::new(Link::EMPTY.0));
+                if MODEL {
+                    // Loom's cells, unlike std's, have state of their own.
+                    (&raw mut (*slot).cell)
+                        .write(UnsafeCell::new(Unaligned(MaybeUninit::uninit())));
+                }
             }
             Self::adopt(header)
         }
@@ -352,8 +347,8 @@ impl<T> Blank<T> {
             0 => Link::CLOSED,
             count => Link::to_cells(0, count),
         };
-        node.words()[0].store(first.0, Relaxed);
-        node.reserved().store(values.len() as u32, Relaxed);
+        node.slots()[0].link.store(first.0, Relaxed);
+        node.header().reserved.store(values.len() as u32, Relaxed);
     }
 
     pub(super) fn into_raw(self) -> NonNull<Header> {

@@ -40,25 +40,23 @@ impl<T> Queue<T> {
         vacant: impl FnOnce(Vacant) -> R,
     ) -> R {
         let mut lost_race = false;
-        let mut value = MaybeUninit::uninit();
-        let pop = |_: &_, node: Node<'_, T>| {
+        // SAFETY: the node is not used once the item has been read.
+        if let Some((_, node)) = unsafe { self.id.seated(End::Head) } {
             let cursor = node.taken();
             let link = node.link(cursor.link_index());
-            if link.count() == 0 {
-                return (link == Link::EMPTY).then_some(Err(Vacant::Empty));
+            if link.count() > 0 {
+                let (cells, after) = cursor.advance(link, 1);
+                if node.claim::<ALONE>(cursor, after) {
+                    // SAFETY: the claim made the cell this thread's.
+                    return found(unsafe { node.take(cells.start) });
+                }
+                lost_race = true;
+            } else if link == Link::EMPTY {
+                return vacant(Vacant::Empty);
             }
-            let (cells, after) = cursor.advance(link, 1);
-            lost_race = !node.claim::<ALONE>(cursor, after);
-            if lost_race {
-                return None;
-            }
-            // SAFETY: the claim made the cell this thread's.
-            unsafe { node.read(cells.start..cells.start + 1, slice::from_mut(&mut value)) };
-            Some(Ok(1))
-        };
-        // SAFETY: `pop` runs no user code and does not allocate.
-        let taken = unsafe { self.id.if_seated(End::Head, pop) };
-        match taken.unwrap_or_else(|| self.take(slice::from_mut(&mut value), lost_race)) {
+        }
+        let mut value = MaybeUninit::uninit();
+        match self.take(slice::from_mut(&mut value), lost_race) {
             // SAFETY: an item was moved there.
             Ok(_) => found(unsafe { value.assume_init_read() }),
             Err(why) => vacant(why),
@@ -195,7 +193,7 @@ impl<T> Queue<T> {
                 let (cells, after) = cursor.advance(link, 1);
                 node.claim::<true>(cursor, after);
                 // SAFETY: the claim made the cell this thread's.
-                unsafe { node.drop_item(cells.start) };
+                drop(unsafe { node.take(cells.start) });
             }
             let next = node.next().map_or(std::ptr::null_mut(), NonNull::as_ptr);
             self.head.store(Tagged::new(next, 0), Relaxed);

@@ -12,7 +12,7 @@ use super::backoff::Backoff;
 use super::link::Link;
 use super::node::{Blank, Header, Node};
 use super::pool::{Pool, Search};
-use super::seat::{End, Seat, Sitting};
+use super::seat::{End, Run, Seat, Sitting};
 use super::{Queue, distance, sizing};
 use crate::hazard::Tagged;
 
@@ -79,29 +79,27 @@ impl<T> Queue<T> {
         value: T,
         terms: Terms,
     ) -> Result<(), Refused<T>> {
-        let value = MaybeUninit::new(value);
-        let push = |seat: &Seat, node: Node<'_, T>| {
-            let run = &seat.run;
-            let ready = run.next_cell.get() < run.end_cell.get()
-                && (terms.capacity.is_none() || run.next_link.get() < run.room_until.get());
-            // SAFETY: the seat's run is in its node, and has a cell left.
-            (ready && unsafe { link_run::<T, ALONE>(seat, node, slice::from_ref(&value)) })
-                .then_some(())
+        // SAFETY: `MaybeUninit<T>` has the layout of `T`. Wrapping would copy a large value.
+        let values = slice::from_ref(unsafe { &*ptr::from_ref(&value).cast::<MaybeUninit<T>>() });
+        // SAFETY: the node is used only by `link_run`, and the seat's run has a cell left in it.
+        let published = unsafe {
+            self.id.seated(End::Tail).is_some_and(|(seat, node)| {
+                let bounded = terms.capacity.is_some();
+                seat.run.has_cell()
+                    && seat.run.has_room(bounded)
+                    && link_run::<T, ALONE>(&seat.run, node, values, bounded)
+            })
         };
-        // SAFETY: `push` runs no user code and does not allocate.
-        if unsafe { self.id.if_seated(End::Tail, push) }.is_some() {
-            return Ok(());
-        }
-        // SAFETY: the value is initialised, and is used again only if it is not published.
-        let published = unsafe { self.publish(slice::from_ref(&value), terms) };
-        published.map(drop).map_err(|refused| {
-            // SAFETY: the value was not published, so it is still the caller's.
-            let value = unsafe { value.assume_init_read() };
-            match refused {
-                Refused::Full(()) => Refused::Full(value),
-                Refused::Closed(()) => Refused::Closed(value),
+        if !published {
+            // SAFETY: the value is initialised, and is forgotten if it is published.
+            match unsafe { self.publish(values, terms) } {
+                Ok(_) => {}
+                Err(Refused::Full(())) => return Err(Refused::Full(value)),
+                Err(Refused::Closed(())) => return Err(Refused::Closed(value)),
             }
-        })
+        }
+        std::mem::forget(value);
+        Ok(())
     }
 
     /// Publishes one or more of the first `values`, and says how many. With none, closes the queue.
@@ -155,7 +153,7 @@ impl<T> Queue<T> {
     #[inline]
     fn advance(&self, mut sitting: Sitting<'_, T>, attempt: &mut Attempt<'_, T>) -> Progress {
         let seat = sitting.seat;
-        let mut backoff = Backoff::new();
+        let bounded = attempt.terms.capacity.is_some();
         loop {
             let Some(node) = self.tail_node(&mut sitting) else {
                 match self.append(None, 0, seat, attempt) {
@@ -172,7 +170,7 @@ impl<T> Queue<T> {
                 self.sit_at_tail(&mut sitting);
                 continue;
             }
-            if attempt.terms.capacity.is_some() && index >= seat.run.room_until.get() {
+            if !seat.run.has_room(bounded) {
                 let pushed = node.base().wrapping_add(index);
                 match attempt.room_at(pushed) {
                     0 => return Progress::NeedsRoom { pushed },
@@ -197,10 +195,9 @@ impl<T> Queue<T> {
                 continue;
             }
             // SAFETY: the seat's run is in its node, and has `count` cells left.
-            if unsafe { link_run::<T, false>(seat, node, &attempt.values[..count]) } {
+            if unsafe { link_run::<T, false>(&seat.run, node, &attempt.values[..count], bounded) } {
                 return Progress::Published(count);
             }
-            backoff.spin();
         }
     }
 
@@ -208,7 +205,7 @@ impl<T> Queue<T> {
     #[inline]
     fn refill_run(&self, seat: &Seat, node: Node<'_, T>, wanted: usize) -> usize {
         let run = &seat.run;
-        if run.next_cell.get() == run.end_cell.get() {
+        if !run.has_cell() {
             let length = sizing::run_length(run.credit.get()).max(wanted);
             let cells = node.reserve(length.min(self.pool.longest_run(node.capacity())));
             node.set_hint(run.next_link.get());
@@ -258,6 +255,8 @@ impl<T> Queue<T> {
             return None;
         }
         attempt.blank = None;
+        seat.streak
+            .set(seat.streak.get().saturating_add(values.len()));
         self.move_tail(last.map(Node::as_ptr), new);
         Some(Progress::Published(values.len()))
     }
@@ -341,24 +340,45 @@ impl<T> Attempt<'_, T> {
     }
 }
 
-/// Copies `values` to the seat's cells, and tries to publish them at the seat's link.
+/// Copies `values` to the run's cells and publishes them, unless the node ends first or a bounded
+/// queue may be full.
 ///
 /// # Safety
-/// `node` is the seat's node, and the seat's run has that many cells left.
+/// The run is in `node`, and has that many cells left.
 #[inline(always)]
 unsafe fn link_run<T, const ALONE: bool>(
-    seat: &Seat,
+    run: &Run,
     node: Node<'_, T>,
     values: &[MaybeUninit<T>],
+    bounded: bool,
 ) -> bool {
-    let run = &seat.run;
     let (cell, index, count) = (run.next_cell.get(), run.next_link.get(), values.len());
     // SAFETY: the cells of a run are reserved, and are left behind once they are published.
     unsafe { node.write(cell, values) };
-    let published = node.publish::<ALONE>(index, Link::to_cells(cell, count));
-    if published {
-        run.next_cell.set(cell + count);
+    let link = Link::to_cells(cell, count);
+    if node.publish::<ALONE>(index, link) {
         run.next_link.set(index + count);
+    } else if !link_further_on(run, node, link, bounded) {
+        return false;
     }
-    published
+    run.next_cell.set(cell + count);
+    true
+}
+
+/// Publishes `link` behind what other producers have pushed since this one last did.
+#[inline(never)]
+fn link_further_on<T>(run: &Run, node: Node<'_, T>, link: Link, bounded: bool) -> bool {
+    let mut backoff = Backoff::new();
+    loop {
+        let (index, end) = node.end(run.next_link.get());
+        run.next_link.set(index);
+        if end != Link::EMPTY || !run.has_room(bounded) {
+            return false;
+        }
+        if node.publish::<false>(index, link) {
+            run.next_link.set(index + link.count());
+            return true;
+        }
+        backoff.spin();
+    }
 }

@@ -87,27 +87,20 @@ impl<T> QueueId<T> {
         node.addr().get() ^ (self.get().wrapping_mul(SPREAD) as usize | 1)
     }
 
-    /// The fast path: calls `operation` if this thread already sits at that end of the queue.
+    /// The fast path: this thread's seat at that end of the queue, and its node, if it has one.
     ///
     /// # Safety
-    /// `operation` runs no user code and does not allocate. Either could use a queue, and move the
-    /// hazard off the node.
+    /// The caller is done with both before it returns, allocates, or runs user code or another
+    /// operation. Any of those could move the hazard off the node.
     #[inline(always)]
-    pub(super) unsafe fn if_seated<R>(
-        &self,
-        end: End,
-        operation: impl FnOnce(&Seat, Node<'_, T>) -> Option<R>,
-    ) -> Option<R> {
+    pub(super) unsafe fn seated(&self, end: End) -> Option<(&Seat, Node<'_, T>)> {
         let id = self.0.load(Relaxed);
         // Only the address leaves the closure, which keeps the access small enough to be inlined.
         let seats = SEATS.try_with(std::ptr::from_ref).ok()?;
-        // SAFETY: a thread-local that can be accessed lives at least until this call returns.
+        // SAFETY: a thread-local that can be accessed lives at least until the caller returns.
         let seat = unsafe { &(*seats)[end.seat_index(id)] };
-        if seat.queue.get() != id {
-            return None;
-        }
         // SAFETY: the seat is this queue's, and the caller leaves its hazard alone.
-        operation(seat, unsafe { seat.node() })
+        (seat.queue.get() == id).then(|| (seat, unsafe { seat.node() }))
     }
 
     /// Calls `operation` with a seat at that end of the queue. It must not allocate.
@@ -217,6 +210,19 @@ pub(super) struct Run {
     pub(super) credit: Cell<usize>,
 }
 
+impl Run {
+    #[inline]
+    pub(super) fn has_cell(&self) -> bool {
+        self.next_cell.get() < self.end_cell.get()
+    }
+
+    /// Whether an item at the next link is known to fit.
+    #[inline]
+    pub(super) fn has_room(&self, bounded: bool) -> bool {
+        !bounded || self.next_link.get() < self.room_until.get()
+    }
+}
+
 impl Seat {
     /// No queue has this id, not even one whose id is unset.
     const NOBODY: u64 = u64::MAX;
@@ -287,7 +293,7 @@ impl<T> Sitting<'_, T> {
         if !same_queue {
             seat.streak.set(0);
         }
-        if !same_queue || run.next_cell.get() < run.end_cell.get() {
+        if !same_queue || run.has_cell() {
             run.credit.set(0);
         }
         for position in [

@@ -5,11 +5,11 @@ use crate::sync::MODEL;
 /// The most nodes that a queue from `new` keeps for reuse.
 pub(super) const SHELF_PLACES: usize = if MODEL { 1 } else { 24 };
 
-/// A thread that pushes this many items to a queue without turning away has made it hot.
-const HOT_STREAK: usize = 4096;
+/// A thread that passes this many items through a queue without turning away has made it hot.
+const HOT_STREAK: usize = 2048;
 
 /// The most cells that a producer reserves at once.
-const LONGEST_RUN: usize = 128;
+const LONGEST_RUN: usize = 256;
 
 /// Nodes that one thread can keep from the pool: one under each of its two hazards, and one that
 /// it is about to link or to retire.
@@ -31,7 +31,7 @@ impl Sizing {
         let largest = if MODEL {
             2
         } else {
-            clamp((96 << 10) / cell, 4, 1280)
+            clamp((96 << 10) / cell, 4, 2048)
         };
         Self {
             smallest: if MODEL {
@@ -55,7 +55,7 @@ impl Sizing {
     /// The capacity of the node after one of `last` cells. It never shrinks, so a steady queue
     /// settles on nodes that it can reuse, and it stays a small share of a growing backlog.
     pub(super) fn next_capacity(self, last: usize, backlog: usize, streak: usize) -> usize {
-        if streak >= HOT_STREAK {
+        if streak >= HOT_STREAK + 2 * backlog {
             return self.largest;
         }
         let share = (backlog / 8).next_power_of_two();

@@ -2,7 +2,8 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicIsize, AtomicUsize, compiler_fence};
 
 struct Counting;
 
@@ -14,26 +15,34 @@ static ALL_CALLS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static CALLS: Cell<usize> = const { Cell::new(0) };
+    static INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
-fn count(bytes: isize) {
+fn count<R>(bytes: isize, call: impl FnOnce() -> R) -> R {
     LIVE_BYTES.fetch_add(bytes, Relaxed);
     ALL_CALLS.fetch_add(1, Relaxed);
     CALLS.set(CALLS.get() + 1);
+    // The fences keep the flag truthful for a signal handler on this thread.
+    INSIDE.set(true);
+    compiler_fence(SeqCst);
+    let result = call();
+    compiler_fence(SeqCst);
+    INSIDE.set(false);
+    result
 }
 
 // SAFETY: every call is passed on to `System` unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        count(layout.size() as isize);
         // SAFETY: the caller's contract is `System`'s.
-        unsafe { System.alloc(layout) }
+        count(layout.size() as isize, || unsafe { System.alloc(layout) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        count(-(layout.size() as isize));
         // SAFETY: the caller's contract is `System`'s.
-        unsafe { System.dealloc(block, layout) }
+        count(-(layout.size() as isize), || unsafe {
+            System.dealloc(block, layout)
+        });
     }
 }
 
@@ -52,4 +61,9 @@ pub fn calls_during(body: impl FnOnce()) -> usize {
     let before = CALLS.get();
     body();
     CALLS.get() - before
+}
+
+/// Whether this thread is in the system's allocator, and so may hold its locks.
+pub fn inside() -> bool {
+    INSIDE.get()
 }
