@@ -1,0 +1,206 @@
+//! Real histories of the queue and the channel are linearizable. Those of wrong queues are not.
+
+use std::collections::{HashSet, VecDeque};
+use std::mem::discriminant;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use hazq::Queue;
+use hazq::channel::{self, Receiver, RecvTimeoutError, SendTimeoutError, Sender};
+use hazq::channel::{TryRecvError, TrySendError};
+
+use crate::common::watchdog;
+use crate::history::Event::{self, *};
+use crate::history::History;
+use crate::recorder::{Call, Subject, record};
+
+/// Checks histories until there have been enough, with enough overlapping calls and every kind of
+/// event `expected`.
+fn assert_linearizable(expected: &[Event], mut record: impl FnMut() -> History) {
+    let _watchdog = watchdog();
+    let mut unseen: HashSet<_> = expected.iter().map(discriminant).collect();
+    let (mut histories, mut overlaps) = (0, 0);
+    while histories < 100 || overlaps < 20_000 || !unseen.is_empty() {
+        let history = record();
+        if let Err(impasse) = history.check() {
+            panic!("not linearizable: {impasse}");
+        }
+        for step in history.threads.iter().flatten() {
+            unseen.remove(&discriminant(&step.event));
+        }
+        histories += 1;
+        overlaps += history.overlaps();
+    }
+    println!("{histories} histories, {overlaps} overlapping calls");
+}
+
+fn queue_calls(queue: &Queue<u32>) -> impl Subject {
+    move |call, events: &mut Vec<Event>| match call {
+        Call::Push(value) => {
+            queue.push(value);
+            events.push(Pushed(value));
+        }
+        // A batch is its items in order, each at some moment of the call.
+        Call::PushMany(values) => {
+            queue.push_batch(values.clone());
+            events.extend(values.map(Pushed));
+        }
+        Call::Pop => events.push(queue.pop().map_or(Empty, Popped)),
+        Call::PopMany(max) => {
+            let mut values = Vec::new();
+            let count = queue.pop_batch(&mut values, max);
+            events.extend(values.into_iter().map(Popped));
+            events.extend((count < max).then_some(Empty));
+        }
+        Call::Len => events.push(Len(queue.len())),
+        Call::IsEmpty => events.push(IsEmpty(queue.is_empty())),
+        Call::HangUp => {}
+    }
+}
+
+/// The calls for many become calls that wait briefly. The threads drop their senders when they
+/// hang up, or else their receivers.
+fn channel_calls((sender, receiver): (Sender<u32>, Receiver<u32>)) -> impl Subject {
+    const BRIEFLY: Duration = Duration::from_micros(20);
+    let senders_leave = fastrand::bool();
+    let (mut sender, mut receiver) = (Some(sender), Some(receiver));
+    move |call, events: &mut Vec<Event>| {
+        events.push(match (call, &sender, &receiver) {
+            (Call::Push(value), Some(sender), _) => match sender.try_send(value) {
+                Ok(()) => Pushed(value),
+                Err(TrySendError::Full(_)) => Full,
+                Err(TrySendError::Disconnected(_)) => NoReceiver,
+            },
+            (Call::PushMany(values), Some(sender), _) => {
+                match sender.send_timeout(values.start, BRIEFLY) {
+                    Ok(()) => Pushed(values.start),
+                    Err(SendTimeoutError::Timeout(_)) => Full,
+                    Err(SendTimeoutError::Disconnected(_)) => NoReceiver,
+                }
+            }
+            (Call::Pop, _, Some(receiver)) => match receiver.try_recv() {
+                Ok(value) => Popped(value),
+                Err(TryRecvError::Empty) => Empty,
+                Err(TryRecvError::Disconnected) => NoSender,
+            },
+            (Call::PopMany(_), _, Some(receiver)) => match receiver.recv_timeout(BRIEFLY) {
+                Ok(value) => Popped(value),
+                Err(RecvTimeoutError::Timeout) => Empty,
+                Err(RecvTimeoutError::Disconnected) => NoSender,
+            },
+            (Call::Len, Some(sender), _) => Len(sender.len()),
+            (Call::IsEmpty, _, Some(receiver)) => IsEmpty(receiver.is_empty()),
+            (Call::HangUp, ..) if senders_leave => {
+                sender = None;
+                DroppedSender
+            }
+            (Call::HangUp, ..) => {
+                receiver = None;
+                DroppedReceiver
+            }
+            _ => return,
+        });
+    }
+}
+
+#[test]
+fn a_growing_queue() {
+    assert_linearizable(&[Popped(0), Empty], || {
+        record(queue_calls(&Queue::new()), None)
+    });
+}
+
+#[test]
+fn a_queue_that_reuses_small_nodes() {
+    assert_linearizable(&[Popped(0), Empty], || {
+        record(queue_calls(&Queue::with_capacity(16)), None)
+    });
+}
+
+#[test]
+fn an_unbounded_channel() {
+    assert_linearizable(&[Popped(0), Empty, NoSender, NoReceiver], || {
+        record(channel_calls(channel::unbounded()), None)
+    });
+}
+
+#[test]
+fn a_bounded_channel() {
+    assert_linearizable(&[Popped(0), Empty, Full, NoSender, NoReceiver], || {
+        let capacity = fastrand::usize(1..=4);
+        record(channel_calls(channel::bounded(capacity)), Some(capacity))
+    });
+}
+
+/// Each wrong queue below is right on one thread, and loses nothing. Only a race shows its fault.
+fn assert_rejected(mut record: impl FnMut() -> History) {
+    let _watchdog = watchdog();
+    let caught = (0..10_000).any(|_| record().check().is_err());
+    assert!(caught, "the checker accepted a wrong queue");
+}
+
+fn plain_calls(
+    push: &(impl Fn(u32) -> bool + Sync),
+    pop: &(impl Fn() -> Option<u32> + Sync),
+) -> impl Subject {
+    move |call, events: &mut Vec<Event>| match call {
+        Call::Push(value) => events.push(if push(value) { Pushed(value) } else { Full }),
+        Call::Pop => events.push(pop().map_or(Empty, Popped)),
+        _ => {}
+    }
+}
+
+#[test]
+fn a_queue_that_looks_empty_behind_an_unfinished_push_is_rejected() {
+    assert_rejected(|| {
+        let places = Mutex::new((Vec::new(), 0));
+        let push = |value| {
+            let ticket = {
+                let (places, _) = &mut *places.lock().unwrap();
+                places.push(None);
+                places.len() - 1
+            };
+            places.lock().unwrap().0[ticket] = Some(value);
+            true
+        };
+        let pop = || {
+            let (places, front) = &mut *places.lock().unwrap();
+            (*places.get(*front)?).inspect(|_| *front += 1)
+        };
+        record(plain_calls(&push, &pop), None)
+    });
+}
+
+#[test]
+fn a_queue_that_puts_back_what_it_took_is_rejected() {
+    assert_rejected(|| {
+        let items = Mutex::new(VecDeque::new());
+        let push = |value| {
+            items.lock().unwrap().push_back(value);
+            true
+        };
+        let pop = || {
+            let mut taken = std::mem::take(&mut *items.lock().unwrap());
+            let first = taken.pop_front();
+            items.lock().unwrap().append(&mut taken);
+            first
+        };
+        record(plain_calls(&push, &pop), None)
+    });
+}
+
+#[test]
+fn a_capacity_that_is_counted_apart_from_the_items_is_rejected() {
+    const CAPACITY: usize = 2;
+    assert_rejected(|| {
+        let (queue, count) = (Queue::new(), AtomicUsize::new(0));
+        let push = |value| {
+            let one_more = |count| (count < CAPACITY).then_some(count + 1);
+            let room = count.fetch_update(SeqCst, SeqCst, one_more);
+            room.map(|_| queue.push(value)).is_ok()
+        };
+        let pop = || queue.pop().inspect(|_| _ = count.fetch_sub(1, SeqCst));
+        record(plain_calls(&push, &pop), Some(CAPACITY))
+    });
+}

@@ -1,0 +1,16 @@
+//! Evidence for the guarantees, each check beside a wrong structure that it must catch.
+
+#![cfg(target_os = "linux")]
+
+#[path = "../common/mod.rs"]
+mod common;
+mod freeze;
+mod history;
+mod interrupter;
+#[cfg(feature = "timer")]
+mod inversion;
+mod linearizable;
+mod lock_free;
+#[cfg(any(hazq_no_pool, hazq_tsan))]
+mod planted;
+mod recorder;
