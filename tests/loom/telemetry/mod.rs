@@ -1,1 +1,4 @@
 //! Models of the telemetry.
+
+mod mailbox;
+mod metrics;

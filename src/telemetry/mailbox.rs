@@ -1,0 +1,51 @@
+//! The bounded queue from any thread to the I/O thread.
+
+use super::doorbell::Doorbell;
+use super::{Counter, Dropped};
+use crate::Queue;
+use crate::queue::Refused;
+
+pub(crate) struct Mailbox<T> {
+    pub(crate) queue: Queue<T>,
+    capacity: usize,
+    pub(crate) dropped: Counter,
+    pub(crate) doorbell: Doorbell,
+}
+
+impl<T> Mailbox<T> {
+    pub(crate) fn new(capacity: usize, dropped: Counter) -> Self {
+        Self {
+            queue: Queue::with_capacity(capacity),
+            capacity,
+            dropped,
+            doorbell: Doorbell::default(),
+        }
+    }
+
+    /// Queues a message, or counts it as dropped. Both are news for the I/O thread, so either way
+    /// `wake` is called if that thread sleeps.
+    pub(crate) fn post(
+        &self,
+        message: Result<T, Dropped>,
+        wake: impl FnOnce(),
+    ) -> Result<(), Dropped> {
+        let outcome = message.and_then(|message| {
+            let pushed = self.queue.push_within(message, self.capacity);
+            pushed.map_err(|refused| match refused {
+                Refused::Full(_) => Dropped::Full,
+                Refused::Closed(_) => Dropped::ShutDown,
+            })
+        });
+        if outcome.is_err() {
+            self.dropped.increment();
+        }
+        self.doorbell.ring(wake);
+        outcome
+    }
+
+    /// Whether the I/O thread, which has told its clients of `reported` drops, may wait for `wake`.
+    pub(crate) fn may_sleep(&self, reported: u64) -> bool {
+        let has_news = || !self.queue.is_empty() || self.dropped.get() != reported;
+        self.doorbell.may_sleep(has_news)
+    }
+}

@@ -1,0 +1,14 @@
+//! Metrics and the debug server, over real sockets on loopback and temporary paths.
+
+#![cfg(all(target_os = "linux", feature = "telemetry"))]
+
+#[path = "../common/mod.rs"]
+mod common;
+mod limits;
+mod listening;
+mod messages;
+mod metrics;
+mod prometheus;
+mod resources;
+mod snapshots;
+mod support;
