@@ -1,5 +1,6 @@
 //! Faults planted for the sanitizers to find. `scripts/sanitize` fails if one goes unreported.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{hint, mem, ptr, thread};
 
 use hazq::Queue;
@@ -34,18 +35,16 @@ fn data_race() {
     let address = (&raw mut value).expose_provenance();
     // SAFETY: none. The producer writes after it has handed the value over.
     let write = |address| unsafe { ptr::with_exposed_provenance_mut::<u64>(address).write(1) };
+    let written = AtomicBool::new(false);
     thread::scope(|scope| {
         scope.spawn(|| {
-            queue.push(address);
-            write(address);
+            while !written.load(Relaxed) {
+                thread::yield_now();
+            }
+            write(queue.pop().unwrap());
         });
-        scope.spawn(|| {
-            write(
-                std::iter::repeat_with(|| queue.pop())
-                    .flatten()
-                    .next()
-                    .unwrap(),
-            )
-        });
+        queue.push(address);
+        write(address);
+        written.store(true, Relaxed);
     });
 }
