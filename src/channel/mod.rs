@@ -22,8 +22,8 @@
 //! - [`Sender::try_send`] and [`Receiver::try_recv`] are lock-free, waking included. They make no
 //!   system call unless they have a sleeper to wake.
 //! - Each send wakes one waiting receiver, and each receive one waiting sender, in rotation. If a
-//!   thread stalls halfway through waking, the next one finishes the job. A waiter that stalls
-//!   holds back only the one wake-up that it was given.
+//!   thread stalls halfway through waking, a later one finishes the job. (Off Linux, not if it
+//!   stalls inside `Thread::unpark`.) A waiter that stalls holds back only its own wake-up.
 //! - A waiter that times out, or whose future is dropped, loses neither a message nor a wake-up.
 //! - A preallocated [`bounded`] channel never calls the allocator, even to block.
 

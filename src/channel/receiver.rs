@@ -8,7 +8,7 @@ use super::error::{RecvError, RecvTimeoutError, TryRecvError};
 use super::future::RecvFut;
 use super::iter::{Iter, TryIter};
 use super::shared::{Shared, observers};
-use super::wait::Patience;
+use super::wait::{Patience, Streak};
 use crate::sync::Arc;
 
 /// The receiving end of a channel. Clone it or share it: each message goes to one receiver.
@@ -111,7 +111,10 @@ impl<T> Receiver<T> {
     #[inline]
     fn recv_with(&self, patience: Patience) -> Result<T, RecvTimeoutError> {
         match self.shared.try_recv() {
-            Ok(message) => Ok(message),
+            Ok(message) => {
+                Streak::Receives.extend();
+                Ok(message)
+            }
             Err(TryRecvError::Empty) => self.wait_for_message(patience),
             Err(TryRecvError::Disconnected) => Err(RecvTimeoutError::Disconnected),
         }
@@ -121,7 +124,12 @@ impl<T> Receiver<T> {
     fn wait_for_message(&self, patience: Patience) -> Result<T, RecvTimeoutError> {
         let mut received = None;
         let attempt = &mut || self.shared.attempt_recv(&mut received);
-        let in_time = self.shared.receivers.waiting.block(patience, attempt);
+        let pause = Streak::Receives.end(self.capacity());
+        let in_time = self
+            .shared
+            .receivers
+            .waiting
+            .block(patience, pause, attempt);
         match received {
             Some(message) => Ok(message),
             None if in_time => Err(RecvTimeoutError::Disconnected),

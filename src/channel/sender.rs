@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::error::{SendError, SendTimeoutError, TrySendError};
 use super::future::SendFut;
 use super::shared::{Shared, observers};
-use super::wait::Patience;
+use super::wait::{Patience, Streak};
 use crate::sync::Arc;
 
 /// The sending end of a channel. Clone it or share it to send from many threads.
@@ -93,7 +93,10 @@ impl<T> Sender<T> {
     #[inline]
     fn send_with(&self, message: T, patience: Patience) -> Result<(), SendTimeoutError<T>> {
         match self.shared.try_send(message) {
-            Ok(()) => Ok(()),
+            Ok(()) => {
+                Streak::Sends.extend();
+                Ok(())
+            }
             Err(TrySendError::Full(message)) => self.wait_for_room(Some(message), patience),
             Err(TrySendError::Disconnected(message)) => {
                 Err(SendTimeoutError::Disconnected(message))
@@ -108,7 +111,8 @@ impl<T> Sender<T> {
         patience: Patience,
     ) -> Result<(), SendTimeoutError<T>> {
         let attempt = &mut || self.shared.attempt_send(&mut unsent);
-        let in_time = self.shared.senders.waiting.block(patience, attempt);
+        let pause = Streak::Sends.end(self.capacity());
+        let in_time = self.shared.senders.waiting.block(patience, pause, attempt);
         match unsent {
             None => Ok(()),
             Some(message) if in_time => Err(SendTimeoutError::Disconnected(message)),

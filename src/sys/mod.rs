@@ -7,6 +7,8 @@ pub(crate) mod membarrier;
 pub(crate) mod net;
 #[cfg(all(target_os = "linux", feature = "timer"))]
 pub(crate) mod pages;
+#[cfg_attr(all(target_os = "linux", not(all(test, loom))), path = "futex.rs")]
+pub(crate) mod park;
 #[cfg(all(target_os = "linux", feature = "timer"))]
 pub(crate) mod sched;
 

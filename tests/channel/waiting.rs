@@ -59,7 +59,7 @@ fn a_wait_never_times_out_early() {
         &|| full.send_deadline(1, Instant::now() + WAIT) == Err(SendTimeoutError::Timeout(1)),
     ];
     for times_out in waits {
-        // A stray token ends the first sleep at once.
+        // Where the channel parks through std, a stray token ends the first sleep at once.
         thread::current().unpark();
         let start = Instant::now();
         assert!(times_out());

@@ -6,6 +6,7 @@
 
 use std::iter;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::Duration;
 
 use super::slot::Sleeper;
 use super::tier::{Tier, TierLink};
@@ -103,6 +104,11 @@ impl WaitList {
         Ticket(number)
     }
 
+    /// Sleeps until the ticket is claimed, for at most `timeout`. May return early.
+    pub(super) fn sleep(&self, &Ticket(number): &Ticket, timeout: Option<Duration>) {
+        self.tier_of(number).slot(number).sleep(timeout);
+    }
+
     /// Gives up the ticket, if there is one. Returns whether a waker had claimed it.
     #[inline]
     pub(super) fn leave(&self, ticket: &mut Option<Ticket>) -> bool {
@@ -110,8 +116,7 @@ impl WaitList {
     }
 
     fn close(&self, Ticket(number): Ticket) -> bool {
-        let tier = self.tiers().find(|tier| number < tier.end());
-        let tier = tier.expect("a ticket goes back to the list that issued it");
+        let tier = self.tier_of(number);
         self.unlist(tier, number);
         tier.slot(number).close(|| tier.vacate(number))
     }
@@ -120,6 +125,11 @@ impl WaitList {
         if tier.unlist(number) {
             self.listed.fetch_sub(1, Relaxed);
         }
+    }
+
+    fn tier_of(&self, number: usize) -> &Tier {
+        let tier = self.tiers().find(|tier| number < tier.end());
+        tier.expect("a ticket goes back to the list that issued it")
     }
 
     fn tiers(&self) -> impl Iterator<Item = &Tier> {

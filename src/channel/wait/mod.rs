@@ -8,20 +8,17 @@
 //! attempt after leaving the list, or else hand the wake-up on.
 
 mod list;
+mod pace;
 mod slot;
 mod tier;
 
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use crate::sync::{MODEL, spin_loop, thread};
+use crate::sys::park::Parked;
 pub(crate) use list::{Ticket, WaitList};
+pub(crate) use pace::Streak;
 use slot::Sleeper;
-
-/// The pauses between a thread's first attempts, in spins.
-const SPINS: &[u32] = if MODEL { &[] } else { &[4, 8, 16, 32, 64] };
-/// How often it then offers its CPU, which the other end may need, before it sleeps.
-const YIELDS: usize = if MODEL { 0 } else { 4 };
 
 /// How long a thread is prepared to wait.
 #[derive(Clone, Copy)]
@@ -42,56 +39,49 @@ impl Patience {
     }
 }
 
+fn has_passed(deadline: Option<Instant>) -> bool {
+    deadline.is_some_and(|deadline| Instant::now() >= deadline)
+}
+
 impl WaitList {
-    /// Repeats `attempt`, which has just failed, until it ends the wait. Returns `false` if time
-    /// ran out first.
-    pub(crate) fn block(&self, patience: Patience, attempt: &mut dyn FnMut() -> bool) -> bool {
+    /// Repeats `attempt`, which has just failed, until it ends the wait, starting after `pause`
+    /// spins. Returns `false` if time ran out first.
+    pub(crate) fn block(
+        &self,
+        patience: Patience,
+        pause: usize,
+        attempt: &mut dyn FnMut() -> bool,
+    ) -> bool {
         let deadline = patience.deadline();
-        let expired = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        for round in 0..SPINS.len() + YIELDS {
-            if expired() {
-                return false;
-            }
-            match SPINS.get(round) {
-                Some(&spins) => (0..spins).for_each(|_| spin_loop()),
-                None => thread::yield_now(),
-            }
-            if attempt() {
-                return true;
-            }
-        }
-        self.sleep_between(attempt, || {
-            match deadline {
-                None => thread::park(),
-                Some(deadline) => {
-                    std::thread::park_timeout(deadline.saturating_duration_since(Instant::now()));
-                }
-            }
-            !expired()
-        })
+        !has_passed(deadline)
+            && (pace::linger(pause, deadline, attempt) || self.sleep_between(deadline, attempt))
     }
 
-    /// Alternates `attempt` with `park`, which returns whether there is time for another round.
+    /// Sleeps between attempts. Returns `false` if the one after `deadline` fails too.
     pub(crate) fn sleep_between(
         &self,
+        deadline: Option<Instant>,
         attempt: &mut dyn FnMut() -> bool,
-        mut park: impl FnMut() -> bool,
     ) -> bool {
         let mut place = Place {
             list: self,
             ticket: None,
         };
         loop {
-            let sleeper = Sleeper::Thread(thread::current());
-            if self.enlist_and_attempt(&mut place.ticket, sleeper, attempt) {
+            let sleeper = Sleeper::Thread(Parked::current());
+            let Some(ticket) = self.enlist_and_attempt(&mut place.ticket, sleeper, attempt) else {
                 return true;
+            };
+            let timeout = deadline.map(|end| end.saturating_duration_since(Instant::now()));
+            if timeout != Some(Duration::ZERO) {
+                self.sleep(ticket, timeout);
             }
-            let time_remains = park();
+            let last_attempt = has_passed(deadline);
             self.leave(&mut place.ticket);
             if attempt() {
                 return true;
             }
-            if !time_remains {
+            if last_attempt {
                 return false;
             }
         }
@@ -106,11 +96,12 @@ impl WaitList {
         mut attempt: impl FnMut() -> bool,
     ) -> Poll<()> {
         self.leave(ticket);
-        if attempt() || self.enlist_and_attempt(ticket, Sleeper::Task(waker.clone()), &mut attempt)
-        {
-            Poll::Ready(())
-        } else {
-            Poll::Pending
+        if attempt() {
+            return Poll::Ready(());
+        }
+        match self.enlist_and_attempt(ticket, Sleeper::Task(waker.clone()), &mut attempt) {
+            None => Poll::Ready(()),
+            Some(_) => Poll::Pending,
         }
     }
 
@@ -122,20 +113,19 @@ impl WaitList {
         }
     }
 
-    /// Stays listed only if the attempt fails.
-    fn enlist_and_attempt(
+    /// Stays listed, and returns the ticket, only if the attempt fails.
+    fn enlist_and_attempt<'a>(
         &self,
-        ticket: &mut Option<Ticket>,
+        ticket: &'a mut Option<Ticket>,
         sleeper: Sleeper,
         attempt: &mut dyn FnMut() -> bool,
-    ) -> bool {
+    ) -> Option<&'a Ticket> {
         *ticket = Some(self.enlist(sleeper));
-        let over = attempt();
-        if over {
+        if attempt() {
             // A wake-up that came meanwhile may stand for a later message than the one taken.
             self.abandon(ticket);
         }
-        over
+        ticket.as_ref()
     }
 }
 

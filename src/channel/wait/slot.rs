@@ -5,20 +5,24 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 use std::task::Waker;
+use std::time::Duration;
 
-use crate::sync::{AtomicU32, UnsafeCell, thread::Thread};
+use crate::sync::{AtomicU32, UnsafeCell};
+use crate::sys::park::{Parked, park};
 
 pub(super) enum Sleeper {
-    Thread(Thread),
+    Thread(Parked),
     Task(Waker),
 }
 
 const OPEN: u32 = 1;
 const CLAIMED: u32 = 2;
-const VISITOR: u32 = 4;
+/// The waiter is a thread that has gone to sleep, or is about to.
+const ASLEEP: u32 = 4;
+const VISITOR: u32 = 8;
 
 pub(super) struct Slot {
-    /// `OPEN`, `CLAIMED` and a count of `VISITOR`s.
+    /// `OPEN`, `CLAIMED`, `ASLEEP` and a count of `VISITOR`s.
     ///
     /// | open | visitors | `sleeper` |
     /// |---|---|---|
@@ -51,6 +55,14 @@ impl Slot {
         self.state.store(OPEN, Release);
     }
 
+    /// Sleeps until the slot is claimed, for at most `timeout`. May return early.
+    pub(super) fn sleep(&self, timeout: Option<Duration>) {
+        // Either this sees the claim, or every visitor sees `ASLEEP`.
+        if self.state.fetch_or(ASLEEP, Relaxed) == OPEN {
+            park(&self.state, OPEN | ASLEEP, timeout);
+        }
+    }
+
     /// Ends the wait, and returns whether a waker had claimed it. Calls `vacate` if that leaves
     /// the slot ready for reuse.
     pub(super) fn close(&self, vacate: impl FnOnce()) -> bool {
@@ -65,7 +77,7 @@ impl Slot {
         let before = self.state.fetch_update(AcqRel, Relaxed, join).ok()?;
         Some(Visit {
             slot: self,
-            first: before & CLAIMED == 0,
+            before,
             vacate,
         })
     }
@@ -74,7 +86,7 @@ impl Slot {
     fn depart(&self, share: u32, vacate: impl FnOnce()) -> u32 {
         // Pairs with itself: everyone's use of the slot comes before the last one empties it.
         let before = self.state.fetch_sub(share, AcqRel);
-        if before & !CLAIMED == share {
+        if before & !(CLAIMED | ASLEEP) == share {
             // SAFETY: the slot is closed, so no visitor can come, and all the others have left.
             let sleeper = self.sleeper.with_mut(|cell| unsafe { (*cell).take() });
             vacate();
@@ -88,19 +100,21 @@ impl Slot {
 /// A waker's hold on a slot.
 pub(super) struct Visit<'a, F: Fn()> {
     slot: &'a Slot,
-    first: bool,
+    /// The state that the visitor found.
+    before: u32,
     vacate: F,
 }
 
 impl<F: Fn()> Visit<'_, F> {
     pub(super) fn made_the_claim(&self) -> bool {
-        self.first
+        self.before & CLAIMED == 0
     }
 
     pub(super) fn wake(&self) {
         // SAFETY: nobody writes the cell while it has a visitor.
         self.slot.sleeper.with(|cell| match unsafe { &*cell } {
-            Some(Sleeper::Thread(thread)) => thread.unpark(),
+            Some(Sleeper::Thread(_)) if self.before & ASLEEP == 0 => {}
+            Some(Sleeper::Thread(thread)) => thread.unpark(&self.slot.state),
             Some(Sleeper::Task(waker)) => waker.wake_by_ref(),
             None => unreachable!("a visited slot has a sleeper"),
         });

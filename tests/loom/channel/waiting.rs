@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::{Wake, Waker};
+use std::time::Instant;
 
 use super::Task;
-use crate::channel::wait::{Patience, Ticket, WaitList};
+use crate::channel::wait::{Ticket, WaitList};
 use crate::models::Depth::{Exhaustive, ThreePreemptions};
 use crate::models::{assert_outcomes, explore};
 use crate::sync::{AtomicUsize, thread};
@@ -38,6 +39,12 @@ impl Permits {
     fn take(&self) -> bool {
         let less = |count: usize| count.checked_sub(1);
         self.count.fetch_update(SeqCst, SeqCst, less).is_ok()
+    }
+
+    /// Waits as a thread whose time runs out as soon as it is listed.
+    fn time_out(&self) -> bool {
+        self.list
+            .sleep_between(Some(Instant::now()), &mut || self.take())
     }
 
     fn poll(&self) -> Polled {
@@ -82,7 +89,7 @@ fn a_thread_going_to_sleep_is_woken() {
     for slots in [0, 1] {
         assert_outcomes(Exhaustive, [true], move || {
             let permits = Permits::new(slots);
-            let sleeper = permits.spawn(|p| p.list.block(Patience::Forever, &mut || p.take()));
+            let sleeper = permits.spawn(|p| p.list.sleep_between(None, &mut || p.take()));
             permits.give();
             sleeper.join().unwrap()
         });
@@ -138,7 +145,7 @@ fn a_thread_that_times_out_takes_the_permit_or_leaves_the_wake_up() {
         // Leaves the first slot, where the search starts, to the thread.
         let (mut placeholder, stayer) = (permits.poll(), permits.poll());
         permits.list.abandon(&mut placeholder.ticket);
-        let quitter = permits.spawn(|p| p.list.sleep_between(&mut || p.take(), || false));
+        let quitter = permits.spawn(Permits::time_out);
         permits.give();
         let took = quitter.join().unwrap();
         assert!(took || stayer.task.is_woken());
@@ -154,8 +161,7 @@ fn a_waiter_that_serves_itself_hands_its_wake_up_on() {
         permits.list.abandon(&mut placeholder.ticket);
         // A permit whose wake-up is still to come, or went elsewhere.
         permits.count.store(1, Relaxed);
-        let serve = |p: &Permits| p.list.sleep_between(&mut || p.take(), || false);
-        let (took, ()) = permits.race(false, serve, Permits::give);
+        let (took, ()) = permits.race(false, Permits::time_out, Permits::give);
         assert!(stayer.task.is_woken());
         took
     });
@@ -187,7 +193,8 @@ fn a_waker_never_counts_on_one_that_has_stalled() {
 #[test]
 fn a_waiter_half_enlisted_does_not_hide_another() {
     explore(Exhaustive, || {
-        let permits = Permits::new(2);
+        // Enough slots for the tier to keep a count of its own.
+        let permits = Permits::new(3);
         let (mut placeholder, stayer) = (permits.poll(), permits.poll());
         permits.list.abandon(&mut placeholder.ticket);
         let enlist = |p: &Permits| p.list.poll(&mut None, Waker::noop(), || false);
@@ -262,16 +269,16 @@ fn a_waker_is_not_dropped_while_it_is_in_use() {
 
 #[test]
 fn a_wake_up_survives_two_tasks_that_quit_at_once() {
-    explore(ThreePreemptions, || {
-        let permits = Permits::new(3);
-        let quitters = [permits.poll(), permits.poll()];
-        let stayer = permits.poll();
-        let quit = |mut task: Polled| permits.spawn(move |p| p.list.abandon(&mut task.ticket));
-        let quitters = quitters.map(quit);
-        permits.give();
-        for quitter in quitters {
-            quitter.join().unwrap();
-        }
-        assert!(stayer.task.is_woken());
-    });
+    for swapped in [false, true] {
+        assert_outcomes(Exhaustive, [true, false], move || {
+            let permits = Permits::new(3);
+            let (first, second, stayer) = (permits.poll(), permits.poll(), permits.poll());
+            permits.give();
+            let handed_to = Arc::clone(&second.task);
+            let quit = |mut task: Polled| move |p: &Permits| p.list.abandon(&mut task.ticket);
+            permits.race(swapped, quit(first), quit(second));
+            assert!(stayer.task.is_woken());
+            handed_to.is_woken()
+        });
+    }
 }

@@ -9,7 +9,7 @@ use crate::channel::{
     Receiver, RecvError, SendError, Sender, TryRecvError, TrySendError, bounded_for_threads,
     unbounded,
 };
-use crate::models::Depth::Exhaustive;
+use crate::models::Depth::{Exhaustive, ThreePreemptions};
 use crate::models::assert_outcomes;
 use crate::sync::thread;
 
@@ -111,7 +111,8 @@ fn dropping_the_receiver_wakes_a_sender() {
 
 #[test]
 fn two_senders_race_for_the_last_place() {
-    assert_outcomes(Exhaustive, [1, 2], || {
+    // Each may seal and append a node, which gives too many schedules to try them all.
+    assert_outcomes(ThreePreemptions, [1, 2], || {
         let (sender, receiver) = used(bounded_for_threads(1, 2));
         let rival = sender.clone();
         let rival = thread::spawn(move || rival.try_send(1));
