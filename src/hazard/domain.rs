@@ -99,7 +99,6 @@ impl Domain {
 
     /// Like `hazard`, but neither allocates nor registers a thread-local destructor. A thread
     /// with no free slot of its own borrows one of a few shared ones, so drop the result soon.
-    #[allow(dead_code)] // UNTIL-USED
     pub(crate) fn try_hazard(&self) -> Option<Hazard<'_>> {
         let registry = self.registry();
         let own = local::cached(registry).and_then(|owner| owner.try_free_slot(KEPT_FOR_GUARDS));
@@ -110,7 +109,6 @@ impl Domain {
     /// Fences, then visits every key given to `Hazard::announce`. What was unreachable before the
     /// call, and is not visited, is no longer in use.
     #[inline]
-    #[allow(dead_code)] // UNTIL-USED
     pub(crate) fn for_each_hazard(&self, visit: impl FnMut(usize)) {
         self.registry().for_each_hazard(visit);
     }

@@ -88,7 +88,6 @@ impl<'domain> Hazard<'domain> {
 
     /// Like `publish`, for an address or an odd number, and always with a real fence.
     #[inline]
-    #[allow(dead_code)] // UNTIL-USED
     pub(crate) fn announce(&mut self, key: usize) {
         self.slot.set_untrusted(key);
         reader_fence(false);

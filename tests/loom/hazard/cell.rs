@@ -20,8 +20,12 @@ fn load_against_an_address_that_comes_back() {
         world.reclaim();
         world.store(2);
     };
-    let lazy = || World::with_threshold(9);
-    assert_race([(0, ()), (1, ()), (2, ())], lazy, World::load, recycle);
+    assert_race(
+        [(0, ()), (1, ()), (2, ())],
+        World::lazy,
+        World::load,
+        recycle,
+    );
 }
 
 #[test]
@@ -32,6 +36,8 @@ fn swap_against_swap() {
             .read(&world.cell.swap(world.canaries.object(ID)))
     }
     assert_race([(0, 1), (2, 0)], World::new, swap::<1>, swap::<2>);
+    // With no scan, whose fence would order the read all by itself.
+    assert_race([(0, 1), (2, 0)], World::lazy, swap::<1>, swap::<2>);
 }
 
 #[test]
@@ -62,10 +68,9 @@ fn exchange_against_exchange() {
 #[test]
 fn retire_against_reclaim() {
     let store_twice = |world: &World| (1..=2).for_each(|id| world.store(id));
-    let lazy = || World::with_threshold(9);
     assert_race(
         [((), 0), ((), 1), ((), 2)],
-        lazy,
+        World::lazy,
         store_twice,
         World::reclaim,
     );
@@ -74,7 +79,7 @@ fn retire_against_reclaim() {
 #[test]
 fn reclaim_against_reclaim() {
     let with_garbage = || {
-        let world = World::with_threshold(9);
+        let world = World::lazy();
         world.store(1);
         world
     };
@@ -92,7 +97,7 @@ fn load_against_store_against_reclaim() {
     // The reclaimer goes last, or loom would never move the writer ahead of it.
     let legal = [(0, 0), (0, 1), (1, 0), (1, 1)];
     assert_outcomes(Depth::ThreePreemptions, legal, || {
-        let world = Rc::new(World::with_threshold(9));
+        let world = Rc::new(World::lazy());
         let reader = start(&world, World::load);
         let reclaimer = start(&world, World::reclaim);
         world.store(1);

@@ -85,6 +85,11 @@ impl World {
         Self::with_threshold(1)
     }
 
+    /// Scans only when told to.
+    fn lazy() -> Self {
+        Self::with_threshold(9)
+    }
+
     /// Registers this thread too. `threads` has the models in which registrations race.
     fn with_threshold(threshold: usize) -> Self {
         let world = Self::unregistered(threshold);

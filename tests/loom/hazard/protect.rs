@@ -101,6 +101,39 @@ fn protect_again_against_scan() {
     assert_race(any_pairing(None), Linked::new, read, Linked::unlink);
 }
 
+/// A pool can link an address that a slot still holds. No fence then stands between the load and
+/// the use, so the load itself must acquire.
+#[test]
+fn protect_against_an_address_linked_anew() {
+    #[derive(Default)]
+    struct Pooled {
+        node: UnsafeCell<()>,
+        plain: AtomicPtr<UnsafeCell<()>>,
+        tagged: AtomicTagged<UnsafeCell<()>>,
+    }
+    fn link(it: &Pooled) {
+        let node = (&raw const it.node).cast_mut();
+        it.node.with_mut(|_| ());
+        it.plain.store(node, Release);
+        it.tagged.store(Tagged::new(node, 1), Release);
+    }
+    fn read<const TAGGED: bool>(it: &Pooled) -> bool {
+        let mut hazard = Domain::global().hazard();
+        hazard.publish(&it.node);
+        let node = match TAGGED {
+            true => hazard.protect_tagged(&it.tagged).ptr,
+            false => hazard.protect(&it.plain),
+        };
+        // SAFETY: the node outlives both threads.
+        unsafe { node.as_ref() }
+            .map(|node| node.with(|_| ()))
+            .is_some()
+    }
+    for read in [read::<false>, read::<true>] {
+        assert_race([(false, ()), (true, ())], Pooled::default, read, link);
+    }
+}
+
 /// A record has two slots of its own here, so the third is added while the scan runs.
 #[test]
 fn a_new_slot_against_scan() {

@@ -92,13 +92,17 @@ fn a_slot_changes_hands_against_scan() {
             });
         });
         let heir = thread::spawn(|| drop(Domain::global().hazard()));
-        let mut unused = announced.load(Acquire);
-        Domain::global().for_each_hazard(|key| unused &= key != 1);
-        if unused {
-            payload.with_mut(|_| ());
-        }
+        // The scanner goes last, or loom would never move the heir ahead of it.
+        let scanner = thread::spawn(move || {
+            let mut unused = announced.load(Acquire);
+            Domain::global().for_each_hazard(|key| unused &= key != 1);
+            if unused {
+                payload.with_mut(|_| ());
+            }
+            unused
+        });
         leaver.join().unwrap();
         heir.join().unwrap();
-        unused
+        scanner.join().unwrap()
     });
 }
