@@ -45,10 +45,8 @@ impl Canaries {
 
     fn advance(&self, id: usize, from: Life, to: Life) {
         // SAFETY: loom checks the access.
-        assert_eq!(
-            self.0[id].with_mut(|life| unsafe { life.replace(to) }),
-            from
-        );
+        let was = self.0[id].with_mut(|life| unsafe { life.replace(to) });
+        assert_eq!(was, from);
     }
 
     fn object(self: &Arc<Self>, id: usize) -> Object {
