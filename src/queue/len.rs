@@ -1,7 +1,8 @@
 //! Counting items. Positions are counts, so no shared counter is needed.
 
 use super::link::Link;
-use super::seat::End;
+use super::seat::Sitting;
+use super::seating::End;
 use super::{Queue, distance};
 
 impl<T> Queue<T> {
@@ -24,18 +25,13 @@ impl<T> Queue<T> {
         }
     }
 
-    /// Whether the queue was empty at some moment of the call. Cheaper than `len() == 0`.
-    pub fn is_empty(&self) -> bool {
-        self.at_front(|_, _| Some(())).is_err()
-    }
-
     pub(crate) fn is_closed(&self) -> bool {
         self.pushed().1 == Link::CLOSED
     }
 
     /// How many items had been pushed at some moment of the call, wrapping, and the link after them.
     fn pushed(&self) -> (usize, Link) {
-        self.id.sit(End::Tail, |mut sitting| {
+        let find_end = |mut sitting: Sitting<'_, T>| {
             let next_link = &sitting.seat.run.next_link;
             while let Some(node) = self.tail_node(&mut sitting) {
                 let (index, link) = node.end(next_link.get());
@@ -46,6 +42,8 @@ impl<T> Queue<T> {
                 self.sit_at_tail(&mut sitting);
             }
             (0, Link::EMPTY)
-        })
+        };
+        // SAFETY: `find_end` only follows nodes.
+        unsafe { self.seating.sit(End::Tail, find_end) }
     }
 }

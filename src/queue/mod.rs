@@ -7,7 +7,7 @@
 //! | file | job |
 //! |---|---|
 //! | `node`, `link` | the memory of a node, and who may touch what |
-//! | `seat` | the node and the hazard that a thread keeps between calls |
+//! | `seat`, `local`, `seating` | the node and the hazard that a thread keeps between calls |
 //! | `push`, `pop`, `batch`, `len` | the operations |
 //! | `pool`, `surplus`, `sizing` | reusing, freeing and sizing nodes |
 
@@ -15,11 +15,13 @@ mod backoff;
 mod batch;
 mod len;
 mod link;
+mod local;
 mod node;
 mod pool;
 mod pop;
 mod push;
 mod seat;
+mod seating;
 mod sizing;
 mod surplus;
 mod traits;
@@ -28,13 +30,13 @@ use std::marker::PhantomData;
 use std::ptr;
 
 pub(crate) use self::backoff::Backoff;
+pub use self::local::prepare_thread;
 use self::node::Header;
 use self::pool::Pool;
 pub(crate) use self::pop::Vacant;
 pub(crate) use self::push::Refused;
 use self::push::Terms;
-use self::seat::QueueId;
-pub use self::seat::prepare_thread;
+use self::seating::Seating;
 pub use self::traits::IntoIter;
 use crate::hazard::{AtomicTagged, Tagged};
 use crate::sync::{AtomicPtr, const_fn};
@@ -74,14 +76,14 @@ use crate::sync::{AtomicPtr, const_fn};
 /// let queue = hazq::Queue::<std::rc::Rc<u8>>::new();
 /// std::thread::scope(|scope| drop(scope.spawn(|| queue.len())));
 /// ```
-// What operations read comes first, on one cache line. It is written once a node.
+// What every operation reads comes first, on one cache line.
 #[repr(C)]
 pub struct Queue<T> {
     /// The oldest node. The tag is the number of items that came before it, so no two are equal.
     head: AtomicTagged<Header>,
     /// The newest node, or the one before it. Never a retired one.
     tail: AtomicPtr<Header>,
-    id: QueueId<T>,
+    seating: Seating<T>,
     pool: Pool<T>,
     items: PhantomData<T>,
 }
@@ -102,7 +104,7 @@ impl<T> Queue<T> {
             Self {
                 head: AtomicTagged::new(Tagged::null()),
                 tail: AtomicPtr::new(ptr::null_mut()),
-                id: QueueId::unset(),
+                seating: Seating::new(),
                 pool: Pool::new(),
                 items: PhantomData,
             }
@@ -127,13 +129,13 @@ impl<T> Queue<T> {
     /// reused, and one run of cells in a node from being filled. The queue sets aside
     ///
     /// ```text
-    /// nodes = ceil(items / filled) + 2 + 3 × threads
+    /// nodes = ceil(items / filled) + 5 + 3 × threads
     /// filled = max(1, 4/5 × (cells − threads × run))
-    /// run = cells / (2 × threads), from 1 to 128
-    /// cells = items / 2, from 32 to 1,280 (fewer for large items)
+    /// run = cells / (2 × threads), from 1 to 256
+    /// cells = items / 2, from 32 to 2,048 (fewer for large items)
     /// ```
     ///
-    /// where a cell takes the size of an item and 4 bytes.
+    /// where a cell takes the size of an item, rounded up to 4 bytes, and 4 more.
     ///
     /// # Panics
     /// If the memory needed is more than can be addressed.

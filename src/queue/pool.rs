@@ -11,10 +11,9 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::node::{self, Blank, Header, Node};
-use super::seat::QueueId;
+use super::seating::Seating;
 use super::sizing::{self, Plan, SHELF_PLACES, Sizing};
 use super::surplus::Surplus;
-use crate::hazard::Domain;
 use crate::sync::{AtomicPtr, AtomicUsize, const_fn, repeat};
 
 /// A place on the shelf holds a retired node, or one of these two.
@@ -108,7 +107,7 @@ impl<T> Pool<T> {
 
     /// Looks for a node to reuse, and frees those it meets that are smaller than `least` cells.
     /// Reserved nodes are never too small.
-    pub(super) fn search(&self, id: &QueueId<T>, least: usize, backlog: usize) -> Search<T> {
+    pub(super) fn search(&self, seating: &Seating<T>, least: usize, backlog: usize) -> Search<T> {
         let shelf = self.shelf();
         let (least, places) = match self.reservation.as_deref() {
             None => (least, shelf.len()),
@@ -124,7 +123,7 @@ impl<T> Pool<T> {
             let Some(node) = take_from(&shelf[home]) else {
                 continue;
             };
-            if is_protected(id.key(node)) {
+            if is_protected(seating, node) {
                 put_at(&shelf[home], node);
                 pinned += 1;
                 continue;
@@ -181,14 +180,14 @@ impl<T> Pool<T> {
     ///
     /// # Safety
     /// The node is this pool's, all its items are claimed, and the caller unlinked it.
-    pub(super) unsafe fn retire(&self, id: &QueueId<T>, node: NonNull<Header>) {
+    pub(super) unsafe fn retire(&self, seating: &Seating<T>, node: NonNull<Header>) {
         // SAFETY: nobody reuses or frees a node before it is retired.
         match unsafe { Node::<T>::at(node) }.home() {
             Some(home) => put_at(&self.shelf()[home], node),
             // SAFETY: the caller's promise, and a node with no home was allocated alone.
             None => unsafe { self.surplus.add(node) },
         }
-        self.surplus.free_unprotected(id);
+        self.surplus.free_unprotected(seating);
     }
 }
 
@@ -219,8 +218,9 @@ fn take_from(place: &Place) -> Option<NonNull<Header>> {
     NonNull::new(place.compare_exchange(seen, AWAY, Acquire, Relaxed).ok()?)
 }
 
-fn is_protected(key: usize) -> bool {
+fn is_protected<T>(seating: &Seating<T>, node: NonNull<Header>) -> bool {
+    let key = seating.key(node);
     let mut protected = false;
-    Domain::global().for_each_hazard(|held| protected |= held == key);
+    seating.scan(|held| protected |= held == key);
     protected
 }

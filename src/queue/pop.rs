@@ -9,7 +9,8 @@ use super::Queue;
 use super::backoff::Backoff;
 use super::link::{Cursor, Link};
 use super::node::{Blank, Header, Node};
-use super::seat::{End, Sitting};
+use super::seat::Sitting;
+use super::seating::End;
 use crate::hazard::Tagged;
 
 /// Why a pop found nothing.
@@ -41,7 +42,7 @@ impl<T> Queue<T> {
     ) -> R {
         let mut lost_race = false;
         // SAFETY: the node is not used once the item has been read.
-        if let Some((_, node)) = unsafe { self.id.seated(End::Head) } {
+        if let Some((_, node)) = unsafe { self.seating.seated(End::Head) } {
             let cursor = node.taken();
             let link = node.link(cursor.link_index());
             if link.count() > 0 {
@@ -92,6 +93,11 @@ impl<T> Queue<T> {
         self.at_front(claim).map_err(|(why, _)| why)
     }
 
+    /// Whether the queue was empty at some moment of the call. Cheaper than `len() == 0`.
+    pub fn is_empty(&self) -> bool {
+        self.at_front(|_, _| Some(())).is_err()
+    }
+
     /// How many items had been popped at some moment of the call, wrapping.
     pub(super) fn popped(&self) -> usize {
         self.at_front(|node, cursor| Some(node.base().wrapping_add(cursor.position())))
@@ -101,19 +107,18 @@ impl<T> Queue<T> {
     /// Calls `visit` with the cursor at the first item, until it returns something. If there is no
     /// item, says why, and how many have been popped.
     #[inline]
-    pub(super) fn at_front<R>(
+    fn at_front<R>(
         &self,
         mut visit: impl FnMut(Node<'_, T>, Cursor) -> Option<R>,
     ) -> Result<R, (Vacant, usize)> {
         loop {
-            match self
-                .id
-                .sit(End::Head, |sitting| self.find_front(sitting, &mut visit))
-            {
+            let find = |sitting: Sitting<'_, T>| self.find_front(sitting, &mut visit);
+            // SAFETY: `find_front` leaves freeing to this loop, and every `visit` only uses the node.
+            match unsafe { self.seating.sit(End::Head, find) } {
                 Front::Items(result) => return Ok(result),
                 Front::Vacant { why, popped } => return Err((why, popped)),
                 // SAFETY: the cursor had reached the node's end, and this thread moved the head.
-                Front::Unlinked(node) => unsafe { self.pool.retire(&self.id, node) },
+                Front::Unlinked(node) => unsafe { self.pool.retire(&self.seating, node) },
             }
         }
     }

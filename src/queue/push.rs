@@ -12,7 +12,8 @@ use super::backoff::Backoff;
 use super::link::Link;
 use super::node::{Blank, Header, Node};
 use super::pool::{Pool, Search};
-use super::seat::{End, Run, Seat, Sitting};
+use super::seat::{Run, Seat, Sitting};
+use super::seating::End;
 use super::{Queue, distance, sizing};
 use crate::hazard::Tagged;
 
@@ -83,7 +84,7 @@ impl<T> Queue<T> {
         let values = slice::from_ref(unsafe { &*ptr::from_ref(&value).cast::<MaybeUninit<T>>() });
         // SAFETY: the node is used only by `link_run`, and the seat's run has a cell left in it.
         let published = unsafe {
-            self.id.seated(End::Tail).is_some_and(|(seat, node)| {
+            self.seating.seated(End::Tail).is_some_and(|(seat, node)| {
                 let bounded = terms.capacity.is_some();
                 seat.run.has_cell()
                     && seat.run.has_room(bounded)
@@ -121,11 +122,8 @@ impl<T> Queue<T> {
         };
         let outcome = loop {
             let advance = |sitting: Sitting<'_, T>| self.advance(sitting, &mut attempt);
-            let progress = if terms.may_allocate {
-                Some(self.id.sit(End::Tail, advance))
-            } else {
-                self.id.try_sit(End::Tail, advance)
-            };
+            // SAFETY: `advance` leaves allocating to this loop, and calls nothing but the node.
+            let progress = unsafe { self.seating.try_sit(End::Tail, terms.may_allocate, advance) };
             let can_go_on = match progress {
                 None => false,
                 Some(Progress::Published(count)) => break Ok(count),
@@ -174,7 +172,10 @@ impl<T> Queue<T> {
                 let pushed = node.base().wrapping_add(index);
                 match attempt.room_at(pushed) {
                     0 => return Progress::NeedsRoom { pushed },
-                    room => seat.run.room_until.set(index.saturating_add(room)),
+                    room => seat
+                        .run
+                        .room_until
+                        .set(index + room.min(node.capacity() + 1)),
                 }
             }
             if link == Link::SEALED {
@@ -212,7 +213,7 @@ impl<T> Queue<T> {
             run.next_cell.set(cells.start);
             run.end_cell.set(cells.end);
             for count in [&run.credit, &seat.streak] {
-                count.set(count.get().saturating_add(cells.len()));
+                count.saturating_add(cells.len());
             }
         }
         wanted.min(run.end_cell.get() - run.next_cell.get())
@@ -255,8 +256,7 @@ impl<T> Queue<T> {
             return None;
         }
         attempt.blank = None;
-        seat.streak
-            .set(seat.streak.get().saturating_add(values.len()));
+        seat.streak.saturating_add(values.len());
         self.move_tail(last.map(Node::as_ptr), new);
         Some(Progress::Published(values.len()))
     }
@@ -280,10 +280,11 @@ impl<T> Queue<T> {
                 attempt.blank = may_allocate.then(|| self.pool.allocate(capacity, pinned));
                 return may_allocate;
             }
-            _ => match self
-                .pool
-                .search(&self.id, if may_allocate { capacity } else { 0 }, backlog)
-            {
+            _ => match self.pool.search(
+                &self.seating,
+                if may_allocate { capacity } else { 0 },
+                backlog,
+            ) {
                 Search::Found(blank) => attempt.blank = Some(blank),
                 Search::Pinned(pinned) => attempt.failed_search = Some((pushed, pinned)),
             },

@@ -15,6 +15,10 @@ const LONGEST_RUN: usize = 256;
 /// it is about to link or to retire.
 const NODES_PER_THREAD: usize = 3;
 
+/// The first and the last node of the list can be all but empty. Each resident seat can pin one.
+/// One more pays for runs that were reserved on the credit of items that are long gone.
+const EXTRA_NODES: usize = 5;
+
 /// The sizes that suit one type of item.
 #[derive(Clone, Copy)]
 pub(super) struct Sizing {
@@ -26,7 +30,7 @@ pub(super) struct Sizing {
 
 impl Sizing {
     pub(super) const fn of<T>() -> Self {
-        let cell = size_of::<T>() + size_of::<u32>();
+        let cell = size_of::<T>().next_multiple_of(4) + size_of::<u32>();
         // Over a thousand cells keep node changes out of the 99.9th percentile.
         let largest = if MODEL {
             2
@@ -66,12 +70,11 @@ impl Sizing {
     pub(super) fn plan(self, items: usize, threads: usize) -> Option<Plan> {
         let capacity = (items / 2).clamp(self.smallest, self.largest);
         let longest_run = longest_run(capacity / threads);
-        // When a node is sealed, each thread may hold one unused run in it. Runs that threads
-        // dropped earlier, on turning to other queues, take at most a fifth of the rest.
+        // When a node is sealed, each thread may have one run in it that it was about to publish.
+        // Runs that threads reserved ahead and never used take at most a fifth of the rest.
         let stranded = threads.checked_mul(longest_run)?;
         let filled = (capacity.saturating_sub(stranded) * 4 / 5).max(1);
-        // The first and the last node of the list can be all but empty.
-        let linked = items.div_ceil(filled).checked_add(2)?;
+        let linked = items.div_ceil(filled).checked_add(EXTRA_NODES)?;
         Some(Plan {
             items,
             capacity,

@@ -9,8 +9,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::node::{Blank, Header, Node};
-use super::seat::QueueId;
-use crate::hazard::Domain;
+use super::seating::Seating;
 use crate::sync::{AtomicPtr, const_fn};
 
 /// How many nodes one scan decides on.
@@ -62,7 +61,7 @@ impl<T> Surplus<T> {
         })
     }
 
-    pub(super) fn free_unprotected(&self, id: &QueueId<T>) {
+    pub(super) fn free_unprotected(&self, seating: &Seating<T>) {
         if self.top.load(Relaxed).is_null() {
             return;
         }
@@ -70,10 +69,10 @@ impl<T> Surplus<T> {
         while nodes.peek().is_some() {
             let mut batch = [(NonNull::dangling(), 0, false); BATCH];
             let filled = (batch.iter_mut().zip(&mut nodes))
-                .map(|(entry, node)| *entry = (node, id.key(node), false))
+                .map(|(entry, node)| *entry = (node, seating.key(node), false))
                 .count();
             let batch = &mut batch[..filled];
-            Domain::global().for_each_hazard(|held| {
+            seating.scan(|held| {
                 for (_, key, protected) in &mut *batch {
                     *protected |= *key == held;
                 }
