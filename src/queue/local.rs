@@ -45,7 +45,7 @@ pub fn prepare_thread() {
             local.with_hazard(index, |_| ());
         }
     });
-    // The handle by which a blocked channel call is woken.
+    // The handle by which a blocked channel call is woken where there is no futex.
     drop(std::thread::current());
 }
 

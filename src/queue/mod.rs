@@ -132,7 +132,7 @@ impl<T> Queue<T> {
     /// nodes = ceil(items / filled) + 5 + 3 × threads
     /// filled = max(1, 4/5 × (cells − threads × run))
     /// run = cells / (2 × threads), from 1 to 256
-    /// cells = items / 2, from 32 to 2,048 (fewer for large items)
+    /// cells = items / 2, from min(32 × items, 128) to 2,048 (fewer for large items)
     /// ```
     ///
     /// where a cell takes the size of an item, rounded up to 4 bytes, and 4 more.

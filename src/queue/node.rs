@@ -229,6 +229,17 @@ impl<'a, T> Node<'a, T> {
         }
     }
 
+    /// Moves one value in.
+    ///
+    /// # Safety
+    /// As for [`write`](Self::write).
+    #[inline(always)]
+    pub(super) unsafe fn put(self, cell: usize, value: T) {
+        // SAFETY: no other thread touches a reserved cell.
+        (self.slots()[cell].cell)
+            .with_mut(|cell| unsafe { cell.cast::<T>().write_unaligned(value) });
+    }
+
     /// Moves the items in `cells` to the start of `out`.
     ///
     /// # Safety
@@ -247,10 +258,10 @@ impl<'a, T> Node<'a, T> {
     /// Moves one item out.
     ///
     /// # Safety
-    /// As for [`read`](Self::read).
+    /// As for [`read`](Self::read); or the caller filled the cell and has not published it.
     #[inline(always)]
     pub(super) unsafe fn take(self, cell: usize) -> T {
-        // SAFETY: a claimed cell holds a value, and no other thread touches it.
+        // SAFETY: the cell holds a value, and no other thread touches it.
         (self.slots()[cell].cell).with(|cell| unsafe { cell.cast::<T>().read_unaligned() })
     }
 }

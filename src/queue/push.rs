@@ -1,7 +1,7 @@
 //! The producer's side: write to cells that only this thread owns, then publish them with one CAS.
 //!
-//! Until that CAS the values are only *copied*, and the caller still owns them. So a push that is
-//! refused, or that has to start again in another node, has nothing to undo.
+//! Until that CAS the values are still the caller's, and no other thread knows of them. So a push
+//! that is refused, or that has to start again in another node, has nothing to undo.
 
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
@@ -80,27 +80,36 @@ impl<T> Queue<T> {
         value: T,
         terms: Terms,
     ) -> Result<(), Refused<T>> {
-        // SAFETY: `MaybeUninit<T>` has the layout of `T`. Wrapping would copy a large value.
-        let values = slice::from_ref(unsafe { &*ptr::from_ref(&value).cast::<MaybeUninit<T>>() });
-        // SAFETY: the node is used only by `link_run`, and the seat's run has a cell left in it.
-        let published = unsafe {
-            self.seating.seated(End::Tail).is_some_and(|(seat, node)| {
-                let bounded = terms.capacity.is_some();
-                seat.run.has_cell()
-                    && seat.run.has_room(bounded)
-                    && link_run::<T, ALONE>(&seat.run, node, values, bounded)
-            })
-        };
-        if !published {
-            // SAFETY: the value is initialised, and is forgotten if it is published.
-            match unsafe { self.publish(values, terms) } {
-                Ok(_) => {}
-                Err(Refused::Full(())) => return Err(Refused::Full(value)),
-                Err(Refused::Closed(())) => return Err(Refused::Closed(value)),
+        let bounded = terms.capacity.is_some();
+        // SAFETY: the node is not used after this block.
+        if let Some((Seat { run, .. }, node)) = unsafe { self.seating.seated(End::Tail) }
+            && run.has_cell()
+            && run.has_room(bounded)
+        {
+            // SAFETY: the run's cells are reserved, and the value is taken back only if the one
+            // that it was put in has not been published.
+            return unsafe {
+                node.put(run.next_cell.get(), value);
+                if link_cells::<T, ALONE>(run, node, 1, bounded) {
+                    return Ok(());
+                }
+                self.offer_slowly(node.take(run.next_cell.get()), terms)
+            };
+        }
+        self.offer_slowly(value, terms)
+    }
+
+    #[inline(never)]
+    fn offer_slowly(&self, value: T, terms: Terms) -> Result<(), Refused<T>> {
+        let value = MaybeUninit::new(value);
+        // SAFETY: the value is initialised, and is used again only if it was not published.
+        unsafe {
+            match self.publish(slice::from_ref(&value), terms) {
+                Ok(_) => Ok(()),
+                Err(Refused::Full(())) => Err(Refused::Full(value.assume_init())),
+                Err(Refused::Closed(())) => Err(Refused::Closed(value.assume_init())),
             }
         }
-        std::mem::forget(value);
-        Ok(())
     }
 
     /// Publishes one or more of the first `values`, and says how many. With none, closes the queue.
@@ -196,7 +205,11 @@ impl<T> Queue<T> {
                 continue;
             }
             // SAFETY: the seat's run is in its node, and has `count` cells left.
-            if unsafe { link_run::<T, false>(&seat.run, node, &attempt.values[..count], bounded) } {
+            let published = unsafe {
+                node.write(seat.run.next_cell.get(), &attempt.values[..count]);
+                link_cells::<T, false>(&seat.run, node, count, bounded)
+            };
+            if published {
                 return Progress::Published(count);
             }
         }
@@ -341,21 +354,19 @@ impl<T> Attempt<'_, T> {
     }
 }
 
-/// Copies `values` to the run's cells and publishes them, unless the node ends first or a bounded
-/// queue may be full.
+/// Publishes the run's next `count` cells, unless the node ends first or a bounded queue may be
+/// full.
 ///
 /// # Safety
-/// The run is in `node`, and has that many cells left.
+/// The run is in `node`, and those cells hold values that the caller gives up if this succeeds.
 #[inline(always)]
-unsafe fn link_run<T, const ALONE: bool>(
+unsafe fn link_cells<T, const ALONE: bool>(
     run: &Run,
     node: Node<'_, T>,
-    values: &[MaybeUninit<T>],
+    count: usize,
     bounded: bool,
 ) -> bool {
-    let (cell, index, count) = (run.next_cell.get(), run.next_link.get(), values.len());
-    // SAFETY: the cells of a run are reserved, and are left behind once they are published.
-    unsafe { node.write(cell, values) };
+    let (cell, index) = (run.next_cell.get(), run.next_link.get());
     let link = Link::to_cells(cell, count);
     if node.publish::<ALONE>(index, link) {
         run.next_link.set(index + count);

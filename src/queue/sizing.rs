@@ -68,7 +68,9 @@ impl Sizing {
 
     /// Enough nodes for `items`, however `threads` threads are scheduled.
     pub(super) fn plan(self, items: usize, threads: usize) -> Option<Plan> {
-        let capacity = (items / 2).clamp(self.smallest, self.largest);
+        // Even a short backlog needs nodes that are not changed every few items.
+        let brisk = items.saturating_mul(32).min(self.largest / 16);
+        let capacity = (items / 2).max(brisk).clamp(self.smallest, self.largest);
         let longest_run = longest_run(capacity / threads);
         // When a node is sealed, each thread may have one run in it that it was about to publish.
         // Runs that threads reserved ahead and never used take at most a fifth of the rest.
