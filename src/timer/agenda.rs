@@ -5,12 +5,12 @@ use std::sync::Weak;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::clock::NEVER;
-use super::cpu::prefetch;
 use super::driver::{Doorbell, Wake};
 use super::error::invalid;
 use super::heap::Reminder;
 use super::inbox::Inbox;
 use super::key::{Key, MAX_CAPACITY};
+use super::prefetch::prefetch;
 use super::slab::{Ending, Slab};
 use super::slot::{Claim, FollowUp, Lease, State, Stop};
 use crate::sync::AtomicU64;

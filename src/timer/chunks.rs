@@ -3,7 +3,7 @@
 use std::alloc::{self, Layout};
 use std::marker::PhantomData;
 use std::ptr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::sync::{AtomicPtr, MODEL};
 use crate::sys::pages::populate;
@@ -49,21 +49,12 @@ impl<E> Chunks<E> {
     /// Every element that exists, with its index.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (u32, &E)> {
         let mut end = 0;
-        self.table
-            .iter()
-            .enumerate()
-            .flat_map(move |(chunk, first)| {
-                let start = end;
-                end += length(chunk) as u32;
-                // `SeqCst` here and in `grow`: a sweep that misses a chunk comes before all its use.
-                let first = first.load(SeqCst);
-                let elements = match first.is_null() {
-                    true => &[],
-                    // SAFETY: as in `get`.
-                    false => unsafe { std::slice::from_raw_parts(first, length(chunk)) },
-                };
-                (start..).zip(elements)
-            })
+        let indices = move |chunk| {
+            let start = end;
+            end += length(chunk) as u32;
+            (start..end).map_while(|index| Some((index, self.get(index)?)))
+        };
+        (0..self.table.len()).flat_map(indices)
     }
 
     /// Threads that need the same chunk each make one rather than wait, and the first is kept.
@@ -83,7 +74,8 @@ impl<E> Chunks<E> {
             // SAFETY: the offset is inside the new allocation.
             unsafe { first.add(offset).write(fill()) };
         }
-        let installed = self.table[chunk].compare_exchange(ptr::null_mut(), first, SeqCst, Relaxed);
+        let installed =
+            self.table[chunk].compare_exchange(ptr::null_mut(), first, Release, Relaxed);
         if installed.is_err() {
             // SAFETY: it was made above, and no other thread has seen it.
             unsafe { Self::free(first, chunk) };

@@ -3,8 +3,8 @@
 
 use std::hint::select_unpredictable;
 
-use super::cpu::prefetch;
 use super::key::Key;
+use super::prefetch::prefetch;
 
 const ARITY: usize = 4;
 

@@ -12,8 +12,8 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 use crossbeam_utils::CachePadded;
 
 use super::clock::NEVER;
-use super::cpu::Backoff;
 use super::key::NO_SLOT;
+use crate::queue::Backoff;
 use crate::sync::{AtomicU32, AtomicU64, MODEL};
 
 /// The dispatcher is woken for this many slots, so that no deadline finds a long backlog.
@@ -60,7 +60,7 @@ impl Inbox {
             let stack = count << 32 | u64::from(index);
             match self.stack.compare_exchange(seen, stack, SeqCst, Relaxed) {
                 Ok(_) => return count >= CROWD,
-                Err(_) => backoff.pause(),
+                Err(_) => backoff.spin(),
             }
         }
     }

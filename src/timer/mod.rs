@@ -51,13 +51,13 @@ pub(crate) mod slab;
 pub(crate) mod slot;
 mod wide;
 
-mod cpu;
 mod error;
 mod handle;
 mod lead;
 mod manual;
 mod observer;
 mod pending;
+mod prefetch;
 mod report;
 mod scheduler;
 mod sleep;

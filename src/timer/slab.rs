@@ -8,11 +8,14 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crossbeam_utils::CachePadded;
 
 use super::chunks::Chunks;
-use super::cpu::Backoff;
 use super::key::{Key, NO_SLOT};
 use super::slot::{Lease, Slot};
 use super::wide::AtomicU128;
-use crate::sync::AtomicU64;
+use crate::queue::Backoff;
+use crate::sync::{AtomicU64, MODEL};
+
+/// How many cancels pass between updates of their whole count.
+const RECORD_EVERY: u32 = if MODEL { 1 } else { 1 << 16 };
 
 /// Why a job was not accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -114,6 +117,8 @@ impl<T> Slab<T> {
     pub(crate) fn acquire(&self) -> Result<Lease<'_, T>, Refusal> {
         let mut backoff = Backoff::new();
         loop {
+            // Pairs with `release`, for the link and for the last tenant's use of the value. No
+            // ledger comes twice, so a CAS that succeeds has nothing more to acquire.
             let seen = self.ledger();
             if seen.closed {
                 return Err(Refusal::Closed);
@@ -129,14 +134,13 @@ impl<T> Slab<T> {
                 held: seen.held + 1,
                 ..seen
             };
-            // Pairs with `release`, for the link and for the last tenant's use of the value.
-            match (self.ledger).compare_exchange(seen.pack(), next.pack(), Acquire, Relaxed) {
+            match (self.ledger).compare_exchange(seen.pack(), next.pack(), Relaxed, Relaxed) {
                 Ok(_) => {
                     let slot = self.slots.get_or_grow(index, Slot::vacant);
                     // SAFETY: the CAS gave this index to this thread alone.
                     return Ok(unsafe { Lease::of_vacant(slot, seen.next.with_index(index)) });
                 }
-                Err(_) => backoff.pause(),
+                Err(_) => backoff.spin(),
             }
         }
     }
@@ -160,10 +164,12 @@ impl<T> Slab<T> {
                 ..seen
             };
             match (self.ledger).compare_exchange(seen.pack(), next.pack(), SeqCst, Relaxed) {
-                Ok(_) if cancelled && next.cancelled as u16 == 0 => self.record_cancelled(),
+                Ok(_) if cancelled && next.cancelled.is_multiple_of(RECORD_EVERY) => {
+                    self.record_cancelled()
+                }
                 Ok(_) => {}
                 Err(_) => {
-                    backoff.pause();
+                    backoff.spin();
                     continue;
                 }
             }

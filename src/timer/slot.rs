@@ -168,10 +168,11 @@ impl<T> Slot<T> {
     /// Notes that the slot has left the inbox, and returns what it holds.
     #[inline]
     pub(crate) fn unlist(&self) -> State {
-        // Acquire takes over the job from its submitter. Release orders the dispatcher's read of
-        // `next_listed` before the write of whoever lists the slot next.
+        // Orders the dispatcher's read of `next_listed` before the write of whoever lists the slot
+        // next. Loom cannot show that: it never lets a load see a later store.
         let change = on_state(|state| Some(state.without(LISTED | FRESH)));
-        either(self.state.fetch_update(AcqRel, Relaxed, change))
+        let (Ok(before) | Err(before)) = self.state.fetch_update(Release, Relaxed, change);
+        State::unpack(before)
     }
 
     /// Gives the job a new deadline, unless it is over.
@@ -313,9 +314,4 @@ impl<'a, T> Lease<'a, T> {
 #[inline]
 fn on_state(mut change: impl FnMut(State) -> Option<State>) -> impl FnMut(u128) -> Option<u128> {
     move |bits| change(State::unpack(bits)).map(State::pack)
-}
-
-#[inline]
-fn either((Ok(bits) | Err(bits)): Result<u128, u128>) -> State {
-    State::unpack(bits)
 }

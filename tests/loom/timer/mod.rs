@@ -5,6 +5,7 @@ mod decisions;
 mod engine;
 mod free_list;
 mod hand_over;
+mod handshakes;
 mod pool;
 mod wake_up;
 

@@ -81,7 +81,8 @@ impl Jobs {
 }
 
 /// Runs two threads of a pool until `jobs` are done, and returns how many ran. The last one shuts down.
-fn runs(workers: usize, dedicated: bool, jobs: &[Job]) -> u8 {
+/// A `late` job is submitted while the first thread is already at work.
+fn runs(workers: usize, dedicated: bool, jobs: &[Job], late: Option<Job>) -> u8 {
     let kernel = Arc::new(Kernel::default());
     let work = Arc::new(Jobs {
         agenda: Agenda::new(2, 2, Arc::<Kernel>::downgrade(&kernel)),
@@ -100,6 +101,7 @@ fn runs(workers: usize, dedicated: bool, jobs: &[Job]) -> u8 {
     ));
     let theirs = Arc::clone(&pool);
     let other = thread::spawn(move || theirs.serve(1));
+    late.into_iter().for_each(|job| work.submit(job));
     match dedicated {
         true => pool.keep_time(),
         false => pool.serve(0),
@@ -109,23 +111,38 @@ fn runs(workers: usize, dedicated: bool, jobs: &[Job]) -> u8 {
 }
 
 const LAST: Job = |jobs| jobs.agenda.close(|| 10);
+const SUBMITS_LAST: Job = |jobs| jobs.submit(LAST);
+const UNBLOCKS: Job = |jobs| jobs.latch.wake();
+const BLOCKS: Job = |jobs| {
+    jobs.latch.wait(&mut Events::with_capacity(1));
+    LAST(jobs);
+};
 
 /// The first job submits the second, which the spare thread queues as the only permit comes back.
 #[test]
 fn a_job_queued_as_the_last_permit_comes_back() {
     assert_outcomes(ThreePreemptions, [2], || {
-        runs(1, false, &[|jobs| jobs.submit(LAST)])
+        runs(1, false, &[SUBMITS_LAST], None)
     });
 }
 
 #[test]
 fn a_second_due_job_behind_one_that_blocks() {
-    let blocks: Job = |jobs| {
-        jobs.latch.wait(&mut Events::with_capacity(1));
-        LAST(jobs);
+    assert_outcomes(ThreePreemptions, [2], || {
+        runs(2, false, &[BLOCKS, UNBLOCKS], None)
+    });
+}
+
+/// The thread that wakes for the second job finds the role taken, by one that then blocks.
+#[test]
+fn an_errand_left_to_a_thread_that_blocks() {
+    let unblocks: Job = |jobs| {
+        // That this job runs is the point. The other models explore how the threads then leave.
+        loom::skip_branch();
+        UNBLOCKS(jobs);
     };
     assert_outcomes(ThreePreemptions, [2], move || {
-        runs(2, false, &[blocks, |jobs| jobs.latch.wake()])
+        runs(2, false, &[BLOCKS], Some(unblocks))
     });
 }
 
@@ -133,6 +150,6 @@ fn a_second_due_job_behind_one_that_blocks() {
 #[test]
 fn a_dedicated_dispatcher_and_its_worker_wake_each_other() {
     assert_outcomes(ThreePreemptions, [3], || {
-        runs(1, true, &[|jobs| jobs.submit(LAST), |_| ()])
+        runs(1, true, &[SUBMITS_LAST, |_| ()], None)
     });
 }
