@@ -181,7 +181,8 @@ impl<T> Slab<T> {
     pub(crate) fn cancelled(&self) -> u64 {
         // Pairs with `record_cancelled`, so that the ledger is no older than the record.
         let recorded = self.cancelled.load(Acquire);
-        recorded + u64::from(self.ledger().cancelled.wrapping_sub(recorded as u32))
+        let low_half = Ledger::unpack(self.ledger.load(Relaxed)).cancelled;
+        recorded + u64::from(low_half.wrapping_sub(recorded as u32))
     }
 
     /// Keeps the whole count well within one wrap of the ledger's half.

@@ -168,9 +168,9 @@ impl<T> Slot<T> {
     /// Notes that the slot has left the inbox, and returns what it holds.
     #[inline]
     pub(crate) fn unlist(&self) -> State {
-        // Orders the dispatcher's read of `next_listed` before the write of whoever lists the slot
-        // next. Loom cannot show that: it never lets a load see a later store.
         let change = on_state(|state| Some(state.without(LISTED | FRESH)));
+        // Orders the dispatcher's read of `next_listed` before the next lister's write.
+        // Loom cannot see this: it never lets a load read a store that is made later.
         let (Ok(before) | Err(before)) = self.state.fetch_update(Release, Relaxed, change);
         State::unpack(before)
     }
@@ -285,6 +285,7 @@ impl<'a, T> Lease<'a, T> {
         let tag = self.key.with_index(flags);
         let (state, waiting) = (&self.slot.state, State { deadline, tag }.pack());
         // Acquire pairs with `unlist`, which is the only other change that a vacant slot can see.
+        // Loom cannot see this: it never lets a load read a store that is made later.
         if State::unpack(state.load(Acquire)).has(LISTED) {
             FollowUp::of_listing(State::unpack(state.swap(waiting, SeqCst)))
         } else {

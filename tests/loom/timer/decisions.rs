@@ -82,14 +82,18 @@ fn a_stale_handle_against_the_slots_next_job() {
     });
 }
 
+fn due_periodic_job(rig: &Rig, dispatcher: &mut Dispatcher) -> Reminder {
+    let mut lease = rig.agenda.slab.acquire().unwrap();
+    lease.fill(0);
+    rig.agenda.submit(lease, 10, true);
+    rig.dispatch(dispatcher)
+}
+
 /// Runs one tick of a periodic job against `meddle`. Returns what that gave, the value if the
 /// worker was left to remove it, and the job's next deadline.
 fn tick_against<R: 'static>(swapped: bool, meddle: fn(&Rig, Key) -> R) -> (R, Option<u8>, u64) {
     let (rig, mut dispatcher) = (Rig::new(1), Dispatcher::new(0));
-    let mut lease = rig.agenda.slab.acquire().unwrap();
-    lease.fill(0);
-    rig.agenda.submit(lease, 10, true);
-    let due = rig.dispatch(&mut dispatcher);
+    let due = due_periodic_job(&rig, &mut dispatcher);
     let tick = move |rig: &Rig| {
         let (mut lease, _) = rig.agenda.claim(due)?;
         lease.value(|ticks| *ticks = Some(1));
@@ -118,5 +122,22 @@ fn cancel_against_a_tick() {
 fn reschedule_against_a_tick() {
     assert_race(Exhaustive, [(true, None, 15)], |swapped| {
         tick_against(swapped, |rig, key| rig.agenda.reschedule(key, 15))
+    });
+}
+
+/// The job comes back to the very state that the canceller first read, with another value.
+#[test]
+fn cancel_against_a_tick_that_changes_no_deadline() {
+    assert_race(Exhaustive, [None, Some(0), Some(1)], |swapped| {
+        let rig = Rig::new(1);
+        let due = due_periodic_job(&rig, &mut Dispatcher::new(0));
+        let tick = move |rig: &Rig| {
+            if let Some((mut lease, _)) = rig.agenda.claim(due) {
+                lease.value(|ticks| *ticks = Some(1));
+                let _ = lease.resume(due.when);
+                rig.agenda.slab.slot(0).unlist();
+            }
+        };
+        race(swapped, &rig, move |rig| rig.cancel(due.key), tick).0
     });
 }
