@@ -9,7 +9,9 @@ pub(crate) struct Backoff {
 }
 
 impl Backoff {
-    const FIRST: u32 = 32;
+    /// A first loss is usually chance, and a second one means a rival that never lets up.
+    const FIRST: u32 = 4;
+    const GROWTH: u32 = 8;
     const LONGEST: u32 = 256;
 
     pub(crate) fn new() -> Self {
@@ -18,6 +20,6 @@ impl Backoff {
 
     pub(crate) fn spin(&mut self) {
         (0..self.spins).for_each(|_| spin_loop());
-        self.spins = (self.spins * 2).min(Self::LONGEST);
+        self.spins = (self.spins * Self::GROWTH).min(Self::LONGEST);
     }
 }

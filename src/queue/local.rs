@@ -67,7 +67,7 @@ impl Local {
 
     #[inline]
     pub(super) fn index(queue: u64, end: End) -> usize {
-        queue as usize % WAYS * 2 + end as usize
+        (queue as usize).wrapping_mul(2) % SEAT_COUNT + end as usize
     }
 
     /// Names this thread, once in the life of the process.

@@ -1,11 +1,12 @@
 //! A node of the list: one block of memory that holds many items.
 //!
 //! ```text
-//! | Header | cell 0, link 0 | cell 1, link 1 | ... | unused cell, last link |
+//! | Header | cell 0, link 0 | cell 1, link 1 | ... | unused cell, last link | Trailer |
 //! ```
 //!
 //! Cells hold the values and links give their order. Any link can name any cell, but a lone
 //! producer's link names the cell beside it, and an item then crosses cores in one cache line.
+//! Consumers write to the header and producers to the trailer, so neither needs padding.
 //!
 //! A cell belongs to the producer that reserved it until a link names it, then to nobody until
 //! `taken` moves past it, and then to the consumer that moved `taken`.
@@ -35,10 +36,6 @@ struct Unaligned<T>(MaybeUninit<T>);
 pub(super) struct Header {
     /// A [`Cursor`].
     taken: AtomicU32,
-    /// How many cells producers have asked for. It can overshoot the capacity.
-    reserved: AtomicU32,
-    /// The index of a link that was once the first empty one.
-    hint: AtomicU32,
     capacity: u32,
     /// How many items the queue received before this node, wrapping.
     base: usize,
@@ -50,6 +47,13 @@ pub(super) struct Header {
     /// Takes no space. Readers read it and reclamation writes it, so that loom sees a reuse or a
     /// free that comes too early as a race.
     canary: UnsafeCell<()>,
+}
+
+struct Trailer {
+    /// How many cells producers have asked for. It can overshoot the capacity.
+    reserved: AtomicU32,
+    /// The index of a link that was once the first empty one.
+    hint: AtomicU32,
 }
 
 /// A view of a node that is neither freed nor reused during `'a`.
@@ -70,8 +74,14 @@ impl<T> Copy for Node<'_, T> {}
 impl<'a, T> Node<'a, T> {
     const FIRST_SLOT: usize = size_of::<Header>().next_multiple_of(align_of::<Slot<T>>());
 
+    #[inline]
+    fn trailer_offset(capacity: usize) -> usize {
+        const { assert!(align_of::<Trailer>() <= align_of::<Slot<T>>()) };
+        Self::FIRST_SLOT + (capacity + 1) * size_of::<Slot<T>>()
+    }
+
     pub(super) fn layout(capacity: usize) -> Layout {
-        let size = Self::FIRST_SLOT + (capacity + 1) * size_of::<Slot<T>>();
+        let size = Self::trailer_offset(capacity) + size_of::<Trailer>();
         let align = align_of::<Header>().max(align_of::<Slot<T>>());
         Layout::from_size_align(size, align).expect("a node of these items is too large")
     }
@@ -111,6 +121,18 @@ impl<'a, T> Node<'a, T> {
         unsafe {
             let first = self.header.byte_add(Self::FIRST_SLOT).cast();
             slice::from_raw_parts(first.as_ptr(), self.capacity + 1)
+        }
+    }
+
+    #[inline]
+    fn trailer(self) -> &'a Trailer {
+        self.header();
+        // SAFETY: `layout` puts it here, and `Blank::build` initialised it.
+        unsafe {
+            self.header
+                .byte_add(Self::trailer_offset(self.capacity))
+                .cast()
+                .as_ref()
         }
     }
 
@@ -167,9 +189,14 @@ impl<'a, T> Node<'a, T> {
     #[inline]
     pub(super) fn end(self, from: usize) -> (usize, Link) {
         // Partner: `set_hint`. The links that the hint skips are then seen as filled.
-        let mut index = from.max(self.header().hint.load(Acquire) as usize);
+        let mut index = from.max(self.trailer().hint.load(Acquire) as usize);
         loop {
-            let link = self.link(index);
+            let mut link = self.link(index);
+            // Apart from the general step, so that the processor can run ahead of the loads.
+            while link.count() == 1 {
+                index += 1;
+                link = self.link(index);
+            }
             if link.count() == 0 {
                 return (index, link);
             }
@@ -190,14 +217,14 @@ impl<'a, T> Node<'a, T> {
     #[inline]
     pub(super) fn set_hint(self, index: usize) {
         // Partner: `end`.
-        self.header().hint.store(index as u32, Release);
+        self.trailer().hint.store(index as u32, Release);
     }
 
     /// Gives the caller up to `count` cells of its own; none if the node has run out. A thread that
     /// gets none seals the node and never asks again, so the counter cannot overflow.
     #[inline]
     pub(super) fn reserve(self, count: usize) -> Range<usize> {
-        let first = self.header().reserved.fetch_add(count as u32, Relaxed) as usize;
+        let first = self.trailer().reserved.fetch_add(count as u32, Relaxed) as usize;
         first.min(self.capacity)..(first + count).min(self.capacity)
     }
 
@@ -299,8 +326,6 @@ impl<T> Blank<T> {
         unsafe {
             header.write(Header {
                 taken: AtomicU32::new(0),
-                reserved: AtomicU32::new(0),
-                hint: AtomicU32::new(0),
                 capacity: capacity as u32,
                 base: 0,
                 next: AtomicPtr::new(ptr::null_mut()),
@@ -317,6 +342,13 @@ impl<T> Blank<T> {
                         .write(UnsafeCell::new(Unaligned(MaybeUninit::uninit())));
                 }
             }
+            memory
+                .add(Node::<T>::trailer_offset(capacity))
+                .cast()
+                .write(Trailer {
+                    reserved: AtomicU32::new(0),
+                    hint: AtomicU32::new(0),
+                });
             Self::adopt(header)
         }
     }
@@ -359,7 +391,7 @@ impl<T> Blank<T> {
             count => Link::to_cells(0, count),
         };
         node.slots()[0].link.store(first.0, Relaxed);
-        node.header().reserved.store(values.len() as u32, Relaxed);
+        node.trailer().reserved.store(values.len() as u32, Relaxed);
     }
 
     pub(super) fn into_raw(self) -> NonNull<Header> {
