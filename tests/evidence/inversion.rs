@@ -25,7 +25,8 @@ fn with_real_time(test: impl FnOnce()) {
             assert!(!required, "{refusal}");
             // Not `eprintln!`, which the harness hides when a test passes.
             let test = thread::current();
-            return writeln!(io::stderr(), "SKIPPED {}: {refusal}", test.name().unwrap()).unwrap();
+            let _ = writeln!(io::stderr(), "SKIPPED {}: {refusal}", test.name().unwrap());
+            return;
         }
     }
     isolated(|| {
