@@ -7,6 +7,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use super::sender::outcome;
 use super::wait::Ticket;
 use super::{Receiver, RecvError, SendError, Sender};
 
@@ -52,7 +53,7 @@ impl<T> Future for SendFut<'_, T> {
         let attempt = || shared.attempt_send(&mut this.unsent);
         let waiting = &shared.senders.waiting;
         ready!(waiting.poll(&mut this.ticket, context.waker(), attempt));
-        Poll::Ready(this.unsent.take().map(SendError).map_or(Ok(()), Err))
+        Poll::Ready(outcome(&mut this.unsent, SendError))
     }
 }
 

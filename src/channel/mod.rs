@@ -1,4 +1,4 @@
-//! A multi-producer, multi-consumer channel over the lock-free [`Queue`](crate::Queue).
+//! A multi-producer, multi-consumer channel over the lock-free [`Queue`].
 //!
 //! The names, signatures and errors are crossbeam-channel's, without `select`, the timer channels
 //! and capacity 0. Either end also works from async code, on any executor.

@@ -31,7 +31,12 @@ impl<T> Sender<T> {
     /// ```
     #[inline]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
-        self.shared.try_send(message)
+        let unsent = &mut Some(message);
+        if self.shared.attempt_send(unsent) {
+            outcome(unsent, TrySendError::Disconnected)
+        } else {
+            outcome(unsent, TrySendError::Full)
+        }
     }
 
     /// Sends `message`, waiting for room if the channel is full. Fails once every receiver is gone.
@@ -44,8 +49,9 @@ impl<T> Sender<T> {
     /// ```
     #[inline]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
-        self.send_with(message, Patience::Forever)
-            .map_err(|error| SendError(error.into_inner()))
+        let unsent = &mut Some(message);
+        self.send_from(unsent, Patience::Forever);
+        outcome(unsent, SendError)
     }
 
     /// Like [`send`](Self::send), but waits for at most `timeout`.
@@ -61,13 +67,13 @@ impl<T> Sender<T> {
     /// ```
     #[inline]
     pub fn send_timeout(&self, message: T, timeout: Duration) -> Result<(), SendTimeoutError<T>> {
-        self.send_with(message, Patience::For(timeout))
+        self.send_with(&mut Some(message), Patience::For(timeout))
     }
 
     /// Like [`send`](Self::send), but waits only until `deadline`. It tries even if that has passed.
     #[inline]
     pub fn send_deadline(&self, message: T, deadline: Instant) -> Result<(), SendTimeoutError<T>> {
-        self.send_with(message, Patience::Until(deadline))
+        self.send_with(&mut Some(message), Patience::Until(deadline))
     }
 
     /// Like [`send`](Self::send), but as a future. Dropped before it completes, it sends nothing.
@@ -91,33 +97,42 @@ impl<T> Sender<T> {
     observers!();
 
     #[inline]
-    fn send_with(&self, message: T, patience: Patience) -> Result<(), SendTimeoutError<T>> {
-        match self.shared.try_send(message) {
-            Ok(()) => {
-                Streak::Sends.extend();
-                Ok(())
-            }
-            Err(TrySendError::Full(message)) => self.wait_for_room(Some(message), patience),
-            Err(TrySendError::Disconnected(message)) => {
-                Err(SendTimeoutError::Disconnected(message))
-            }
+    fn send_with(
+        &self,
+        unsent: &mut Option<T>,
+        patience: Patience,
+    ) -> Result<(), SendTimeoutError<T>> {
+        if self.send_from(unsent, patience) {
+            outcome(unsent, SendTimeoutError::Disconnected)
+        } else {
+            outcome(unsent, SendTimeoutError::Timeout)
         }
     }
 
-    #[cold]
-    fn wait_for_room(
-        &self,
-        mut unsent: Option<T>,
-        patience: Patience,
-    ) -> Result<(), SendTimeoutError<T>> {
-        let attempt = &mut || self.shared.attempt_send(&mut unsent);
-        let pause = Streak::Sends.end(self.capacity());
-        let in_time = self.shared.senders.waiting.block(patience, pause, attempt);
-        match unsent {
-            None => Ok(()),
-            Some(message) if in_time => Err(SendTimeoutError::Disconnected(message)),
-            Some(message) => Err(SendTimeoutError::Timeout(message)),
+    /// Returns `false` if time ran out.
+    #[inline]
+    fn send_from(&self, unsent: &mut Option<T>, patience: Patience) -> bool {
+        if self.shared.attempt_send(unsent) {
+            Streak::Sends.extend();
+            return true;
         }
+        self.wait_for_room(unsent, patience)
+    }
+
+    #[cold]
+    fn wait_for_room(&self, unsent: &mut Option<T>, patience: Patience) -> bool {
+        let attempt = &mut || self.shared.attempt_send(unsent);
+        let pause = Streak::Sends.end(self.capacity());
+        self.shared.senders.waiting.block(patience, pause, attempt)
+    }
+}
+
+/// The result of a send: `error` of the message, if that is still `unsent`.
+#[inline]
+pub(super) fn outcome<T, E>(unsent: &mut Option<T>, error: impl FnOnce(T) -> E) -> Result<(), E> {
+    match unsent.take() {
+        None => Ok(()),
+        Some(message) => Err(error(message)),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
-use super::error::{TryRecvError, TrySendError};
+use super::error::TryRecvError;
 use super::wait::WaitList;
 use crate::queue::{Queue, Refused, Vacant};
 use crate::sync::AtomicUsize;
@@ -65,22 +65,32 @@ impl<T> Shared<T> {
         }
     }
 
+    /// One attempt to send. Returns whether there is no point in another: the message has left
+    /// `unsent`, or the channel is disconnected.
+    ///
+    /// Callers lend the message because, unoptimised, each move takes its size in stack.
     #[inline]
-    pub(super) fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
-        match self.capacity {
-            None => {
-                if let Err(message) = self.queue.push_unless_closed(message) {
-                    return Err(TrySendError::Disconnected(message));
-                }
-            }
-            Some(capacity) => match self.queue.push_within(message, capacity) {
-                Ok(()) => {}
-                Err(Refused::Full(message)) => return Err(TrySendError::Full(message)),
-                Err(Refused::Closed(message)) => return Err(TrySendError::Disconnected(message)),
-            },
-        }
-        self.receivers.waiting.wake_one();
-        Ok(())
+    pub(super) fn attempt_send(&self, unsent: &mut Option<T>) -> bool {
+        let mut take = || unsent.take().expect("this send has already completed");
+        let pushed = match self.capacity {
+            None => self
+                .queue
+                .push_unless_closed(take())
+                .map_err(Refused::Closed),
+            Some(capacity) => self.queue.push_within(take(), capacity),
+        };
+        self.conclude_send(pushed, unsent)
+    }
+
+    #[inline]
+    fn conclude_send(&self, pushed: Result<(), Refused<T>>, unsent: &mut Option<T>) -> bool {
+        let Err(refused) = pushed else {
+            self.receivers.waiting.wake_one();
+            return true;
+        };
+        let closed = matches!(refused, Refused::Closed(_));
+        *unsent = Some(refused.into_inner());
+        closed
     }
 
     #[inline]
@@ -93,18 +103,6 @@ impl<T> Shared<T> {
             Err(Vacant::Empty) => Err(TryRecvError::Empty),
             Err(Vacant::Closed) => Err(TryRecvError::Disconnected),
         }
-    }
-
-    /// One attempt of a send that waits. Returns whether the wait is over, in which case a message
-    /// left in `unsent` means disconnection.
-    pub(super) fn attempt_send(&self, unsent: &mut Option<T>) -> bool {
-        let message = unsent.take().expect("this send has already completed");
-        let Err(error) = self.try_send(message) else {
-            return true;
-        };
-        let disconnected = error.is_disconnected();
-        *unsent = Some(error.into_inner());
-        disconnected
     }
 
     /// One attempt of a receive that waits. Returns whether the wait is over, in which case no
