@@ -15,6 +15,16 @@ run() {
     "$@"
 }
 
+# Like `run`, but a failure waits for `report_failures`, so that one pass shows everything.
+failures=""
+attempt() {
+    run "$@" || failures+=$'\n  '"${RUSTFLAGS:+RUSTFLAGS='$RUSTFLAGS' }$*"
+}
+
+report_failures() {
+    [[ -z $failures ]] || fail "these failed:$failures"
+}
+
 # need PROGRAM PACKAGE
 need() {
     command -v "$1" > /dev/null || fail "$1 is missing; Debian has it in the package $2"
