@@ -11,7 +11,7 @@ pub(crate) struct Backoff {
 impl Backoff {
     /// A first loss is usually chance, and a second one means a rival that never lets up.
     const FIRST: u32 = 4;
-    const GROWTH: u32 = 8;
+    const GROWTH: u32 = 16;
     const LONGEST: u32 = 256;
 
     pub(crate) fn new() -> Self {

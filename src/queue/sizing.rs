@@ -5,8 +5,9 @@ use crate::sync::MODEL;
 /// The most nodes that a queue from `new` keeps for reuse.
 pub(super) const SHELF_PLACES: usize = if MODEL { 1 } else { 24 };
 
-/// A thread that passes this many items through a queue without turning away has made it hot.
-const HOT_STREAK: usize = 2048;
+/// A thread that passes this many items, and a large node's worth, through a queue without turning
+/// to others has made it hot.
+const HOT_STREAK: usize = 256;
 
 /// The most cells that a producer reserves at once.
 const LONGEST_RUN: usize = 256;
@@ -48,7 +49,7 @@ impl Sizing {
                 0
             } else {
                 clamp(
-                    clamp((384 << 10) / (largest * cell), 4, 64),
+                    clamp((384 << 10) / (largest * cell), 8, 64),
                     0,
                     SHELF_PLACES,
                 )
@@ -59,7 +60,7 @@ impl Sizing {
     /// The capacity of the node after one of `last` cells. It never shrinks, so a steady queue
     /// settles on nodes that it can reuse, and it stays a small share of a growing backlog.
     pub(super) fn next_capacity(self, last: usize, backlog: usize, streak: usize) -> usize {
-        if streak >= HOT_STREAK + 2 * backlog {
+        if streak >= HOT_STREAK.max(self.largest) + 2 * backlog {
             return self.largest;
         }
         let share = (backlog / 8).next_power_of_two();

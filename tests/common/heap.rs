@@ -15,12 +15,14 @@ static ALL_CALLS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static CALLS: Cell<usize> = const { Cell::new(0) };
+    static OWN_BYTES: Cell<isize> = const { Cell::new(0) };
     static INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
 fn count<R>(bytes: isize, call: impl FnOnce() -> R) -> R {
     LIVE_BYTES.fetch_add(bytes, Relaxed);
     ALL_CALLS.fetch_add(1, Relaxed);
+    OWN_BYTES.set(OWN_BYTES.get() + bytes);
     CALLS.set(CALLS.get() + 1);
     // The fences keep the flag truthful for a signal handler on this thread.
     INSIDE.set(true);
@@ -49,6 +51,11 @@ unsafe impl GlobalAlloc for Counting {
 /// Bytes that the whole process holds. Meaningful only inside [`super::isolated`].
 pub fn live_bytes() -> isize {
     LIVE_BYTES.load(Relaxed)
+}
+
+/// Bytes that this thread has allocated, less those that it has freed.
+pub fn own_bytes() -> isize {
+    OWN_BYTES.get()
 }
 
 /// How often the whole process has called the allocator. Meaningful only inside [`super::isolated`].

@@ -48,12 +48,11 @@ fn a_queued_word_takes_few_bytes() {
 fn a_queue_that_held_one_item_is_small() {
     isolated(|| {
         hazq::prepare_thread();
-        let bytes = held_by(|| {
-            let queue = Box::new(Queue::new());
-            queue.push(1u64);
-            queue.pop();
-            queue
-        });
+        let before = heap::own_bytes();
+        let queue = Box::new(Queue::new());
+        queue.push(1u64);
+        queue.pop();
+        let bytes = heap::own_bytes() - before;
         assert!(bytes < 1_024, "{bytes} bytes");
     });
 }

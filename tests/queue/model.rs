@@ -115,6 +115,7 @@ fn pop_batch_takes_any_maximum() {
 }
 
 #[test]
+#[cfg_attr(hazq_no_pool, ignore = "needs the node pool")]
 #[should_panic(expected = "capacity overflow")]
 fn an_impossible_capacity_is_refused() {
     Queue::<u64>::with_capacity(usize::MAX);
