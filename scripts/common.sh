@@ -18,7 +18,7 @@ run() {
 # Like `run`, but a failure waits for `report_failures`, so that one pass shows everything.
 failures=""
 attempt() {
-    run "$@" || failures+=$'\n  '"${RUSTFLAGS:+RUSTFLAGS='$RUSTFLAGS' }$*"
+    run "$@" || failures+=$'\n  '"${RUSTFLAGS:+RUSTFLAGS=\"$RUSTFLAGS\" }$*"
 }
 
 report_failures() {
