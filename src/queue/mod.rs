@@ -29,6 +29,7 @@ mod traits;
 use std::marker::PhantomData;
 use std::ptr;
 
+#[cfg(all(target_os = "linux", feature = "timer"))]
 pub(crate) use self::backoff::Backoff;
 pub use self::local::prepare_thread;
 use self::node::Header;

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicIsize, AtomicUsize, compiler_fence};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, compiler_fence};
 
 struct Counting;
 
@@ -12,17 +12,20 @@ static ALLOCATOR: Counting = Counting;
 
 static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
 static ALL_CALLS: AtomicUsize = AtomicUsize::new(0);
+static STARTED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
+    /// The first thread to allocate is the test harness's, which goes on doing so while a test runs.
+    static IS_HARNESS: Cell<bool> = Cell::new(!STARTED.swap(true, Relaxed));
     static CALLS: Cell<usize> = const { Cell::new(0) };
-    static OWN_BYTES: Cell<isize> = const { Cell::new(0) };
     static INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
 fn count<R>(bytes: isize, call: impl FnOnce() -> R) -> R {
-    LIVE_BYTES.fetch_add(bytes, Relaxed);
-    ALL_CALLS.fetch_add(1, Relaxed);
-    OWN_BYTES.set(OWN_BYTES.get() + bytes);
+    if !IS_HARNESS.get() {
+        LIVE_BYTES.fetch_add(bytes, Relaxed);
+        ALL_CALLS.fetch_add(1, Relaxed);
+    }
     CALLS.set(CALLS.get() + 1);
     // The fences keep the flag truthful for a signal handler on this thread.
     INSIDE.set(true);
@@ -50,12 +53,8 @@ unsafe impl GlobalAlloc for Counting {
 
 /// Bytes that the whole process holds. Meaningful only inside [`super::isolated`].
 pub fn live_bytes() -> isize {
+    assert!(!IS_HARNESS.get(), "this thread is not counted");
     LIVE_BYTES.load(Relaxed)
-}
-
-/// Bytes that this thread has allocated, less those that it has freed.
-pub fn own_bytes() -> isize {
-    OWN_BYTES.get()
 }
 
 /// How often the whole process has called the allocator. Meaningful only inside [`super::isolated`].

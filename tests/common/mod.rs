@@ -7,29 +7,44 @@ pub mod heap;
 
 use std::io::Write;
 use std::process::Command;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::Duration;
 
 /// Aborts the process unless it is dropped in time, so that a hang is a named failure.
 #[must_use]
-pub struct Watchdog(mpsc::Sender<()>);
+pub struct Watchdog(Arc<(Mutex<bool>, Condvar)>);
 
-/// Starts a watchdog for the calling test.
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        let (watching, changed) = &*self.0;
+        *watching.lock().unwrap() = false;
+        changed.notify_all();
+    }
+}
+
+/// Starts a watchdog for the calling test. Once this returns, its thread allocates nothing.
 pub fn watchdog() -> Watchdog {
     const LIMIT: Duration = Duration::from_secs(100);
     let test = test_name();
-    let (alive, dropped) = mpsc::channel();
+    let shared = Arc::new((Mutex::new(false), Condvar::new()));
+    let watchdog = Watchdog(Arc::clone(&shared));
     thread::spawn(move || {
-        if dropped.recv_timeout(LIMIT) == Err(RecvTimeoutError::Timeout) {
+        let (watching, changed) = &*shared;
+        let mut watching = watching.lock().unwrap();
+        *watching = true;
+        changed.notify_all();
+        let outcome = changed.wait_timeout_while(watching, LIMIT, |watching| *watching);
+        if outcome.unwrap().1.timed_out() {
             // Not `eprintln!`: the harness would capture that, and lose it in the abort.
             let _ = writeln!(std::io::stderr(), "{test} still runs after {LIMIT:?}");
             std::process::abort();
         }
     });
-    Watchdog(alive)
+    let (watching, changed) = &*watchdog.0;
+    drop(changed.wait_while(watching.lock().unwrap(), |watching| !*watching));
+    watchdog
 }
 
 /// Runs the calling test again in a process of its own, under a watchdog. For tests that measure

@@ -96,7 +96,7 @@ fn a_destructor_that_panics_does_not_stop_the_queues_drop() {
         std::panic::set_hook(Box::new(|_| ()));
         hazq::prepare_thread();
         let drops = [const { AtomicUsize::new(0) }; 100];
-        let before = heap::own_bytes();
+        let before = heap::live_bytes();
         let queue = Queue::from_iter(drops.iter().enumerate().map(|(number, count)| {
             OnDrop(move || {
                 count.fetch_add(1, SeqCst);
@@ -104,7 +104,7 @@ fn a_destructor_that_panics_does_not_stop_the_queues_drop() {
             })
         }));
         let panicked = catch_unwind(|| drop(queue)).is_err();
-        let leaked = heap::own_bytes() - before;
+        let leaked = heap::live_bytes() - before;
         drop(std::panic::take_hook());
         assert!(panicked);
         assert!(drops.iter().all(|count| count.load(SeqCst) == 1));
@@ -114,7 +114,8 @@ fn a_destructor_that_panics_does_not_stop_the_queues_drop() {
 
 #[test]
 fn a_destructor_may_use_the_queue_and_then_panic() {
-    static QUEUE: Queue<Option<OnDrop<fn()>>> = Queue::new();
+    type Trap = OnDrop<fn()>;
+    static QUEUE: Queue<Option<Trap>> = Queue::new();
     let misbehave: fn() = || {
         QUEUE.push(None);
         panic!("as planned");

@@ -48,11 +48,11 @@ fn a_queued_word_takes_few_bytes() {
 fn a_queue_that_held_one_item_is_small() {
     isolated(|| {
         hazq::prepare_thread();
-        let before = heap::own_bytes();
+        let before = heap::live_bytes();
         let queue = Box::new(Queue::new());
         queue.push(1u64);
         queue.pop();
-        let bytes = heap::own_bytes() - before;
+        let bytes = heap::live_bytes() - before;
         assert!(bytes < 1_024, "{bytes} bytes");
     });
 }
@@ -86,7 +86,7 @@ fn memory_falls_after_a_burst_while_threads_idle() {
     isolated(|| {
         let queue = Queue::new();
         let (filled, everyone) = (Barrier::new(2 * PAIRS), Barrier::new(2 * PAIRS + 1));
-        let idle = || (0..2).for_each(|_| drop(everyone.wait()));
+        let idle = || [everyone.wait(), everyone.wait()];
         let before = heap::live_bytes();
         let kept = thread::scope(|scope| {
             for _ in 0..PAIRS {
