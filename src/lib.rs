@@ -1,4 +1,28 @@
-//! A lock-free queue, channel and scheduler for threads that must never wait on each other.
+//! A fast lock-free queue, for threads that must never wait on each other.
+//!
+//! - **Lock-free.** A thread that is frozen anywhere in a push or pop holds up no other.
+//! - **Linearizable**, first in and first out, for any number of producers and consumers.
+//! - **No allocation** after [`Queue::with_capacity`] and [`prepare_thread`], and no system call.
+//!
+//! ```
+//! let queue = hazq::Queue::new();
+//! std::thread::scope(|threads| {
+//!     threads.spawn(|| queue.push("tick"));
+//! });
+//! assert_eq!(queue.pop(), Some("tick"));
+//! ```
+//!
+//! | Module | What it is | Needs |
+//! |---|---|---|
+//! | [`Queue`] | Replaces crossbeam's `SegQueue` | |
+//! | [`channel`] | Blocking and async channels over the queue | |
+//! | [`hazard`] | The memory reclamation under it, and a cell for shared state | |
+//! | `timer` | A scheduler that is precise to microseconds | Linux, feature `timer` (default) |
+//! | `rt` | Priority, affinity and memory locking | Linux, feature `timer` (default) |
+//! | `telemetry` | Metrics, and a debug server that never blocks its callers | Linux, feature `telemetry` |
+//!
+//! The guarantees hold on x86_64 and aarch64. For other processors, see
+//! [`AtomicTagged::is_lock_free`](hazard::AtomicTagged::is_lock_free).
 
 mod sync;
 mod sys;
@@ -14,6 +38,13 @@ pub mod telemetry;
 pub mod timer;
 
 pub use queue::{IntoIter, Queue, prepare_thread};
+
+/// Makes doctests of the manual's examples.
+#[cfg(all(doctest, target_os = "linux", feature = "timer"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/queue.md")]
+#[doc = include_str!("../docs/migrating.md")]
+struct Manual;
 
 // Mounted here because an integration test would link the std build and model nothing.
 #[cfg(all(test, loom))]
