@@ -9,7 +9,7 @@ use std::{fmt, io, panic};
 use super::domain::Domain;
 use super::local;
 use super::registry::Registry;
-use crate::sys::membarrier;
+use crate::sys::nice;
 
 /// A thread that [reclaims](Domain::reclaim) a domain at intervals, so that garbage below the
 /// threshold does not linger. Dropping this reclaims once more, and joins the thread.
@@ -61,7 +61,7 @@ impl Reclaimer {
         let (stop, stopped) = mpsc::channel();
         let run = move || {
             // At the inherited priority it still does its job.
-            let _ = membarrier::lower_priority();
+            let _ = nice::lower_priority();
             let mut running = true;
             while running {
                 running = stopped.recv_timeout(period) == Err(RecvTimeoutError::Timeout);

@@ -1,4 +1,4 @@
-//! What reclamation asks of the kernel: a fence on every thread, and a low priority.
+//! A fence on every thread of the process.
 
 pub(crate) use platform::*;
 
@@ -23,29 +23,11 @@ mod platform {
     pub(crate) fn fence_all_threads() -> io::Result<()> {
         membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED)
     }
-
-    /// Makes the calling thread the nicest of the ordinary ones, whatever it inherited.
-    pub(crate) fn lower_priority() -> io::Result<()> {
-        let priority: c_int = 0;
-        // SAFETY: the kernel's `sched_param` is a single int. A raw call, since musl has no other.
-        check(unsafe {
-            libc::syscall(
-                libc::SYS_sched_setscheduler,
-                0,
-                libc::SCHED_OTHER,
-                &raw const priority,
-            )
-        })?;
-        // SAFETY: the call takes no pointer. On Linux it applies to the calling thread alone.
-        check(unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, 19) }).map(drop)
-    }
 }
 
 #[cfg(not(all(target_os = "linux", not(miri))))]
 mod platform {
-    pub(crate) use {
-        unsupported as fence_all_threads, unsupported as lower_priority, unsupported as register,
-    };
+    pub(crate) use {unsupported as fence_all_threads, unsupported as register};
 
     pub(crate) fn unsupported() -> std::io::Result<()> {
         Err(std::io::ErrorKind::Unsupported.into())

@@ -5,6 +5,7 @@ pub(crate) mod event;
 pub(crate) mod membarrier;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 pub(crate) mod net;
+pub(crate) mod nice;
 #[cfg(all(target_os = "linux", feature = "timer"))]
 pub(crate) mod pages;
 #[cfg_attr(all(target_os = "linux", not(all(test, loom))), path = "futex.rs")]
