@@ -8,7 +8,7 @@ use super::local::{self, DomainId};
 use super::protect::Hazard;
 use super::reclaimer::Offload;
 use super::registry::Registry;
-use super::retired::Retired;
+use super::retired::{FirstPanic, Retired};
 use super::scan;
 use super::slot::KEPT_FOR_GUARDS;
 use super::stats::Stats;
@@ -206,14 +206,22 @@ impl Drop for Domain {
         let Some(registry) = &self.private else {
             return;
         };
-        // The other handles may all be inside garbage, which nobody would then be left to free.
-        if Arc::strong_count(registry) > 1 && registry.pending() > 0 {
-            local::with_record(registry, |owner| {
-                if owner.with_ledger(|ledger| ledger.offloads == 0) {
-                    scan::reclaim(registry, owner);
-                }
-            });
+        if Arc::strong_count(registry) == 1 {
+            return;
         }
+        // The other handles may all be inside garbage, which nobody would then be left to free.
+        let reclaim = || {
+            if registry.pending() > 0 {
+                local::with_record(registry, |owner| {
+                    if owner.with_ledger(|ledger| ledger.offloads == 0) {
+                        scan::reclaim(registry, owner);
+                    }
+                });
+            }
+        };
+        let mut first_panic = FirstPanic::default();
+        registry.departures.depart(|| first_panic.catch(reclaim));
+        first_panic.resume();
     }
 }
 

@@ -25,6 +25,7 @@ mod atomic;
 mod block;
 mod builder;
 mod chain;
+mod departures;
 mod domain;
 mod local;
 #[cfg(doctest)]

@@ -7,6 +7,7 @@ use crossbeam_utils::CachePadded;
 use super::block;
 use super::builder::DomainBuilder;
 use super::chain::Chain;
+use super::departures::Departures;
 use super::local::{self, DomainId};
 use super::record::{Lease, Record};
 use super::retired::FirstPanic;
@@ -25,6 +26,7 @@ pub(super) struct Registry {
     records: Chain<Arc<Record>>,
     /// Slots for threads that have no record and may not allocate one.
     guests: CachePadded<[Slot; GUESTS]>,
+    pub(super) departures: CachePadded<Departures>,
     counters: CachePadded<Counters>,
 }
 
@@ -43,6 +45,7 @@ impl Registry {
                 asymmetric,
                 records: Chain::new(),
                 guests: CachePadded::new(repeat![Slot::new(); GUESTS]),
+                departures: CachePadded::new(Departures::new()),
                 counters: CachePadded::new(Counters {
                     scans: portable_atomic::AtomicU64::new(0),
                     last_scan_refused: portable_atomic::AtomicBool::new(false),

@@ -1,7 +1,7 @@
 //! An object that awaits its deleter.
 
 use std::any::Any;
-use std::mem::MaybeUninit;
+use std::mem::{self, MaybeUninit};
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
@@ -57,10 +57,7 @@ impl Retired {
     #[inline]
     pub(super) fn delete(self, first_panic: &mut FirstPanic) {
         // SAFETY: `inline` made `call` for these captures.
-        let delete = AssertUnwindSafe(|| unsafe { (self.call)(self.object, self.captures) });
-        if let Err(payload) = panic::catch_unwind(delete) {
-            first_panic.0.get_or_insert(payload);
-        }
+        first_panic.catch(|| unsafe { (self.call)(self.object, self.captures) });
     }
 }
 
@@ -69,6 +66,24 @@ impl Retired {
 pub(super) struct FirstPanic(Option<Box<dyn Any + Send>>);
 
 impl FirstPanic {
+    /// Runs `action`, and never unwinds.
+    #[inline]
+    pub(super) fn catch(&mut self, action: impl FnOnce()) {
+        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(action)) {
+            self.keep(payload);
+        }
+    }
+
+    #[cold]
+    fn keep(&mut self, payload: Box<dyn Any + Send>) {
+        if self.0.is_none() {
+            self.0 = Some(payload);
+        } else if let Err(another) = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+            // Dropping this one could panic in its turn.
+            mem::forget(another);
+        }
+    }
+
     /// Passes the panic on, unless the thread is already unwinding and would abort.
     pub(super) fn resume(self) {
         if let Some(payload) = self.0.filter(|_| !thread::panicking()) {

@@ -1,6 +1,7 @@
-use std::panic::catch_unwind;
+use std::panic::{catch_unwind, panic_any};
 use std::sync::{LazyLock, mpsc};
-use std::thread;
+use std::time::Duration;
+use std::{mem, ptr, thread};
 
 use hazq::hazard::{Atomic, Domain};
 
@@ -86,6 +87,29 @@ fn cells_inside_garbage_do_not_keep_their_domain_alive() {
     outer.store(inner());
     drop((domain, outer));
     assert_eq!(drops.count(), 3);
+}
+
+/// One drop finds the garbage protected, and has it in hand while the other looks for it.
+#[test]
+fn cells_inside_garbage_go_when_the_last_two_handles_are_dropped_at_once() {
+    let _watchdog = watchdog();
+    for delay in [500, 2000, 8000].map(Duration::from_micros) {
+        let (domain, drops) = (Domain::new(), Drops::default());
+        let outer = Atomic::new_in(Some(Atomic::new_in(drops.token(), &domain)), &domain);
+        let guard = outer.swap(None);
+        // Many keys to sort make the scan slow.
+        for key in 0..scaled(30_000) {
+            let mut hazard = domain.hazard();
+            hazard.publish(ptr::without_provenance::<u8>(key * 7919 % 30_011));
+            mem::forget(hazard);
+        }
+        let other = thread::spawn(|| drop(domain));
+        thread::sleep(delay);
+        drop(guard);
+        drop(outer);
+        other.join().unwrap();
+        assert_eq!(drops.count(), 1);
+    }
 }
 
 #[test]
@@ -188,4 +212,15 @@ fn reclaim_inside_a_deleter_does_nothing() {
     };
     retire(&domain, on_drop(deleter));
     assert_eq!((domain.reclaim(), drops.count()), (2, 1));
+}
+
+#[test]
+fn a_panic_whose_payload_panics_too_does_not_end_scanning() {
+    let (domain, drops) = (Domain::new(), Drops::default());
+    retire(&domain, on_drop(|| panic!("on purpose")));
+    retire(&domain, on_drop(|| panic_any(on_drop(|| panic!("again")))));
+    retire(&domain, drops.token());
+    assert!(catch_unwind(|| domain.reclaim()).is_err());
+    retire(&domain, drops.token());
+    assert_eq!((domain.reclaim(), drops.count()), (1, 2));
 }
