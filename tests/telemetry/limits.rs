@@ -1,6 +1,7 @@
 //! Slow clients, and clients that ask for too much.
 
 use std::io::Read;
+use std::net::Shutdown;
 
 use crate::support::Transport::{Tcp, Unix};
 use crate::support::{TRANSPORTS, quiet, serve, wait_until};
@@ -56,6 +57,21 @@ fn a_client_too_many_is_told_why_and_may_come_back() {
     drop(first);
     wait_until(|| server.stats().clients == 1);
     server.connect(Tcp);
+}
+
+/// Like `echo status | nc -q 1`, whose final close sends the server nothing.
+#[test]
+fn one_shot_clients_that_have_left_do_not_use_up_the_limit() {
+    let server = serve(quiet().max_clients(8));
+    let mut monitor = server.connect(Tcp);
+    monitor.shutdown(Shutdown::Write);
+    for _ in 0..30 {
+        let mut client = server.connect(Tcp);
+        client.shutdown(Shutdown::Write);
+        client.expect("drops");
+    }
+    server.event("still here").unwrap();
+    assert_eq!(monitor.text("event"), "still here");
 }
 
 #[test]

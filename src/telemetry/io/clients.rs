@@ -55,6 +55,14 @@ impl Clients {
     }
 
     pub(super) fn admit(&mut self, id: ClientId, connection: Connection) {
+        // A client that stopped sending earlier closes without a sign. Look for such ones early,
+        // since the answer takes a round trip.
+        if self.connected.len() >= self.max_clients / 2 {
+            let finished = (self.connected.iter()).filter(|(_, it)| !it.connection.is_reading());
+            for id in Vec::from_iter(finished.map(|(&id, _)| id)) {
+                self.probe(id);
+            }
+        }
         if self.connected.len() >= self.max_clients {
             self.shared.own.clients_refused.increment();
             let reason = format!("too many clients: the limit is {}", self.max_clients);
@@ -88,9 +96,13 @@ impl Clients {
             }
         }
         if ended {
-            // Over TCP, only a write tells a peer that has gone from one that is still reading.
-            self.send(id, Line::Drops(self.shared.own.read()));
+            self.probe(id);
         }
+    }
+
+    /// Over TCP, only a write tells a peer that has gone from one that is still reading.
+    fn probe(&mut self, id: ClientId) {
+        self.send(id, Line::Drops(self.shared.own.read()));
     }
 
     fn take_request(&mut self, client: ClientId, line: Result<String, BadLine>) {
