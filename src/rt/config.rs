@@ -187,17 +187,23 @@ impl ThreadConfig {
         })
     }
 
-    /// Applies the settings one by one, as far as the iterator is driven. The CPUs come before the
-    /// stack, so that its pages are local to them; the policy before the slack, which it resets.
+    /// Applies the settings one by one, as far as the iterator is driven.
+    ///
+    /// The thread changes CPUs at the higher of its two priorities, or a busy real-time thread on
+    /// either side could stop it halfway. The CPUs come before the stack, so that its pages are
+    /// local to them; the policy before the slack, which it resets.
     fn refusals(&self) -> impl Iterator<Item = Error> {
         type Step = fn(&ThreadConfig) -> Option<Result<(), Error>>;
-        let steps: [Step; 5] = [
-            |config| config.name.as_deref().map(apply::name),
-            |config| config.cpus.as_deref().map(apply::cpus),
-            |config| config.prefault.map(apply::prefault_stack),
-            |config| config.policy.map(apply::policy),
-            |config| config.timer_slack.map(apply::timer_slack),
-        ];
+        let name: Step = |config| config.name.as_deref().map(apply::name);
+        let cpus: Step = |config| config.cpus.as_deref().map(apply::cpus);
+        let stack: Step = |config| config.prefault.map(apply::prefault_stack);
+        let policy: Step = |config| config.policy.map(apply::policy);
+        let slack: Step = |config| config.timer_slack.map(apply::timer_slack);
+        let steps = if self.policy.is_some_and(Policy::is_promotion) {
+            [name, policy, cpus, stack, slack]
+        } else {
+            [name, cpus, stack, policy, slack]
+        };
         steps.into_iter().filter_map(|step| step(self)?.err())
     }
 

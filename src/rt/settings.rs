@@ -35,6 +35,11 @@ impl Policy {
         })
     }
 
+    /// Whether this has a higher priority than the calling thread.
+    pub(super) fn is_promotion(self) -> bool {
+        Self::current().is_ok_and(|current| self.to_raw().1 > current.to_raw().1)
+    }
+
     /// The kernel's number for the policy, and the priority.
     pub(super) fn to_raw(self) -> (i32, i32) {
         match self {

@@ -1,6 +1,8 @@
 //! Names, priorities, CPUs and slack: granted, refused and best effort.
 
-use std::time::Duration;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use hazq::rt::{Error, Policy, Setting, Settings, ThreadConfig};
@@ -59,6 +61,30 @@ fn real_time_policies_are_granted_exactly_where_the_kernel_allows_them() {
 }
 
 #[test]
+fn a_thread_has_its_priority_before_it_moves_to_a_busy_cpu() {
+    static ARRIVED: AtomicBool = AtomicBool::new(false);
+    let _watchdog = watchdog();
+    let (&[spare, busy, ..], true) = (&settings().cpus[..], may_use_priority(2)) else {
+        return println!("not checked: it takes two CPUs and a real-time priority");
+    };
+    // Shorter than the kernel lets a real-time thread keep an ordinary one waiting.
+    let spin = || {
+        let start = Instant::now();
+        while !ARRIVED.load(SeqCst) && start.elapsed() < Duration::from_millis(800) {
+            std::hint::spin_loop();
+        }
+        ARRIVED.load(SeqCst)
+    };
+    on_new_thread(|| {
+        let on = |cpu| ThreadConfig::new().cpus([cpu]);
+        on(spare).apply().unwrap();
+        let poller = on(busy).fifo(1).spawn(spin).unwrap();
+        inside(&on(busy).fifo(2), || ARRIVED.store(true, SeqCst)).unwrap();
+        assert!(poller.join().unwrap(), "it waited behind a lower priority");
+    });
+}
+
+#[test]
 fn a_refused_priority_names_its_remedy_and_never_runs_the_body() {
     isolated(|| {
         drop_privileges();
@@ -79,12 +105,20 @@ fn a_refused_priority_names_its_remedy_and_never_runs_the_body() {
 #[test]
 fn a_refusal_undoes_the_settings_made_before_it() {
     isolated(|| {
-        drop_privileges();
         let before = settings();
         let config = ThreadConfig::new().name("undone").cpus([before.cpus[0]]);
-        let refusal = config.fifo(1).apply().unwrap_err();
-        assert_eq!(refusal.setting(), Setting::Policy);
-        assert_eq!(settings(), before);
+        let refused = |config: ThreadConfig| {
+            let refusal = config.apply().unwrap_err();
+            assert_eq!(settings(), before);
+            refusal.setting()
+        };
+        let late = config.clone().prefault_stack(usize::MAX);
+        assert_eq!(refused(late.clone()), Setting::StackPrefault);
+        if may_use_priority(1) {
+            assert_eq!(refused(late.fifo(1)), Setting::StackPrefault);
+        }
+        drop_privileges();
+        assert_eq!(refused(config.fifo(1)), Setting::Policy);
     });
 }
 
@@ -102,7 +136,7 @@ fn best_effort_reports_what_took_effect() {
 
         for report in [tried, wanted.apply_best_effort().unwrap()] {
             let refused = Vec::from_iter(report.refused.iter().map(Error::setting));
-            assert_eq!(refused, [Setting::Cpus, Setting::Policy]);
+            assert_eq!(refused, [Setting::Policy, Setting::Cpus]);
             assert_eq!(report.settings.name, "modest");
             assert_eq!(report.settings.cpus, [cpu]);
             assert_eq!(report.settings.policy, Policy::Normal);
