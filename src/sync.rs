@@ -15,6 +15,7 @@ mod pair;
 mod chosen {
     pub(crate) use super::pair::AtomicPair;
     pub(crate) use portable_atomic::AtomicU64;
+    pub(crate) use std::alloc::{alloc, dealloc};
     pub(crate) use std::hint::spin_loop;
     pub(crate) use std::sync::Arc;
     pub(crate) use std::sync::atomic::{

@@ -111,18 +111,21 @@ impl<T> AtomicTagged<T> {
 
     /// Loads the pointer and the tag. Orderings are as for [`std::sync::atomic::AtomicPtr`].
     #[inline]
+    #[track_caller]
     pub fn load(&self, order: Ordering) -> Tagged<T> {
         Tagged::from_pair(self.pair.load(order))
     }
 
     /// Stores the pointer and the tag.
     #[inline]
+    #[track_caller]
     pub fn store(&self, value: Tagged<T>, order: Ordering) {
         self.pair.store(value.into_pair(), order);
     }
 
     /// Stores `new` if both the pointer and the tag equal `current`. Returns the value found.
     #[inline]
+    #[track_caller]
     pub fn compare_exchange(
         &self,
         current: Tagged<T>,

@@ -11,7 +11,7 @@
 //! A cell belongs to the producer that reserved it until a link names it, then to nobody until
 //! `taken` moves past it, and then to the consumer that moved `taken`.
 
-use std::alloc::{self, Layout};
+use std::alloc::{Layout, handle_alloc_error};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -20,7 +20,7 @@ use std::slice;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::link::{Cursor, Link};
-use crate::sync::{AtomicPtr, AtomicU32, MODEL, UnsafeCell};
+use crate::sync::{AtomicPtr, AtomicU32, MODEL, UnsafeCell, alloc, dealloc};
 
 #[repr(C)]
 struct Slot<T> {
@@ -188,8 +188,13 @@ impl<'a, T> Node<'a, T> {
     /// Finds the first link that holds no items, given that those before `from` all do.
     #[inline]
     pub(super) fn end(self, from: usize) -> (usize, Link) {
+        let link = self.link(from);
+        if link.count() == 0 {
+            return (from, link);
+        }
         // Partner: `set_hint`. The links that the hint skips are then seen as filled.
-        let mut index = from.max(self.trailer().hint.load(Acquire) as usize);
+        let hint = self.trailer().hint.load(Acquire) as usize;
+        let mut index = hint.max(from + link.count());
         loop {
             let mut link = self.link(index);
             // Apart from the general step, so that the processor can run ahead of the loads.
@@ -403,7 +408,7 @@ impl<T> Blank<T> {
     pub(super) unsafe fn free(self) {
         let layout = Node::<T>::layout(self.node().capacity);
         // SAFETY: `allocate` used this layout.
-        unsafe { alloc::dealloc(self.header.as_ptr().cast(), layout) };
+        unsafe { dealloc(self.header.as_ptr().cast(), layout) };
     }
 }
 
@@ -411,6 +416,5 @@ impl<T> Blank<T> {
 pub(super) fn allocate(layout: Layout) -> NonNull<u8> {
     assert!(layout.size() > 0);
     // SAFETY: the size is not zero.
-    NonNull::new(unsafe { alloc::alloc(layout) })
-        .unwrap_or_else(|| alloc::handle_alloc_error(layout))
+    NonNull::new(unsafe { alloc(layout) }).unwrap_or_else(|| handle_alloc_error(layout))
 }

@@ -5,7 +5,7 @@
 //! hazards, and puts the node back if it is still protected. So a thread that stalls anywhere keeps
 //! at most one node from the others, which is what makes preallocation a guarantee.
 
-use std::alloc::{self, Layout};
+use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -14,7 +14,7 @@ use super::node::{self, Blank, Header, Node};
 use super::seating::Seating;
 use super::sizing::{self, Plan, SHELF_PLACES, Sizing};
 use super::surplus::Surplus;
-use crate::sync::{AtomicPtr, AtomicUsize, const_fn, repeat};
+use crate::sync::{AtomicPtr, AtomicUsize, const_fn, dealloc, repeat};
 
 /// A place on the shelf holds a retired node, or one of these two.
 type Place = AtomicPtr<Header>;
@@ -195,7 +195,7 @@ impl<T> Drop for Pool<T> {
     fn drop(&mut self) {
         if let Some(Reservation { block, layout, .. }) = self.reservation.as_deref() {
             // SAFETY: the block has this layout, and no thread is inside a queue that is dropped.
-            return unsafe { alloc::dealloc(block.as_ptr(), *layout) };
+            return unsafe { dealloc(block.as_ptr(), *layout) };
         }
         for node in self.small_shelf.iter().filter_map(take_from) {
             // SAFETY: as above, and these nodes are drained and were allocated alone.

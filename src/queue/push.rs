@@ -222,6 +222,9 @@ impl<T> Queue<T> {
         if !run.has_cell() {
             let length = sizing::run_length(run.credit.get()).max(wanted);
             let cells = node.reserve(length.min(self.pool.longest_run(node.capacity())));
+            if cells.is_empty() {
+                return 0;
+            }
             node.set_hint(run.next_link.get());
             run.next_cell.set(cells.start);
             run.end_cell.set(cells.end);
@@ -319,9 +322,10 @@ impl<T> Queue<T> {
         if self.tail.load(Relaxed).is_null() {
             // The first push sets the head and then the tail, and may have stalled in between.
             // Partner: the CAS in `append`.
-            if let Some(first) = NonNull::new(self.head.load(SeqCst).ptr) {
-                self.move_tail(None, first);
-            }
+            let Some(first) = NonNull::new(self.head.load(SeqCst).ptr) else {
+                return;
+            };
+            self.move_tail(None, first);
         }
         // SAFETY: this acquires the tail (partner: `move_tail`), which never returns to null.
         unsafe { sitting.move_to(|| self.tail.load(Acquire)) };

@@ -34,7 +34,7 @@ impl Sizing {
         let cell = size_of::<T>().next_multiple_of(4) + size_of::<u32>();
         // Over a thousand cells keep node changes out of the 99.9th percentile.
         let largest = if MODEL {
-            2
+            5
         } else {
             clamp((96 << 10) / cell, 4, 2048)
         };

@@ -2,6 +2,7 @@
 
 mod channel;
 mod hazard;
+mod litmus;
 mod queue;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 mod telemetry;
@@ -10,7 +11,10 @@ mod timer;
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+
+use crate::sync::{corrected, thread};
 
 /// How much of the schedule space a model explores. Never capped by time or permutations, since
 /// loom counts reaching such a cap as a pass.
@@ -37,8 +41,11 @@ pub(crate) fn explore<R: Ord + Send + 'static>(
     builder.max_branches = 10_000;
     let outcomes = Arc::new(Mutex::new(BTreeSet::new()));
     let seen = Arc::clone(&outcomes);
+    // Repeats are skipped only with two threads. The first execution has none, and counts them.
+    let skips_repeats = AtomicBool::new(matches!(depth, Depth::Exhaustive));
     builder.check(move || {
-        let outcome = crate::sync::thread::run_to_exit(&model);
+        let outcome = corrected(skips_repeats.load(Relaxed), || thread::run_to_exit(&model));
+        skips_repeats.fetch_and(thread::take_spawn_count() < 2, Relaxed);
         seen.lock().unwrap().insert(outcome);
     });
     std::mem::take(&mut *outcomes.lock().unwrap())

@@ -4,21 +4,43 @@
 //! write is ordered before a later read by the same thread when *both* are `SeqCst`. The atomics
 //! here put a fence in exactly that place, so weakening either access is visible to a model.
 
+#[path = "mutant.rs"]
+mod mutant;
+#[path = "nodes.rs"]
+mod nodes;
+#[path = "schedules.rs"]
+mod schedules;
 #[path = "threads.rs"]
 pub(crate) mod thread;
 
 use std::cell::Cell;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::{self, SeqCst};
+use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
 
 pub(crate) use loom::cell::UnsafeCell;
 pub(crate) use loom::sync::Arc;
-pub(crate) use loom::sync::atomic::fence;
+
+pub(crate) use self::nodes::{NodeCounts, alloc, dealloc};
+use self::schedules::{Access, AtomicId};
+pub(crate) use self::schedules::{corrected, in_turns};
 
 pub(crate) const MODEL: bool = true;
 
 /// Does nothing: every spin in hazq is bounded, so none may rely on another thread running.
 pub(crate) fn spin_loop() {}
+
+#[track_caller]
+pub(crate) fn fence(order: Ordering) {
+    match mutant::apply(order, 0) {
+        Relaxed => {}
+        order => unmutated_fence(order),
+    }
+}
+
+fn unmutated_fence(order: Ordering) {
+    loom::sync::atomic::fence(order);
+    schedules::fenced();
+}
 
 macro_rules! const_fn {
     ($(#[$attribute:meta])* $visibility:vis const fn $($rest:tt)*) => {
@@ -59,7 +81,7 @@ loom::thread_local! {
 
 fn before_read(order: Ordering) {
     if order == SeqCst && UNFENCED_WRITE.try_with(Cell::take).unwrap_or(true) {
-        fence(SeqCst);
+        unmutated_fence(SeqCst);
     }
 }
 
@@ -73,29 +95,40 @@ fn after_write(order: Ordering) {
 macro_rules! atomic {
     ($name:ident $(<$param:ident>)?, $value:ty, [$($modify:ident)*]) => {
         #[derive(Debug)]
-        pub struct $name$(<$param>)?(loom::sync::atomic::$name$(<$param>)?);
+        pub struct $name$(<$param>)?(loom::sync::atomic::$name$(<$param>)?, AtomicId);
 
         impl$(<$param>)? Default for $name$(<$param>)? {
             fn default() -> Self {
-                Self(Default::default())
+                Self(Default::default(), AtomicId::unique())
             }
         }
 
         impl$(<$param>)? $name$(<$param>)? {
             #[track_caller]
             pub(crate) fn new(value: $value) -> Self {
-                Self(loom::sync::atomic::$name::new(value))
+                Self(loom::sync::atomic::$name::new(value), AtomicId::unique())
             }
 
             #[track_caller]
             pub(crate) fn load(&self, order: Ordering) -> $value {
+                self.load_as(mutant::apply(order, 0))
+            }
+
+            #[track_caller]
+            fn load_as(&self, order: Ordering) -> $value {
                 before_read(order);
-                self.0.load(order)
+                let access = self.1.begin(Access::Load);
+                let value = self.0.load(order);
+                access.end();
+                value
             }
 
             #[track_caller]
             pub(crate) fn store(&self, value: $value, order: Ordering) {
+                let order = mutant::apply(order, 0);
+                let access = self.1.begin(Access::Write);
                 self.0.store(value, order);
+                access.end();
                 after_write(order);
             }
 
@@ -107,10 +140,12 @@ macro_rules! atomic {
                 success: Ordering,
                 failure: Ordering,
             ) -> Result<$value, $value> {
-                before_read(success);
-                self.0
-                    .compare_exchange(current, new, success, failure)
-                    .inspect(|_| after_write(success))
+                let (success, failure) = (mutant::apply(success, 0), mutant::apply(failure, 1));
+                before_read(if failure == SeqCst { failure } else { success });
+                let access = self.1.begin(Access::Write);
+                let result = self.0.compare_exchange(current, new, success, failure);
+                access.end();
+                result.inspect(|_| after_write(success))
             }
 
             #[track_caller]
@@ -131,7 +166,7 @@ macro_rules! atomic {
                 failure: Ordering,
                 mut update: impl FnMut($value) -> Option<$value>,
             ) -> Result<$value, $value> {
-                let mut seen = self.load(failure);
+                let mut seen = self.load_as(mutant::apply(failure, 1));
                 while let Some(new) = update(seen) {
                     match self.compare_exchange(seen, new, success, failure) {
                         Ok(old) => return Ok(old),
@@ -144,8 +179,11 @@ macro_rules! atomic {
             $(
                 #[track_caller]
                 pub(crate) fn $modify(&self, value: $value, order: Ordering) -> $value {
+                    let order = mutant::apply(order, 0);
                     before_read(order);
+                    let access = self.1.begin(Access::Write);
                     let old = self.0.$modify(value, order);
+                    access.end();
                     after_write(order);
                     old
                 }

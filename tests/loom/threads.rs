@@ -59,7 +59,17 @@ pub(crate) fn run_to_exit<R>(body: impl FnOnce() -> R) -> R {
 
 #[track_caller]
 pub(crate) fn spawn<R: 'static>(body: impl FnOnce() -> R + 'static) -> JoinHandle<R> {
+    SPAWNED.set(SPAWNED.get() + 1);
     loom::thread::spawn(|| run_to_exit(body))
+}
+
+std::thread_local! {
+    static SPAWNED: Cell<usize> = const { Cell::new(0) };
+}
+
+/// How many threads the model has spawned since this was last called.
+pub(crate) fn take_spawn_count() -> usize {
+    SPAWNED.take()
 }
 
 #[derive(Debug)]
