@@ -21,6 +21,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::link::{Cursor, Link};
 use crate::sync::{AtomicPtr, AtomicU32, MODEL, UnsafeCell, alloc, dealloc};
+use crate::sys::cache::prefetch_for_write;
+
+/// How far ahead of its writes a producer asks for cache lines.
+const PREFETCH_BYTES: usize = 256;
 
 #[repr(C)]
 struct Slot<T> {
@@ -267,8 +271,11 @@ impl<'a, T> Node<'a, T> {
     /// As for [`write`](Self::write).
     #[inline(always)]
     pub(super) unsafe fn put(self, cell: usize, value: T) {
+        let slot = &self.slots()[cell];
+        // A consumer's own prefetching takes the lines ahead, and each would then stall a CAS.
+        prefetch_for_write(ptr::from_ref(slot).wrapping_byte_add(PREFETCH_BYTES));
         // SAFETY: no other thread touches a reserved cell.
-        (self.slots()[cell].cell)
+        slot.cell
             .with_mut(|cell| unsafe { cell.cast::<T>().write_unaligned(value) });
     }
 

@@ -1,5 +1,6 @@
 //! Safe wrappers over the operating system. The only place that calls libc.
 
+pub(crate) mod cache;
 #[cfg(all(target_os = "linux", feature = "timer"))]
 pub(crate) mod event;
 pub(crate) mod membarrier;

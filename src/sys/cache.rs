@@ -1,0 +1,13 @@
+//! Hints to the processor's cache. They change no result, and take any address, valid or not.
+
+/// Starts taking the cache line at `address` from other cores, so that a write finds it here.
+#[inline(always)]
+pub(crate) fn prefetch_for_write<T>(address: *const T) {
+    // The intrinsic gives this instruction only with a `target-cpu`.
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: a prefetch never faults, and changes no memory and no register.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+    }
+    let _ = address;
+}
