@@ -87,6 +87,11 @@ impl Dispatcher {
         self.backlog.first != NO_SLOT
     }
 
+    /// The time of the second reminder, which may be out of date.
+    pub(crate) fn second(&self) -> Option<u64> {
+        self.heap.runners_up().map(|reminder| reminder.when).min()
+    }
+
     /// Looks at the top of the heap at the time `now`. Each removal is paid from `budget`.
     #[inline]
     pub(crate) fn next<T>(&mut self, agenda: &Agenda<T>, now: u64, budget: &mut usize) -> Next {

@@ -31,7 +31,9 @@ pub(crate) struct Lead {
     /// The deadline of the last plan to sleep, and the time at which that sleep was to end.
     deadline: u64,
     wake_at: u64,
-    /// Whether that sleep has yet to be measured.
+    /// The same two for the deadline after that, if `look_ahead` has settled them.
+    ahead: (u64, u64),
+    /// Whether the last sleep has yet to be measured.
     sleeping: bool,
     /// Nanoseconds that may be spent spinning, as of `credited_at`.
     credit: i64,
@@ -47,6 +49,7 @@ impl Lead {
             lead: 0,
             deadline: NEVER,
             wake_at: NEVER,
+            ahead: (NEVER, NEVER),
             sleeping: false,
             credit: 0,
             credited_at: 0,
@@ -63,8 +66,10 @@ impl Lead {
         self.credit = self.credit.saturating_add_unsigned(earned).min(MAX_CREDIT);
         self.credited_at += earned * SPIN_SHARE;
         if deadline != self.deadline {
-            let lead = if self.credit > 0 { self.lead } else { 0 };
-            (self.deadline, self.wake_at) = (deadline, deadline.saturating_sub(lead));
+            (self.deadline, self.wake_at) = match self.ahead {
+                (foreseen, _) if foreseen == deadline => self.ahead,
+                _ => (deadline, self.early(deadline)),
+            };
         }
         if self.wake_at <= now {
             if may_spin {
@@ -75,6 +80,23 @@ impl Lead {
         }
         self.sleeping = true;
         Plan::SleepUntil(self.wake_at)
+    }
+
+    /// For a thread that has woken early at `now`: when to wake for the `next` deadline after the
+    /// present one. Setting a timer takes microseconds, which are better spent before the spin.
+    pub(crate) fn look_ahead(&mut self, now: u64, next: u64) -> Option<u64> {
+        let wake_at = self.early(next);
+        let early = self.sleeping && (self.wake_at..self.deadline).contains(&now);
+        // A timer that went off while this deadline is being served would wake a second thread.
+        let clear = wake_at.saturating_sub(self.deadline) > MAX_LEAD.into();
+        (early && clear).then(|| {
+            self.ahead = (next, wake_at);
+            wake_at
+        })
+    }
+
+    fn early(&self, deadline: u64) -> u64 {
+        deadline.saturating_sub(if self.credit > 0 { self.lead } else { 0 })
     }
 
     /// Notes that a sleep ended at `now`, whether or not by its timer.
@@ -144,6 +166,20 @@ mod tests {
         let delay = || random.u64(10_000..60_000);
         let share = simulate(&mut Lead::new(true), 1_000_000, 30_000, delay).1;
         assert!(share > 0.01 && share < 0.02, "{share}");
+    }
+
+    #[test]
+    fn a_wake_up_that_was_set_ahead_is_kept() {
+        let mut lead = Lead::new(true);
+        simulate(&mut lead, 1, 1_000_000, || 40_000);
+        let sleep = Plan::SleepUntil;
+        assert_eq!(lead.plan(1_500_000, 2_000_000, true), sleep(1_960_000));
+        assert_eq!(lead.look_ahead(1_950_000, 3_000_000), None);
+        assert_eq!(lead.look_ahead(1_990_000, 2_010_000), None);
+        assert_eq!(lead.look_ahead(1_990_000, 3_000_000), Some(2_960_000));
+        lead.woke(2_050_000);
+        assert_eq!(lead.plan(2_050_000, 3_000_000, true), sleep(2_960_000));
+        assert_eq!(lead.plan(3_000_000, 4_000_000, true), sleep(3_910_000));
     }
 
     #[test]

@@ -204,10 +204,10 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
             let agenda = self.work.agenda();
             agenda.inbox.stay_awake();
             let chores_left = desk.dispatcher.collect(agenda);
-            let now = self.driver.now();
-            if just_woken {
-                desk.lead.woke(now);
-            }
+            let now = match just_woken {
+                true => self.wake_up(desk),
+                false => self.driver.now(),
+            };
             let backed_up = self.ready.len();
             let stalled = backed_up >= READY_LIMIT;
             self.stalled.store(stalled, Relaxed);
@@ -220,6 +220,19 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
             }
             !settled
         })
+    }
+
+    /// Does what can be done before a deadline, and counts that as part of the wake-up's delay.
+    /// Returns the time afterwards.
+    fn wake_up(&self, desk: &mut Desk) -> u64 {
+        let mut now = self.driver.now();
+        let second = desk.dispatcher.second();
+        if let Some(time) = second.and_then(|next| desk.lead.look_ahead(now, next)) {
+            self.arm(desk, now, time);
+            now = self.driver.now();
+        }
+        desk.lead.woke(now);
+        now
     }
 
     /// Fills the batch with what is due, after a spin if that is nearly so, and sets the alarm for

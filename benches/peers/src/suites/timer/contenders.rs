@@ -36,6 +36,23 @@ impl<const LEAD: bool> Pool for Hazq<LEAD> {
     }
 }
 
+/// As a server would set it up for its timeouts.
+pub struct Tolerant(Scheduler);
+
+impl Pool for Tolerant {
+    const NAME: &str = "hazq, 1 ms tolerance";
+    type Handle = Timer;
+
+    fn start() -> Self {
+        let builder = Scheduler::builder().tolerance(Duration::from_millis(1));
+        Self(builder.build().unwrap())
+    }
+
+    fn after(&self, delay: Duration, job: impl FnOnce() + Send + 'static) -> Timer {
+        self.0.schedule_after(delay, job).unwrap()
+    }
+}
+
 pub struct Stp(pub ScheduledThreadPool);
 
 impl Pool for Stp {

@@ -10,6 +10,7 @@ use peers::Suite;
 
 pub fn run(suite: &mut Suite) {
     precision::lone_timers(suite);
+    precision::timer_series(suite);
     precision::control_loop(suite);
     precision::background_cost(suite);
     throughput::scheduling(suite);

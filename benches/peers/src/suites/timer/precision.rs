@@ -1,13 +1,13 @@
 //! How late jobs run, and what that costs.
 
-use std::sync::mpsc;
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use hazq::timer::{MissedTicks, Periodic, Ticker};
 use peers::{Suite, Table, quantile};
 
-use super::contenders::{Hazq, Pool, Stp, Tokio};
+use super::contenders::{Hazq, Pool, Stp, Tokio, Tolerant};
 use super::meters::{BareTimer, cpu_time, sleeps_of_others};
 
 const ROWS: [&str; 4] = ["p50", "p90", "p99", "CPU per timer"];
@@ -62,6 +62,33 @@ pub fn lone_timers(suite: &mut Suite) {
             Instant::now()
         })
     });
+    suite.run(table);
+}
+
+pub fn timer_series(suite: &mut Suite) {
+    fn add<P: Pool>(table: &mut Table<'_>, count: u32) {
+        table.cells(ROWS, P::NAME, move || {
+            let (pool, late) = (P::start(), Arc::new(Mutex::new(Vec::new())));
+            summary(|| {
+                for number in 1..=count {
+                    let (late, deadline) = (Arc::clone(&late), Instant::now() + number * PERIOD);
+                    pool.after(number * PERIOD, move || {
+                        let lateness = deadline.elapsed();
+                        late.lock().unwrap().push(lateness);
+                    });
+                }
+                thread::sleep((count + 20) * PERIOD);
+                late.lock().unwrap().clone()
+            })
+        });
+    }
+    let count = suite.scale(1000).min(400) as u32;
+    let mut table = Table::new("Lateness of timers 1 ms apart", "µs")
+        .note("All are set at the start, so each wake-up also arms the next.")
+        .against(Stp::NAME)
+        .max_rounds(3);
+    add::<Hazq>(&mut table, count);
+    add::<Stp>(&mut table, count);
     suite.run(table);
 }
 
@@ -169,9 +196,10 @@ pub fn background_cost(suite: &mut Suite) {
     let count = suite.scale(1_000_000);
     let mut table = Table::new("Cost of waiting", "as the row says")
         .note("One timer an hour ahead; then a million that expire 30 µs apart.")
-        .max_rounds(3);
+        .max_rounds(5);
     add::<Hazq>(&mut table, count);
     add::<Hazq<false>>(&mut table, count);
+    add::<Tolerant>(&mut table, count);
     add::<Stp>(&mut table, count);
     suite.run(table);
 }
