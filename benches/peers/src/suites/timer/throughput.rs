@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use peers::{Suite, Table, nanos_per, race};
 
-use super::SIZES;
 use super::contenders::{Hazq, Pool, Stp, Tokio};
 use super::meters::allocated;
 
@@ -22,41 +21,48 @@ fn one_word_job(word: usize) -> impl FnOnce() + Send + 'static {
     move || _ = black_box(word)
 }
 
+pub fn add_scheduling<P: Pool + Sync>(
+    table: &mut Table<'_>,
+    row: &str,
+    count: usize,
+    threads: usize,
+) {
+    table.cell(row, P::NAME, move || {
+        let once = |_| {
+            let pool = P::start();
+            let (elapsed, _) = race(threads, |thread| {
+                for delay in distant_delays(thread, count / threads) {
+                    pool.after(delay, one_word_job(thread));
+                }
+                pool.settle();
+            });
+            elapsed
+        };
+        let repeats = (50_000 / count).max(1);
+        nanos_per((0..repeats).map(once).sum(), repeats * count)
+    });
+}
+
 pub fn scheduling(suite: &mut Suite) {
-    fn add<P: Pool + Sync>(table: &mut Table<'_>, row: &str, count: usize, threads: usize) {
-        table.cell(row, P::NAME, move || {
-            let once = |_| {
-                let pool = P::start();
-                let (elapsed, _) = race(threads, |thread| {
-                    for delay in distant_delays(thread, count / threads) {
-                        pool.after(delay, one_word_job(thread));
-                    }
-                    pool.settle();
-                });
-                elapsed
-            };
-            let repeats = (50_000 / count).max(1);
-            nanos_per((0..repeats).map(once).sum(), repeats * count)
-        });
-    }
     let mut table = Table::new("Scheduling", "ns per job")
         .note("From a new pool until every job is in its heap, with random delays.")
         .against(Stp::NAME)
         .max_rounds(3);
-    let rows = SIZES.map(|(row, count)| (row, count, 1));
-    for (row, count, threads) in rows
-        .into_iter()
-        .chain([("4 threads, a million", 1_000_000, 4)])
-    {
-        let scaled = suite.scale(count).max(1000);
-        add::<Hazq>(&mut table, row, scaled, threads);
-        add::<Stp>(&mut table, row, scaled, threads);
-        if count <= 1_000_000 {
-            add::<Tokio>(&mut table, row, scaled, threads);
-        }
+    let million = suite.scale(1_000_000);
+    for (row, count, threads) in [
+        ("1 thousand", 1000, 1),
+        ("1 million", million, 1),
+        ("4 threads, a million", million, 4),
+    ] {
+        add_scheduling::<Hazq>(&mut table, row, count, threads);
+        add_scheduling::<Stp>(&mut table, row, count, threads);
+        add_scheduling::<Tokio>(&mut table, row, count, threads);
     }
     suite.run(table);
 }
+
+/// The nanoseconds within which the jobs are due.
+const WINDOW: u64 = 10_000_000;
 
 /// Counts jobs down, and tells when the last one ran.
 struct Countdown {
@@ -80,36 +86,35 @@ impl Countdown {
     }
 }
 
+fn as_they_come<P: Pool>(table: &mut Table<'_>, count: usize) {
+    table.cell("1 million, from the first schedule", P::NAME, move || {
+        let (pool, countdown) = (P::start(), Countdown::new(count));
+        let (mut random, start) = (fastrand::Rng::with_seed(1), Instant::now());
+        for _ in 0..count {
+            pool.after(Duration::from_nanos(random.u64(..WINDOW)), countdown.job());
+        }
+        nanos_per(*countdown.done.wait() - start, count)
+    });
+}
+
+/// The worker is held until all are scheduled and due, so every job comes out of a full heap.
+pub fn all_at_once<P: Pool>(table: &mut Table<'_>, row: &str, count: usize) {
+    table.cell(row, P::NAME, move || {
+        let (pool, countdown) = (P::start(), Countdown::new(count));
+        let (hold, released) = mpsc::channel::<()>();
+        pool.after(Duration::ZERO, move || _ = released.recv());
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..count {
+            pool.after(Duration::from_nanos(random.u64(..WINDOW)), countdown.job());
+        }
+        std::thread::sleep(Duration::from_nanos(WINDOW));
+        let start = Instant::now();
+        drop(hold);
+        nanos_per(*countdown.done.wait() - start, count)
+    });
+}
+
 pub fn running(suite: &mut Suite) {
-    const WINDOW: u64 = 10_000_000;
-
-    fn as_they_come<P: Pool>(table: &mut Table<'_>, count: usize) {
-        table.cell("1 million, from the first schedule", P::NAME, move || {
-            let (pool, countdown) = (P::start(), Countdown::new(count));
-            let (mut random, start) = (fastrand::Rng::with_seed(1), Instant::now());
-            for _ in 0..count {
-                pool.after(Duration::from_nanos(random.u64(..WINDOW)), countdown.job());
-            }
-            nanos_per(*countdown.done.wait() - start, count)
-        });
-    }
-
-    /// The worker is held until all are scheduled and due, so every job comes out of a full heap.
-    fn all_at_once<P: Pool>(table: &mut Table<'_>, size: &str, count: usize) {
-        table.cell(&format!("{size}, all overdue"), P::NAME, move || {
-            let (pool, countdown) = (P::start(), Countdown::new(count));
-            let (hold, released) = mpsc::channel::<()>();
-            pool.after(Duration::ZERO, move || _ = released.recv());
-            let mut random = fastrand::Rng::with_seed(1);
-            for _ in 0..count {
-                pool.after(Duration::from_nanos(random.u64(..WINDOW)), countdown.job());
-            }
-            std::thread::sleep(Duration::from_nanos(WINDOW));
-            let start = Instant::now();
-            drop(hold);
-            nanos_per(*countdown.done.wait() - start, count)
-        });
-    }
     let mut table = Table::new("Running jobs that are due within 10 ms", "ns per job")
         .note("Until the last has run, on one worker.")
         .against(Stp::NAME)
@@ -118,10 +123,8 @@ pub fn running(suite: &mut Suite) {
     as_they_come::<Hazq>(&mut table, count);
     as_they_come::<Stp>(&mut table, count);
     as_they_come::<Tokio>(&mut table, count);
-    for (size, count) in &SIZES[1..] {
-        all_at_once::<Hazq>(&mut table, size, suite.scale(*count));
-        all_at_once::<Stp>(&mut table, size, suite.scale(*count));
-    }
+    all_at_once::<Hazq>(&mut table, "1 million, all overdue", count);
+    all_at_once::<Stp>(&mut table, "1 million, all overdue", count);
     suite.run(table);
 }
 

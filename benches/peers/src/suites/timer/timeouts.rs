@@ -8,14 +8,13 @@ use peers::{Suite, Table, nanos_per};
 use tokio::runtime::Builder;
 use tokio_util::time::{DelayQueue, delay_queue};
 
-use super::SIZES;
 use super::contenders::{Hazq, Pool};
 use super::throughput::distant_delays;
 
 /// Later than every distant delay.
 const EXTENSION: Duration = Duration::from_secs(3 * 3600);
 
-trait Timeouts {
+pub trait Timeouts {
     const NAME: &str;
     type Key;
 
@@ -122,23 +121,23 @@ fn measure<T: Timeouts>(count: usize, shuffled: bool) -> [f64; 2] {
     spent.map(|time| nanos_per(time, repeats * count))
 }
 
+pub fn add<T: Timeouts>(table: &mut Table<'_>, case: &str, count: usize, shuffled: bool) {
+    let rows = ["push back", "cancel"].map(|operation| format!("{operation}, {case}"));
+    table.cells(rows, T::NAME, move || measure::<T>(count, shuffled));
+}
+
 pub fn run(suite: &mut Suite) {
-    fn add<T: Timeouts>(table: &mut Table<'_>, case: &str, count: usize, shuffled: bool) {
-        let rows = ["push back", "cancel"].map(|operation| format!("{operation}, {case}"));
-        table.cells(rows, T::NAME, move || measure::<T>(count, shuffled));
-    }
     let mut table = Table::new("Pushing back and cancelling timeouts", "ns per call")
         .note("In random order, unless it says otherwise. Cancelling also drops the handle.")
         .note("`DelayQueue` has one owner; hazq's calls may come from any thread.")
         .against("DelayQueue")
         .max_rounds(3);
-    let cases = SIZES.map(|(size, count)| (size, count, true));
-    for (case, count, shuffled) in
-        cases
-            .into_iter()
-            .chain([("1 million in order", 1_000_000, false)])
-    {
-        let count = suite.scale(count).max(1000);
+    let million = suite.scale(1_000_000);
+    for (case, count, shuffled) in [
+        ("1 thousand", 1000, true),
+        ("1 million", million, true),
+        ("1 million in order", million, false),
+    ] {
         add::<Hazq>(&mut table, case, count, shuffled);
         add::<Timers<usize>>(&mut table, case, count, shuffled);
         add::<DelayQueue<usize>>(&mut table, case, count, shuffled);
