@@ -219,10 +219,12 @@ impl Engine {
         self.counters.panicked.fetch_add(1, Relaxed);
         let handle = || self.on_panic.iter().zip([payload]).for_each(|(f, p)| f(p));
         // The handler may panic, and so may dropping a payload, and dropping that one's payload.
-        if let Err(second) = catch_unwind(AssertUnwindSafe(handle)) {
-            let third = catch_unwind(AssertUnwindSafe(|| drop(second)));
-            std::mem::forget(third);
+        // Only a chain that seems to have no end is leaked.
+        let mut outcome = catch_unwind(AssertUnwindSafe(handle));
+        for _ in 0..16 {
+            outcome = outcome.or_else(|payload| catch_unwind(AssertUnwindSafe(|| drop(payload))));
         }
+        std::mem::forget(outcome);
     }
 
     /// Runs `body` for a job that was due at `due`, and tells the observers if there are any.

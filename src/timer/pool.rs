@@ -179,7 +179,7 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
             if self.permits.any_left() && !self.ready.is_empty() {
                 self.workers_wait_on().1.ring();
             }
-            if self.stalled.load(Relaxed) && self.ready.len() <= READY_LIMIT / 2 {
+            if self.stalled.load(Relaxed) && 2 * self.ready.len() < READY_LIMIT {
                 dispatcher.ring();
             }
             if self.work.run(thread, due) {

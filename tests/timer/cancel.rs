@@ -117,7 +117,8 @@ fn cancel_and_wait_outlasts_a_run_in_progress() {
             let ending = Arc::clone(&ended);
             let body = move || {
                 let _held = &token;
-                let _ = started.send(ending.store(false, SeqCst));
+                ending.store(false, SeqCst);
+                let _ = started.send(());
                 thread::sleep(ms(20));
                 ending.store(true, SeqCst);
             };

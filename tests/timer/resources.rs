@@ -68,10 +68,8 @@ fn limit_descriptors(limit: libc::rlim_t) -> libc::rlim_t {
         rlim_max: 0,
     };
     // SAFETY: `limits` is valid for the write.
-    assert_eq!(
-        unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limits) },
-        0
-    );
+    let status = unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limits) };
+    assert_eq!(status, 0);
     let old = std::mem::replace(&mut limits.rlim_cur, limit);
     // SAFETY: `limits` is valid for the read.
     assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limits) }, 0);
