@@ -21,7 +21,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::link::{Cursor, Link};
 use crate::sync::{AtomicPtr, AtomicU32, MODEL, UnsafeCell, alloc, dealloc};
-use crate::sys::cache::prefetch_for_write;
+use crate::sys::cache::{prefetch, prefetch_for_write};
 
 /// How far ahead of its writes a producer asks for cache lines.
 const PREFETCH_BYTES: usize = 256;
@@ -179,6 +179,15 @@ impl<'a, T> Node<'a, T> {
     pub(super) fn link(self, index: usize) -> Link {
         // Partner: `publish`.
         Link(self.slots()[index].link.load(SeqCst))
+    }
+
+    /// Starts loading the cell that the link at `index` most likely names, so that an item that
+    /// spans two cache lines costs one wait and not two. For a larger one it only hinders the writer.
+    #[inline]
+    pub(super) fn expect_item(self, index: usize) {
+        if (17..=128).contains(&size_of::<T>()) {
+            prefetch(&self.slots()[index]);
+        }
     }
 
     /// Fills the link at `index`, unless it is filled. With `ALONE`, no other thread has the queue.

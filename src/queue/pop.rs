@@ -44,6 +44,7 @@ impl<T> Queue<T> {
         // SAFETY: the node is not used once the item has been read.
         if let Some((_, node)) = unsafe { self.seating.seated(End::Head) } {
             let cursor = node.taken();
+            node.expect_item(cursor.link_index());
             let link = node.link(cursor.link_index());
             if link.count() > 0 {
                 let (cells, after) = cursor.advance(link, 1);
