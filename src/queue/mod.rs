@@ -9,6 +9,7 @@
 //! | `node`, `link` | the memory of a node, and who may touch what |
 //! | `seat`, `local`, `seating` | the node and the hazard that a thread keeps between calls |
 //! | `push`, `pop`, `batch`, `len` | the operations |
+//! | `run`, `tail` | a producer's reserved cells, and its way to the last node |
 //! | `pool`, `surplus`, `sizing` | reusing, freeing and sizing nodes |
 
 mod backoff;
@@ -20,10 +21,12 @@ mod node;
 mod pool;
 mod pop;
 mod push;
+mod run;
 mod seat;
 mod seating;
 mod sizing;
 mod surplus;
+mod tail;
 mod traits;
 
 use std::marker::PhantomData;

@@ -4,15 +4,14 @@
 //! that is refused, or that has to start again in another node, has nothing to undo.
 
 use std::mem::MaybeUninit;
-use std::ptr::{self, NonNull};
 use std::slice;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::backoff::Backoff;
 use super::link::Link;
-use super::node::{Blank, Header, Node};
+use super::node::{Blank, Node};
 use super::pool::{Pool, Search};
-use super::seat::{Run, Seat, Sitting};
+use super::run::link_cells;
+use super::seat::{Seat, Sitting};
 use super::seating::End;
 use super::{Queue, distance, sizing};
 use crate::hazard::Tagged;
@@ -307,46 +306,6 @@ impl<T> Queue<T> {
         }
         true
     }
-
-    /// The seat's node, or else the tail. `None` before the first push.
-    #[inline]
-    pub(super) fn tail_node<'a>(&self, sitting: &'a mut Sitting<'_, T>) -> Option<Node<'a, T>> {
-        if sitting.node().is_none() {
-            self.sit_at_tail(sitting);
-        }
-        sitting.node()
-    }
-
-    #[inline]
-    pub(super) fn sit_at_tail(&self, sitting: &mut Sitting<'_, T>) {
-        if self.tail.load(Relaxed).is_null() {
-            // The first push sets the head and then the tail, and may have stalled in between.
-            // Partner: the CAS in `append`.
-            let Some(first) = NonNull::new(self.head.load(SeqCst).ptr) else {
-                return;
-            };
-            self.move_tail(None, first);
-        }
-        // SAFETY: this acquires the tail (partner: `move_tail`), which never returns to null.
-        unsafe { sitting.move_to(|| self.tail.load(Acquire)) };
-    }
-
-    /// Helps the tail past a sealed node. False if the node has no successor yet.
-    pub(super) fn pass_sealed(&self, node: Node<'_, T>) -> bool {
-        (node
-            .next()
-            .inspect(|&next| self.move_tail(Some(node.as_ptr()), next)))
-        .is_some()
-    }
-
-    /// Moves the tail one step, unless somebody has. `from` is protected, so it is not reused.
-    pub(super) fn move_tail(&self, from: Option<NonNull<Header>>, to: NonNull<Header>) {
-        let from = from.map_or(ptr::null_mut(), NonNull::as_ptr);
-        // Partner: the load in `sit_at_tail`.
-        let _ = self
-            .tail
-            .compare_exchange(from, to.as_ptr(), Release, Relaxed);
-    }
 }
 
 impl<T> Attempt<'_, T> {
@@ -355,46 +314,5 @@ impl<T> Attempt<'_, T> {
         (self.terms.capacity.zip(self.popped)).map_or(0, |(capacity, popped)| {
             capacity.saturating_sub(distance(popped, pushed))
         })
-    }
-}
-
-/// Publishes the run's next `count` cells, unless the node ends first or a bounded queue may be
-/// full.
-///
-/// # Safety
-/// The run is in `node`, and those cells hold values that the caller gives up if this succeeds.
-#[inline(always)]
-unsafe fn link_cells<T, const ALONE: bool>(
-    run: &Run,
-    node: Node<'_, T>,
-    count: usize,
-    bounded: bool,
-) -> bool {
-    let (cell, index) = (run.next_cell.get(), run.next_link.get());
-    let link = Link::to_cells(cell, count);
-    if node.publish::<ALONE>(index, link) {
-        run.next_link.set(index + count);
-    } else if !link_further_on(run, node, link, bounded) {
-        return false;
-    }
-    run.next_cell.set(cell + count);
-    true
-}
-
-/// Publishes `link` behind what other producers have pushed since this one last did.
-#[inline(never)]
-fn link_further_on<T>(run: &Run, node: Node<'_, T>, link: Link, bounded: bool) -> bool {
-    let mut backoff = Backoff::new();
-    loop {
-        let (index, end) = node.end(run.next_link.get());
-        run.next_link.set(index);
-        if end != Link::EMPTY || !run.has_room(bounded) {
-            return false;
-        }
-        if node.publish::<false>(index, link) {
-            run.next_link.set(index + link.count());
-            return true;
-        }
-        backoff.spin();
     }
 }

@@ -12,6 +12,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Release, SeqCst};
 
 use super::node::{Header, Node};
+use super::run::Run;
 use crate::hazard::Hazard;
 use crate::sync::{AtomicUsize, fence};
 
@@ -23,32 +24,6 @@ pub(super) struct Seat {
     /// Items pushed, roughly, since the thread last turned to another queue.
     pub(super) streak: Count,
     pub(super) run: Run,
-}
-
-/// A producer's progress in its node.
-pub(super) struct Run {
-    /// The cells from `next_cell` up to `end_cell` are reserved and unused.
-    pub(super) next_cell: Count,
-    pub(super) end_cell: Count,
-    /// No link before this one is empty.
-    pub(super) next_link: Count,
-    /// Links before this one are known to be within a bounded queue's capacity.
-    pub(super) room_until: Count,
-    /// Cells reserved since this seat last wasted one.
-    pub(super) credit: Count,
-}
-
-impl Run {
-    #[inline]
-    pub(super) fn has_cell(&self) -> bool {
-        self.next_cell.get() < self.end_cell.get()
-    }
-
-    /// Whether an item at the next link is known to fit.
-    #[inline]
-    pub(super) fn has_room(&self, bounded: bool) -> bool {
-        !bounded || self.next_link.get() < self.room_until.get()
-    }
 }
 
 /// A number that is small enough to keep a seat at half a cache line.
