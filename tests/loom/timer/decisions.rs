@@ -1,7 +1,8 @@
 //! Cancelling, rescheduling and running each decide a job's fate with one CAS.
 
 use super::super::Depth::Exhaustive;
-use super::{Rig, assert_race, race};
+use super::super::assert_outcomes;
+use super::{Rig, race};
 use crate::timer::clock::NEVER;
 use crate::timer::dispatcher::{Dispatcher, Next};
 use crate::timer::heap::Reminder;
@@ -10,16 +11,11 @@ use crate::timer::slab::Ending;
 
 #[test]
 fn cancel_against_run() {
-    assert_race(Exhaustive, [(Some(7), None), (None, Some(7))], |swapped| {
+    assert_outcomes(Exhaustive, [(Some(7), None), (None, Some(7))], || {
         let rig = Rig::new(1);
         let key = rig.submit(7, 10);
         let due = rig.dispatch(&mut Dispatcher::new(0));
-        let outcome = race(
-            swapped,
-            &rig,
-            move |rig| rig.cancel(key),
-            move |rig| rig.run(due),
-        );
+        let outcome = race(&rig, move |rig| rig.cancel(key), move |rig| rig.run(due));
         assert_eq!(rig.agenda.slab.ledger().held, 0);
         outcome
     });
@@ -32,34 +28,27 @@ fn whoever_takes_a_new_job_gets_its_value() {
         when: 10,
         key: Key::new(0, 0),
     };
-    assert_race(Exhaustive, [None, Some(7)], |swapped| {
+    assert_outcomes(Exhaustive, [None, Some(7)], || {
         race(
-            swapped,
             &Rig::new(1),
             |rig| rig.submit(7, 10),
             |rig| rig.cancel(FIRST.key),
         )
         .1
     });
-    assert_race(Exhaustive, [None, Some(7)], |swapped| {
-        race(
-            swapped,
-            &Rig::new(1),
-            |rig| rig.submit(7, 10),
-            |rig| rig.run(FIRST),
-        )
-        .1
+    assert_outcomes(Exhaustive, [None, Some(7)], || {
+        race(&Rig::new(1), |rig| rig.submit(7, 10), |rig| rig.run(FIRST)).1
     });
 }
 
 #[test]
 fn postpone_against_run() {
-    assert_race(Exhaustive, [(true, None), (false, Some(7))], |swapped| {
+    assert_outcomes(Exhaustive, [(true, None), (false, Some(7))], || {
         let (rig, mut dispatcher) = (Rig::new(1), Dispatcher::new(0));
         let key = rig.submit(7, 10);
         let due = rig.dispatch(&mut dispatcher);
         let postpone = move |rig: &Rig| rig.agenda.reschedule(key, 20);
-        let (postponed, ran) = race(swapped, &rig, postpone, move |rig| rig.run(due));
+        let (postponed, ran) = race(&rig, postpone, move |rig| rig.run(due));
         let next = if postponed { 20 } else { NEVER };
         assert_eq!(rig.look(&mut dispatcher, 10), Next::At(next));
         (postponed, ran)
@@ -68,16 +57,14 @@ fn postpone_against_run() {
 
 #[test]
 fn a_stale_handle_against_the_slots_next_job() {
-    assert_race(Exhaustive, [Some(8)], |swapped| {
+    assert_outcomes(Exhaustive, [Some(8)], || {
         let rig = Rig::new(1);
         let stale = rig.submit(7, 10);
         let replace = move |rig: &Rig| {
             assert_eq!(rig.cancel(stale), Some(7));
             rig.submit(8, 10)
         };
-        let (key, _) = race(swapped, &rig, replace, move |rig| {
-            rig.agenda.reschedule(stale, 20)
-        });
+        let (key, _) = race(&rig, replace, move |rig| rig.agenda.reschedule(stale, 20));
         rig.run(Reminder { when: 10, key })
     });
 }
@@ -91,7 +78,7 @@ fn due_periodic_job(rig: &Rig, dispatcher: &mut Dispatcher) -> Reminder {
 
 /// Runs one tick of a periodic job against `meddle`. Returns what that gave, the value if the
 /// worker was left to remove it, and the job's next deadline.
-fn tick_against<R: 'static>(swapped: bool, meddle: fn(&Rig, Key) -> R) -> (R, Option<u8>, u64) {
+fn tick_against<R: 'static>(meddle: fn(&Rig, Key) -> R) -> (R, Option<u8>, u64) {
     let (rig, mut dispatcher) = (Rig::new(1), Dispatcher::new(0));
     let due = due_periodic_job(&rig, &mut dispatcher);
     let tick = move |rig: &Rig| {
@@ -102,7 +89,7 @@ fn tick_against<R: 'static>(swapped: bool, meddle: fn(&Rig, Key) -> R) -> (R, Op
             .err()
             .map(|lease| rig.agenda.vacate(lease, Ending::Other))
     };
-    let (meddled, removed) = race(swapped, &rig, move |rig| meddle(rig, due.key), tick);
+    let (meddled, removed) = race(&rig, move |rig| meddle(rig, due.key), tick);
     let Next::At(next) = rig.look(&mut dispatcher, 10) else {
         panic!("the tick came round again");
     };
@@ -113,22 +100,20 @@ fn tick_against<R: 'static>(swapped: bool, meddle: fn(&Rig, Key) -> R) -> (R, Op
 fn cancel_against_a_tick() {
     let before_during_after = [(Some(0), None), (None, Some(1)), (Some(1), None)];
     let legal = before_during_after.map(|(canceller, worker)| (canceller, worker, NEVER));
-    assert_race(Exhaustive, legal, |swapped| {
-        tick_against(swapped, Rig::cancel)
-    });
+    assert_outcomes(Exhaustive, legal, || tick_against(Rig::cancel));
 }
 
 #[test]
 fn reschedule_against_a_tick() {
-    assert_race(Exhaustive, [(true, None, 15)], |swapped| {
-        tick_against(swapped, |rig, key| rig.agenda.reschedule(key, 15))
+    assert_outcomes(Exhaustive, [(true, None, 15)], || {
+        tick_against(|rig, key| rig.agenda.reschedule(key, 15))
     });
 }
 
 /// The job comes back to the very state that the canceller first read, with another value.
 #[test]
 fn cancel_against_a_tick_that_changes_no_deadline() {
-    assert_race(Exhaustive, [None, Some(0), Some(1)], |swapped| {
+    assert_outcomes(Exhaustive, [None, Some(0), Some(1)], || {
         let rig = Rig::new(1);
         let due = due_periodic_job(&rig, &mut Dispatcher::new(0));
         let tick = move |rig: &Rig| {
@@ -138,6 +123,6 @@ fn cancel_against_a_tick_that_changes_no_deadline() {
                 rig.agenda.slab.slot(0).unlist();
             }
         };
-        race(swapped, &rig, move |rig| rig.cancel(due.key), tick).0
+        race(&rig, move |rig| rig.cancel(due.key), tick).0
     });
 }

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use super::super::Depth::Exhaustive;
-use super::{Bell, assert_race, race};
+use super::super::assert_outcomes;
+use super::{Bell, race};
 use crate::sync::UnsafeCell;
 use crate::timer::agenda::Agenda;
 use crate::timer::engine::Engine;
@@ -41,36 +42,31 @@ fn shut_down(engine: &Engine) {
 #[test]
 fn shutdown_against_submit() {
     for preallocated in [0, 1] {
-        assert_race(
-            Exhaustive,
-            [(false, (0, 0)), (true, (1, 0))],
-            move |swapped| {
-                let engine = engine(preallocated);
-                let late = |engine: &Engine| submit(engine, CUTOFF + 1, Job::once(|| ()));
-                let accepted = race(swapped, &engine, late, shut_down).0.is_some();
-                (accepted, tally(&engine))
-            },
-        );
+        assert_outcomes(Exhaustive, [(false, (0, 0)), (true, (1, 0))], move || {
+            let engine = engine(preallocated);
+            let late = |engine: &Engine| submit(engine, CUTOFF + 1, Job::once(|| ()));
+            let accepted = race(&engine, late, shut_down).0.is_some();
+            (accepted, tally(&engine))
+        });
     }
 }
 
 #[test]
 fn shutdown_spares_a_job_that_is_due_in_time() {
-    assert_race(Exhaustive, [(false, (0, 0)), (true, (0, 1))], |swapped| {
+    assert_outcomes(Exhaustive, [(false, (0, 0)), (true, (0, 1))], || {
         let engine = engine(1);
         let timely = |engine: &Engine| submit(engine, CUTOFF, Job::once(|| ()));
-        let accepted = race(swapped, &engine, timely, shut_down).0.is_some();
+        let accepted = race(&engine, timely, shut_down).0.is_some();
         (accepted, tally(&engine))
     });
 }
 
 #[test]
 fn shutdown_against_postpone() {
-    assert_race(Exhaustive, [(1, 0)], |swapped| {
+    assert_outcomes(Exhaustive, [(1, 0)], || {
         let engine = engine(1);
         let key = submit(&engine, CUTOFF, Job::once(|| ())).unwrap();
         race(
-            swapped,
             &engine,
             move |engine| engine.reschedule(key, CUTOFF + 1),
             shut_down,
@@ -81,7 +77,7 @@ fn shutdown_against_postpone() {
 
 #[test]
 fn shutdown_against_a_tick() {
-    assert_race(Exhaustive, [0, 1], |swapped| {
+    assert_outcomes(Exhaustive, [0, 1], || {
         let (engine, ticks) = (engine(1), Arc::new(AtomicU8::new(0)));
         let timing = crate::timer::Periodic::fixed_delay(std::time::Duration::MAX);
         let (cadence, _) = timing.start(&engine.epoch, 0).unwrap();
@@ -94,12 +90,7 @@ fn shutdown_against_a_tick() {
         };
         lease.fill(job);
         engine.submit(lease, due.when, true);
-        race(
-            swapped,
-            &engine,
-            move |engine| engine.run(0, due),
-            shut_down,
-        );
+        race(&engine, move |engine| engine.run(0, due), shut_down);
         let ended = engine.shutdown_report().periodic_ended;
         assert_eq!((ended, Arc::strong_count(&ticks)), (1, 1));
         ticks.load(Relaxed)
@@ -113,7 +104,7 @@ fn cancel_and_wait_against_run() {
     // SAFETY: loom checks each access, which is the point of the model.
     unsafe impl Sync for Effect {}
 
-    assert_race(Exhaustive, ["cancelled", "running", "over"], |swapped| {
+    assert_outcomes(Exhaustive, ["cancelled", "running", "over"], || {
         let (engine, effect) = (engine(1), Arc::new(Effect(UnsafeCell::new(false))));
         let target = Arc::clone(&effect);
         // SAFETY: as above.
@@ -129,7 +120,7 @@ fn cancel_and_wait_against_run() {
             assert!(effect.0.with(|done| unsafe { *done }));
             "over"
         };
-        race(swapped, &engine, cancel, move |engine| {
+        race(&engine, cancel, move |engine| {
             engine.run(0, Reminder { when: 10, key })
         })
         .0

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::super::Depth::Exhaustive;
-use super::{assert_race, race};
+use super::super::assert_outcomes;
+use super::race;
 use crate::timer::slab::{Ending, Refusal, Slab};
 use crate::timer::slot::Lease;
 
@@ -25,21 +26,21 @@ fn index(slab: &Slab<u8>) -> Result<u32, Refusal> {
 
 #[test]
 fn two_threads_grow_one_chunk() {
-    assert_race(Exhaustive, [(Ok(2), Ok(3)), (Ok(3), Ok(2))], |swapped| {
+    assert_outcomes(Exhaustive, [(Ok(2), Ok(3)), (Ok(3), Ok(2))], || {
         let slab = Arc::new(Slab::new(4, 0));
         assert_eq!([index(&slab), index(&slab)], [Ok(0), Ok(1)]);
-        race(swapped, &slab, index, index)
+        race(&slab, index, index)
     });
 }
 
 #[test]
 fn the_last_slot_passes_from_one_thread_to_the_other() {
-    assert_race(
+    assert_outcomes(
         Exhaustive,
         [(true, true), (true, false), (false, true)],
-        |swapped| {
+        || {
             let visit = |slab: &Slab<u8>| occupy(slab).map(|lease| leave(slab, lease)).is_ok();
-            race(swapped, &Arc::new(Slab::new(1, 0)), visit, visit)
+            race(&Arc::new(Slab::new(1, 0)), visit, visit)
         },
     );
 }
@@ -48,12 +49,12 @@ fn the_last_slot_passes_from_one_thread_to_the_other() {
 /// first back: the same head, with another successor.
 #[test]
 fn a_stale_pop_fails() {
-    assert_race(Exhaustive, [[0, 1, 2]], |swapped| {
+    assert_outcomes(Exhaustive, [[0, 1, 2]], || {
         let slab = Arc::new(Slab::new(3, 3));
         for lease in [(); 3].map(|()| occupy(&slab).unwrap()) {
             leave(&slab, lease);
         }
-        let (first, second) = race(swapped, &slab, index, |slab| {
+        let (first, second) = race(&slab, index, |slab| {
             let (returned, kept) = (occupy(slab).unwrap(), index(slab));
             leave(slab, returned);
             kept

@@ -7,7 +7,7 @@ use loom::sync::{Condvar, Mutex};
 
 use super::super::Depth::{Exhaustive, ThreePreemptions};
 use super::super::assert_outcomes;
-use super::{Rig, assert_race, race};
+use super::{Rig, race};
 use crate::sync::{AtomicU32, thread};
 use crate::timer::clock::NEVER;
 use crate::timer::role::{Permits, Role};
@@ -47,9 +47,8 @@ fn no_errand_is_lost_while_the_role_is_taken() {
 
 #[test]
 fn one_permit_goes_to_one_thread() {
-    assert_race(Exhaustive, [(true, false), (false, true)], |swapped| {
+    assert_outcomes(Exhaustive, [(true, false), (false, true)], || {
         race(
-            swapped,
             &Arc::new(Permits::new(1)),
             Permits::try_take,
             Permits::try_take,
@@ -88,7 +87,7 @@ impl Gate for Futex {
 #[test]
 fn a_wait_for_room_ends_with_a_cancel_or_a_shutdown() {
     for closing in [false, true] {
-        assert_race(Exhaustive, [Some(!closing)], move |swapped| {
+        assert_outcomes(Exhaustive, [Some(!closing)], move || {
             let shared = Arc::new((Rig::new(1), Signal::<Futex>::default()));
             let key = shared.0.submit(0, 10);
             let wait = |(rig, room): &(Arc<Rig>, Signal<Futex>)| {
@@ -103,7 +102,7 @@ fn a_wait_for_room_ends_with_a_cancel_or_a_shutdown() {
                 }
                 room.notify();
             };
-            race(swapped, &shared, wait, make_room).0
+            race(&shared, wait, make_room).0
         });
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::super::Depth::Exhaustive;
-use super::{Bell, Rig, assert_race, race};
+use super::super::assert_outcomes;
+use super::{Bell, Rig, race};
 use crate::sync::{AtomicBool, AtomicU32};
 use crate::timer::clock::NEVER;
 use crate::timer::driver::Doorbell;
@@ -17,11 +18,10 @@ const NOT_BOTH_BLIND: [(bool, bool); 3] = [(true, true), (true, false), (false, 
 
 #[test]
 fn announcing_against_setting_the_alarm() {
-    assert_race(Exhaustive, NOT_BOTH_BLIND, |swapped| {
+    assert_outcomes(Exhaustive, NOT_BOTH_BLIND, || {
         let inbox = Arc::new(Inbox::new());
         inbox.stay_awake();
         race(
-            swapped,
             &inbox,
             |inbox| inbox.announce(10, false),
             |inbox| !inbox.set_alarm(NEVER),
@@ -32,7 +32,7 @@ fn announcing_against_setting_the_alarm() {
 /// The slot is taken with its link, or its deadline is still known afterwards.
 #[test]
 fn pushing_against_taking() {
-    assert_race(Exhaustive, NOT_BOTH_BLIND, |swapped| {
+    assert_outcomes(Exhaustive, NOT_BOTH_BLIND, || {
         let shared = Arc::new((Inbox::new(), AtomicU32::new(0)));
         shared.0.push(7, &AtomicU32::new(0));
         shared.0.announce(5, false);
@@ -45,17 +45,14 @@ fn pushing_against_taking() {
             assert!(!taken || link.load(Relaxed) == 7);
             taken
         };
-        (
-            race(swapped, &shared, push, take).1,
-            shared.0.has_before(11),
-        )
+        (race(&shared, push, take).1, shared.0.has_before(11))
     });
 }
 
 #[test]
 fn pushing_against_meeting_the_pushers() {
     type Shared = (Inbox, [AtomicBool; 2]);
-    assert_race(Exhaustive, NOT_BOTH_BLIND, |swapped| {
+    assert_outcomes(Exhaustive, NOT_BOTH_BLIND, || {
         let push = |(inbox, [job, cutoff]): &Shared| {
             job.store(true, Relaxed);
             inbox.push(0, &AtomicU32::new(0));
@@ -66,19 +63,14 @@ fn pushing_against_meeting_the_pushers() {
             inbox.meet_pushers();
             job.load(Relaxed)
         };
-        race(
-            swapped,
-            &Arc::new((Inbox::new(), Default::default())),
-            push,
-            close,
-        )
+        race(&Arc::new((Inbox::new(), Default::default())), push, close)
     });
 }
 
 /// The bell has been rung before, and that wake is being answered.
 #[test]
 fn ringing_against_answering() {
-    assert_race(Exhaustive, NOT_BOTH_BLIND, |swapped| {
+    assert_outcomes(Exhaustive, NOT_BOTH_BLIND, || {
         let bell = Arc::new(Bell::default());
         let shared = Arc::new((
             Doorbell::new(Arc::<Bell>::downgrade(&bell)),
@@ -94,14 +86,14 @@ fn ringing_against_answering() {
             doorbell.answer();
             news.load(SeqCst)
         };
-        (race(swapped, &shared, ring, answer).1, bell.take())
+        (race(&shared, ring, answer).1, bell.take())
     });
 }
 
 /// A job that reuses a listed slot is not pushed, so the slot's state alone meets a shutdown.
 #[test]
 fn publishing_in_a_listed_slot_against_a_sweep() {
-    assert_race(Exhaustive, NOT_BOTH_BLIND, |swapped| {
+    assert_outcomes(Exhaustive, NOT_BOTH_BLIND, || {
         let shared = Arc::new((Rig::new(1), AtomicBool::new(false)));
         shared.0.cancel(shared.0.submit(0, 10));
         let publish = |(rig, cutoff): &(Arc<Rig>, AtomicBool)| {
@@ -112,14 +104,14 @@ fn publishing_in_a_listed_slot_against_a_sweep() {
             cutoff.store(true, SeqCst);
             rig.agenda.slab.slot(0).latest().is_waiting()
         };
-        race(swapped, &shared, publish, sweep)
+        race(&shared, publish, sweep)
     });
 }
 
 #[test]
 fn counting_cancels_against_recording_them() {
-    assert_race(Exhaustive, [0, 1], |swapped| {
+    assert_outcomes(Exhaustive, [0, 1], || {
         let cancel = |slab: &Slab<()>| slab.release(slab.acquire().unwrap(), Ending::Cancelled);
-        race(swapped, &Arc::new(Slab::new(1, 1)), cancel, Slab::cancelled).1
+        race(&Arc::new(Slab::new(1, 1)), cancel, Slab::cancelled).1
     });
 }

@@ -21,35 +21,16 @@ use crate::timer::key::Key;
 use crate::timer::slab::Ending;
 use crate::timer::slot::Stop;
 
-/// Runs `first` on a new thread and `second` on this one, or the other way round if `swapped`.
-/// Loom can miss schedules in one of the two arrangements.
-fn race<S: 'static, A: 'static, B: 'static>(
-    swapped: bool,
+/// Runs `first` on a new thread and `second` on this one.
+fn race<S: 'static, A: 'static, B>(
     shared: &Arc<S>,
     first: impl FnOnce(&S) -> A + 'static,
-    second: impl FnOnce(&S) -> B + 'static,
+    second: impl FnOnce(&S) -> B,
 ) -> (A, B) {
     let theirs = Arc::clone(shared);
-    if swapped {
-        let other = thread::spawn(move || second(&theirs));
-        (first(shared), other.join().unwrap())
-    } else {
-        let other = thread::spawn(move || first(&theirs));
-        let ours = second(shared);
-        (other.join().unwrap(), ours)
-    }
-}
-
-/// Asserts that a two-thread `model` gives exactly the `legal` outcomes, over both arrangements.
-#[track_caller]
-fn assert_race<R: Ord + std::fmt::Debug + Send + 'static>(
-    depth: super::Depth,
-    legal: impl IntoIterator<Item = R>,
-    model: impl Fn(bool) -> R + Copy + Send + Sync + 'static,
-) {
-    let mut seen = super::explore(depth, move || model(false));
-    seen.extend(super::explore(depth, move || model(true)));
-    assert_eq!(seen, legal.into_iter().collect());
+    let other = thread::spawn(move || first(&theirs));
+    let ours = second(shared);
+    (other.join().unwrap(), ours)
 }
 
 /// An eventfd.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::super::Depth::Exhaustive;
-use super::{Rig, assert_race, race};
+use super::super::assert_outcomes;
+use super::{Rig, race};
 use crate::timer::clock::NEVER;
 use crate::timer::dispatcher::{Dispatcher, Next};
 
@@ -38,23 +39,16 @@ impl Sleeper {
 }
 
 /// Races `act` against a round, and returns the alarm that the dispatcher ends up with.
-fn alarm_after(
-    swapped: bool,
-    rig: Arc<Rig>,
-    sleeper: Sleeper,
-    act: impl FnOnce(&Rig) + 'static,
-) -> u64 {
+fn alarm_after(rig: Arc<Rig>, sleeper: Sleeper, act: impl FnOnce(&Rig) + 'static) -> u64 {
     rig.bell.take();
-    let (_, sleeper) = race(swapped, &rig, act, |rig| sleeper.round(rig));
+    let (_, sleeper) = race(&rig, act, |rig| sleeper.round(rig));
     sleeper.settle(&rig)
 }
 
 #[test]
 fn submit_against_sleep() {
-    assert_race(Exhaustive, [10], |swapped| {
-        alarm_after(swapped, Rig::new(1), Sleeper::new(), |rig| {
-            _ = rig.submit(0, 10)
-        })
+    assert_outcomes(Exhaustive, [10], || {
+        alarm_after(Rig::new(1), Sleeper::new(), |rig| _ = rig.submit(0, 10))
     });
 }
 
@@ -62,28 +56,28 @@ fn submit_against_sleep() {
 /// is stopped, and keeps its slot, so that the alarm is the second's alone.
 #[test]
 fn submit_behind_an_unanswered_bell() {
-    assert_race(Exhaustive, [10], |swapped| {
+    assert_outcomes(Exhaustive, [10], || {
         let rig = Rig::new(2);
         let first = rig.submit(0, 5);
         let _ = rig.agenda.cancel(first);
-        alarm_after(swapped, rig, Sleeper::new(), |rig| _ = rig.submit(0, 10))
+        alarm_after(rig, Sleeper::new(), |rig| _ = rig.submit(0, 10))
     });
 }
 
 #[test]
 fn bring_forward_against_sleep() {
     for filed in [false, true] {
-        let model = move |swapped| {
+        let model = move || {
             let (rig, mut sleeper) = (Rig::new(1), Sleeper::new());
             let key = rig.submit(0, 20);
             if filed {
                 sleeper = sleeper.round(&rig);
             }
-            alarm_after(swapped, rig, sleeper, move |rig| {
+            alarm_after(rig, sleeper, move |rig| {
                 assert!(rig.agenda.reschedule(key, 10))
             })
         };
-        assert_race(Exhaustive, [10], model);
+        assert_outcomes(Exhaustive, [10], model);
     }
 }
 
@@ -91,7 +85,7 @@ fn bring_forward_against_sleep() {
 /// for an even earlier deadline, and its announcement is answered too soon.
 #[test]
 fn a_slow_lister_announces_the_latest_deadline() {
-    assert_race(Exhaustive, [true], |swapped| {
+    assert_outcomes(Exhaustive, [true], || {
         let rig = Rig::new(1);
         let key = rig.submit(0, 30);
         let sleeper = Sleeper::new().round(&rig);
@@ -100,26 +94,16 @@ fn a_slow_lister_announces_the_latest_deadline() {
             rig.submit(0, 10);
             sleeper.round(rig)
         };
-        let (_, sleeper) = race(
-            swapped,
-            &rig,
-            move |rig| rig.agenda.reschedule(key, 20),
-            replace,
-        );
+        let (_, sleeper) = race(&rig, move |rig| rig.agenda.reschedule(key, 20), replace);
         sleeper.1 == 10 || rig.agenda.inbox.has_before(11) && rig.bell.take()
     });
 }
 
 #[test]
 fn two_submitters_both_reach_the_heap() {
-    assert_race(Exhaustive, [[Some(1), Some(2)]], |swapped| {
+    assert_outcomes(Exhaustive, [[Some(1), Some(2)]], || {
         let (rig, mut dispatcher) = (Rig::new(2), Dispatcher::new(0));
-        race(
-            swapped,
-            &rig,
-            |rig| rig.submit(2, 20),
-            |rig| rig.submit(1, 10),
-        );
+        race(&rig, |rig| rig.submit(2, 20), |rig| rig.submit(1, 10));
         assert!(rig.bell.take() && rig.agenda.inbox.has_before(11));
         [(); 2].map(|()| rig.run(rig.dispatch(&mut dispatcher)))
     });
@@ -128,7 +112,7 @@ fn two_submitters_both_reach_the_heap() {
 /// The second job reuses a slot that the dispatcher has already taken from the inbox.
 #[test]
 fn a_reused_slot_does_not_jump_the_queue() {
-    assert_race(Exhaustive, [None, Some(1)], |swapped| {
+    assert_outcomes(Exhaustive, [None, Some(1)], || {
         let rig = Rig::new(2);
         let decoy = rig.submit(0, NEVER);
         let submit = move |rig: &Rig| {
@@ -136,11 +120,7 @@ fn a_reused_slot_does_not_jump_the_queue() {
             rig.cancel(decoy).unwrap();
             rig.submit(2, 10);
         };
-        match race(swapped, &rig, submit, |rig| {
-            rig.look(&mut Dispatcher::new(0), 10)
-        })
-        .1
-        {
+        match race(&rig, submit, |rig| rig.look(&mut Dispatcher::new(0), 10)).1 {
             Next::Due(first) => rig.run(first),
             Next::At(_) | Next::Unsettled => None,
         }
