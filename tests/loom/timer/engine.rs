@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use super::super::Depth::Exhaustive;
+use super::super::Depth::{Exhaustive, ThreePreemptions};
 use super::super::assert_outcomes;
 use super::{Bell, race};
 use crate::sync::UnsafeCell;
@@ -41,8 +41,9 @@ fn shut_down(engine: &Engine) {
 /// The job is refused, or it is accepted and reported. It is never left behind.
 #[test]
 fn shutdown_against_submit() {
-    for preallocated in [0, 1] {
-        assert_outcomes(Exhaustive, [(false, (0, 0)), (true, (1, 0))], move || {
+    // Growing the slab as well multiplies the schedules.
+    for (preallocated, depth) in [(0, ThreePreemptions), (1, Exhaustive)] {
+        assert_outcomes(depth, [(false, (0, 0)), (true, (1, 0))], move || {
             let engine = engine(preallocated);
             let late = |engine: &Engine| submit(engine, CUTOFF + 1, Job::once(|| ()));
             let accepted = race(&engine, late, shut_down).0.is_some();
