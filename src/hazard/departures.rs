@@ -11,17 +11,17 @@ const OVERLAPPED: usize = 1;
 const ONE: usize = 2;
 
 /// `ONE` for each drop under way, and `OVERLAPPED` if there have been two at once.
-pub(super) struct Departures(AtomicUsize);
+pub(crate) struct Departures(AtomicUsize);
 
 impl Departures {
     const_fn! {
-        pub(super) const fn new() -> Self {
+        pub(crate) const fn new() -> Self {
             Self(AtomicUsize::new(0))
         }
     }
 
     /// Runs `reclaim`, and again if this is the last of overlapping calls. It must not unwind.
-    pub(super) fn depart(&self, mut reclaim: impl FnMut()) {
+    pub(crate) fn depart(&self, mut reclaim: impl FnMut()) {
         self.change(|state| (state + ONE) | if state == 0 { 0 } else { OVERLAPPED });
         loop {
             reclaim();

@@ -25,7 +25,7 @@ mod atomic;
 mod block;
 mod builder;
 mod chain;
-mod departures;
+pub(crate) mod departures;
 mod domain;
 mod local;
 #[cfg(doctest)]

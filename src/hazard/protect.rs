@@ -16,6 +16,7 @@ use crate::sync::{AtomicPtr, fence};
 #[inline]
 pub(super) fn reader_fence(asymmetric: bool) {
     if asymmetric {
+        // Loom cannot see this: it models neither the compiler nor `membarrier`.
         compiler_fence(SeqCst);
     } else {
         fence(SeqCst);

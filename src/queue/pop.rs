@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::slice;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use super::Queue;
 use super::backoff::Backoff;
@@ -177,9 +177,10 @@ impl<T> Queue<T> {
         self.move_tail(Some(from.as_ptr()), to);
         let from = Tagged::new(from.as_ptr().as_ptr(), from.base() as u64);
         let to = Tagged::new(to.as_ptr(), popped as u64);
-        // Partner: the load in `sit_at_head`.
+        // Partner: the load in `sit_at_head`. Not SeqCst: a thread that still finds the old head
+        // goes on through `next`, and the fences of hazard and scan keep that node alive.
         self.head
-            .compare_exchange(from, to, SeqCst, Relaxed)
+            .compare_exchange(from, to, Release, Relaxed)
             .is_ok()
     }
 

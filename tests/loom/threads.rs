@@ -63,6 +63,23 @@ pub(crate) fn spawn<R: 'static>(body: impl FnOnce() -> R + 'static) -> JoinHandl
     loom::thread::spawn(|| run_to_exit(body))
 }
 
+/// Starts a thread, and returns once it has run `prepare`. It runs `race` when it is unparked.
+/// Call it inside [`in_turns`](super::in_turns).
+pub(crate) fn spawn_prepared<S, R: 'static>(
+    prepare: impl FnOnce() -> S + 'static,
+    race: impl FnOnce(S) -> R + 'static,
+) -> JoinHandle<R> {
+    let parent = current();
+    let handle = spawn(move || {
+        let state = prepare();
+        parent.unpark();
+        park();
+        race(state)
+    });
+    park();
+    handle
+}
+
 std::thread_local! {
     static SPAWNED: Cell<usize> = const { Cell::new(0) };
 }

@@ -111,7 +111,7 @@ impl WaitList {
 
     /// Gives up the ticket, if there is one. Returns whether a waker had claimed it.
     #[inline]
-    pub(super) fn leave(&self, ticket: &mut Option<Ticket>) -> bool {
+    pub(crate) fn leave(&self, ticket: &mut Option<Ticket>) -> bool {
         ticket.take().is_some_and(|ticket| self.close(ticket))
     }
 

@@ -167,6 +167,8 @@ impl<'a, T> Node<'a, T> {
 
     pub(super) fn next(self) -> Option<NonNull<Header>> {
         // Partner: `append`. SeqCst for the reason given at `publish`.
+        // Loom cannot see this: a fence stands for SeqCst there, and the link read just before
+        // has already brought one.
         NonNull::new(self.header().next.load(SeqCst))
     }
 

@@ -18,6 +18,8 @@ struct Timeout {
 
 impl Futex {
     pub(crate) fn value(&self) -> u32 {
+        // Partner: `increment_and_wake_all`.
+        // Loom cannot see this: the kernel reads the counter, so the models use a stand-in.
         self.0.load(Acquire)
     }
 
@@ -37,6 +39,7 @@ impl Futex {
     }
 
     pub(crate) fn increment_and_wake_all(&self) {
+        // Loom cannot see this: as in `value`.
         self.0.fetch_add(1, Release);
         self.call(libc::FUTEX_WAKE, i32::MAX as u32, ptr::null());
     }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::Task;
 use crate::channel::wait::{Ticket, WaitList};
-use crate::models::Depth::{Exhaustive, ThreePreemptions};
+use crate::models::Depth::Exhaustive;
 use crate::models::{assert_outcomes, explore};
 use crate::sync::{AtomicUsize, thread};
 
@@ -111,8 +111,7 @@ fn a_task_is_ready_or_woken() {
 #[test]
 fn a_task_polled_again_is_ready_or_woken_through_its_new_waker() {
     for swapped in [false, true] {
-        // A whole round of leaving and enlisting has too many schedules to try them all.
-        assert_outcomes(ThreePreemptions, [true, false], move || {
+        assert_outcomes(Exhaustive, [true, false], move || {
             let permits = Permits::new(2);
             let mut ticket = permits.poll().ticket;
             let (task, waker) = Task::new();
@@ -281,4 +280,17 @@ fn a_wake_up_survives_two_tasks_that_quit_at_once() {
             handed_to.is_woken()
         });
     }
+}
+
+#[test]
+fn a_waiter_that_finds_itself_claimed_sees_the_reason() {
+    assert_outcomes(Exhaustive, [true, false], || {
+        let permits = Permits::new(1);
+        let mut ticket = permits.poll().ticket;
+        let waker = permits.spawn(Permits::give);
+        let claimed = permits.list.leave(&mut ticket);
+        assert!(!claimed || permits.count.load(Relaxed) == 1);
+        waker.join().unwrap();
+        claimed
+    });
 }

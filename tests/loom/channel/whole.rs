@@ -1,6 +1,7 @@
 //! The channel over the real queue.
 
 use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -9,9 +10,9 @@ use crate::channel::{
     Receiver, RecvError, SendError, Sender, TryRecvError, TrySendError, bounded_for_threads,
     unbounded,
 };
-use crate::models::Depth::{Exhaustive, ThreePreemptions};
+use crate::models::Depth::Exhaustive;
 use crate::models::assert_outcomes;
-use crate::sync::thread;
+use crate::sync::{UnsafeCell, in_turns, thread};
 
 /// A channel that already has its first node. The queue's models cover the race to link it.
 fn used((sender, receiver): (Sender<u8>, Receiver<u8>)) -> (Sender<u8>, Receiver<u8>) {
@@ -111,12 +112,17 @@ fn dropping_the_receiver_wakes_a_sender() {
 
 #[test]
 fn two_senders_race_for_the_last_place() {
-    // Each may seal and append a node, which gives too many schedules to try them all.
-    assert_outcomes(ThreePreemptions, [1, 2], || {
+    assert_outcomes(Exhaustive, [1, 2], || {
         let (sender, receiver) = used(bounded_for_threads(1, 2));
         let rival = sender.clone();
-        let rival = thread::spawn(move || rival.try_send(1));
-        let results = [sender.try_send(2), rival.join().unwrap()];
+        // `len` seats each thread in the queue. The hazard models cover registration.
+        let rival = in_turns(|| {
+            assert_eq!(sender.len(), 0);
+            let seat = move || (rival.len(), rival).1;
+            thread::spawn_prepared(seat, |rival| (rival.try_send(1), rival))
+        });
+        rival.thread().unpark();
+        let results = [sender.try_send(2), rival.join().unwrap().0];
         let winner = receiver.try_recv().unwrap();
         assert!(results.contains(&Ok(())));
         assert!(results.contains(&Err(TrySendError::Full(3 - winner))));
@@ -152,5 +158,25 @@ fn a_send_that_races_the_last_receiver_is_refused_or_dropped() {
         dropping.join().unwrap();
         assert_eq!(Arc::strong_count(&message), 1, "while the sender lives");
         sent
+    });
+}
+
+#[test]
+fn a_disconnection_comes_after_all_that_the_senders_did() {
+    assert_outcomes(Exhaustive, [true, false], || {
+        let (sender, receiver) = used(unbounded());
+        let work = Rc::new(UnsafeCell::new(()));
+        let (last, done) = (sender.clone(), Rc::clone(&work));
+        let other = thread::spawn(move || {
+            done.with_mut(|_| ());
+            drop(sender);
+        });
+        drop(last);
+        let disconnected = receiver.try_recv() == Err(TryRecvError::Disconnected);
+        if disconnected {
+            work.with(|_| ());
+        }
+        other.join().unwrap();
+        disconnected
     });
 }

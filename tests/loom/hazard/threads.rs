@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::super::{Depth, assert_outcomes};
 use super::{World, assert_race, start};
 use crate::hazard::Domain;
+use crate::hazard::departures::Departures;
 use crate::sync::{AtomicBool, UnsafeCell, thread, thread_local};
 
 /// Both threads list a record, or one takes over the other's.
@@ -104,5 +105,34 @@ fn a_slot_changes_hands_against_scan() {
         leaver.join().unwrap();
         heir.join().unwrap();
         scanner.join().unwrap()
+    });
+}
+
+/// `listed` stands for a retired object, which a scan takes in hand and puts back if it is guarded.
+#[test]
+fn one_of_two_handles_that_go_at_once_frees_what_is_left() {
+    struct Garbage {
+        departures: Departures,
+        listed: AtomicBool,
+        guarded: AtomicBool,
+    }
+    fn depart(it: &Garbage) -> bool {
+        let mut freed = false;
+        it.departures.depart(|| {
+            if it.listed.load(Relaxed) && it.listed.swap(false, Relaxed) {
+                freed = !it.guarded.load(Relaxed);
+                it.listed.swap(!freed, Relaxed);
+            }
+        });
+        freed
+    }
+    let guarded = || Garbage {
+        departures: Departures::new(),
+        listed: AtomicBool::new(true),
+        guarded: AtomicBool::new(true),
+    };
+    assert_race([(true, false), (false, true)], guarded, depart, |it| {
+        it.guarded.store(false, Relaxed);
+        depart(it)
     });
 }

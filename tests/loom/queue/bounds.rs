@@ -64,3 +64,9 @@ fn try_push_from_a_new_thread_against_pop() {
     let nodes = check_on(|| Queue::with_capacity_for_threads(2, 2), scripts);
     assert_eq!(nodes.allocated, [0]);
 }
+
+#[test]
+fn a_pop_and_a_close_are_not_both_missed() {
+    let consumer = script(&[Push, Len], &[Pop, IsClosed]);
+    check([consumer, script(&[Len], &[Close, IsEmpty])]);
+}

@@ -72,8 +72,8 @@ fn execute(new_queue: fn() -> Queue<Item>, scripts: &[Script]) -> (Outcome, (usi
     let (queues, others) = in_turns(|| {
         let queues = Rc::new([new_queue(), Queue::new()]);
         play(&mut player, scripts[0].prepare, &queues);
-        let start = |index| prepare_thread(Player::new(index), scripts[index], &queues);
-        let others = Vec::from_iter((1..scripts.len()).map(start));
+        let other = |index| start(Player::new(index), scripts[index], &queues);
+        let others = Vec::from_iter((1..scripts.len()).map(other));
         (queues, others)
     });
 
@@ -96,22 +96,20 @@ fn execute(new_queue: fn() -> Queue<Item>, scripts: &[Script]) -> (Outcome, (usi
     (Outcome { answers, left }, nodes)
 }
 
-/// Starts a thread, and returns once it has prepared. It races when it is unparked.
-fn prepare_thread(
+fn start(
     mut player: Player,
     script: Script,
     queues: &Rc<[Queue<Item>; 2]>,
 ) -> thread::JoinHandle<Vec<Answer>> {
-    let (main, queues) = (thread::current(), Rc::clone(queues));
-    let handle = thread::spawn(move || {
+    let queues = Rc::clone(queues);
+    let prepare = move || {
         play(&mut player, script.prepare, &queues);
-        main.unpark();
-        thread::park();
+        (player, queues)
+    };
+    thread::spawn_prepared(prepare, move |(mut player, queues)| {
         play(&mut player, script.race, &queues);
         player.answers
-    });
-    thread::park();
-    handle
+    })
 }
 
 fn play(player: &mut Player, ops: &[Op], queues: &[Queue<Item>; 2]) {

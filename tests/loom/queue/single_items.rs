@@ -54,11 +54,11 @@ fn pops_race_across_nodes() {
     check([first, script(&[IsEmpty], &[Pop, Pop])]);
 }
 
-/// The second thread can skip to the end by the first one's hint. It must then see what it skipped.
+/// `len` can skip to the end by the producer's hint. Its thread must then see what it skipped.
 #[test]
 fn a_hint_brings_its_links() {
-    let first = script(&[Push, Pop, Len], &[Push, Push]);
-    check_on(roomy, [first, script(&[Len], &[Push, Pop])]);
+    let producer = script(&[Push, PopBatch(2)], &[Push, Push, Push]);
+    check_on(roomy, [script(&[Push, Len], &[Len, IsEmpty]), producer]);
 }
 
 #[test]

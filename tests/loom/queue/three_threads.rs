@@ -45,3 +45,13 @@ fn a_producer_and_two_consumers_free_a_node() {
     ]);
     assert_eq!(nodes.freed, [0, 1]);
 }
+
+/// One thread appends a node, a second moves the head to it, and a third first meets it there.
+#[test]
+fn a_node_passes_through_the_head() {
+    check([
+        script(&[Push, Push], &[Push]),
+        script(&[PopBatch(2)], &[Pop]),
+        script(&[Switch, Len, Switch], &[IsEmpty]),
+    ]);
+}

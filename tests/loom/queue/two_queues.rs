@@ -4,55 +4,40 @@ use super::race::{check, check_on, script};
 use super::roomy;
 use super::script::Op::{self, *};
 
-/// Each thread prepares a queue of its own, takes a seat in the other's, and races.
-macro_rules! check_mirrored {
-    ($prepare:expr, $seat:expr, $race:expr) => {
-        check([script($prepare, $race), script($seat, $race)])
-    };
+/// The first thread races from the first queue, and the second ends its preparation at the other.
+#[track_caller]
+fn check_mirrored(first: &'static [Op], second: &'static [Op], race: &'static [Op]) {
+    check([script(first, race), script(second, race)]);
 }
 
 const PUSH_THEN_POP_THE_OTHER: &[Op] = &[Push, Switch, Pop];
 
 #[test]
 fn first_pushes_are_not_both_missed() {
-    check_mirrored!(&[Len], &[Len, Switch], PUSH_THEN_POP_THE_OTHER);
+    check_mirrored(&[Len], &[Len, Switch], PUSH_THEN_POP_THE_OTHER);
 }
 
 #[test]
 fn pushes_within_nodes_are_not_both_missed() {
-    check_mirrored!(
+    check_mirrored(
         &[Push, Len, Switch, Push, Pop, Switch],
         &[Pop, Switch, IsClosed],
-        PUSH_THEN_POP_THE_OTHER
+        PUSH_THEN_POP_THE_OTHER,
     );
 }
 
 #[test]
 fn appended_nodes_are_not_both_missed() {
-    check_mirrored!(
+    check_mirrored(
         &[Push, Push, Switch, PushBatch(2), PopBatch(2), Switch],
         &[PopBatch(2), Switch, IsClosed],
-        PUSH_THEN_POP_THE_OTHER
+        PUSH_THEN_POP_THE_OTHER,
     );
 }
 
 #[test]
-fn closes_are_not_both_missed() {
-    // The seats are at the other queue's tail when the race starts, and return there.
-    check_mirrored!(
-        &[Push, Switch, Push, Switch],
-        &[Switch],
-        &[Close, Switch, IsClosed]
-    );
-}
-
-#[test]
-fn pops_are_not_both_missed() {
-    check_mirrored!(
-        &[Push, Switch, Push, Switch],
-        &[Switch],
-        &[Pop, Switch, IsEmpty]
-    );
+fn closes_of_unused_queues_are_not_both_missed() {
+    check_mirrored(&[Len], &[Len, Switch], &[Close, Switch, IsClosed]);
 }
 
 /// The consumer's hazard leaves the second node for another queue, and the node is freed.

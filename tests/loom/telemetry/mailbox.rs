@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use crate::models::Depth::{Exhaustive, ThreePreemptions};
+use crate::models::Depth::Exhaustive;
 use crate::models::assert_outcomes;
-use crate::sync::{AtomicBool, AtomicUsize, thread};
+use crate::sync::{AtomicBool, AtomicUsize, in_turns, thread};
 use crate::telemetry::doorbell::Doorbell;
 use crate::telemetry::mailbox::Mailbox;
 use crate::telemetry::{Counter, Dropped};
@@ -125,10 +125,16 @@ fn a_message_or_its_drop_is_never_slept_through() {
 
 #[test]
 fn of_two_messages_for_one_place_one_is_queued_and_one_counted() {
-    assert_outcomes(ThreePreemptions, [1, 2], || {
+    assert_outcomes(Exhaustive, [1, 2], || {
         let mailbox = Arc::new(Mailbox::new(1, Counter::new()));
         let theirs = Arc::clone(&mailbox);
-        let other = thread::spawn(move || theirs.post(Ok(2), || ()));
+        // `len` registers each thread with the domain, which the hazard models cover.
+        let other = in_turns(|| {
+            assert_eq!(mailbox.queue.len(), 0);
+            let register = move || (theirs.queue.len(), theirs).1;
+            thread::spawn_prepared(register, |theirs| theirs.post(Ok(2), || ()))
+        });
+        other.thread().unpark();
         let outcomes = [mailbox.post(Ok(1), || ()), other.join().unwrap()];
         let queued: usize = mailbox.queue.pop().unwrap();
         assert_eq!(outcomes[queued - 1], Ok(()));
