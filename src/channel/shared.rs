@@ -42,6 +42,7 @@ impl Side {
     /// Returns whether that was the last handle.
     fn remove_handle(&self) -> bool {
         // Pairs with itself: what every handle did comes before the last one closes the queue.
+        // Loom cannot see this: the fence that stands for the close's SeqCst acquires as well.
         self.handles.fetch_sub(1, AcqRel) == 1
     }
 }

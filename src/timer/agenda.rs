@@ -133,6 +133,7 @@ impl<T> Agenda<T> {
     /// goes on to `evict_all`.
     pub(crate) fn close(&self, cutoff: impl FnOnce() -> u64) {
         self.slab.close();
+        // Loom cannot see this: the fence that stands for SeqCst in `Slab::close` covers both.
         self.cutoff.fetch_min(cutoff().min(OPEN - 1), SeqCst);
         // A job that has been pushed by now is visible to the sweep. Any other sees the cutoff.
         self.inbox.meet_pushers();

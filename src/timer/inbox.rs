@@ -58,7 +58,9 @@ impl Inbox {
             next.store(seen as u32, Relaxed);
             let count = (seen >> 32) + 1;
             let stack = count << 32 | u64::from(index);
-            match self.stack.compare_exchange(seen, stack, SeqCst, Relaxed) {
+            // Pairs with `take` and `meet_pushers`. Whichever comes second sees all that the other
+            // did before, since each is a read-modify-write.
+            match self.stack.compare_exchange(seen, stack, AcqRel, Relaxed) {
                 Ok(_) => return count >= CROWD,
                 Err(_) => backoff.spin(),
             }
@@ -68,6 +70,8 @@ impl Inbox {
     /// Tells of a deadline in the inbox. Returns whether the dispatcher has to be woken.
     #[inline]
     pub(crate) fn announce(&self, deadline: u64, crowded: bool) -> bool {
+        // SeqCst, so that another thread's earlier deadline comes before the read of the alarm.
+        // Loom cannot see this: its stand-in for SeqCst orders only a thread's own writes.
         if deadline < self.earliest.load(SeqCst) {
             self.earliest.fetch_min(deadline, SeqCst);
         }
@@ -82,8 +86,11 @@ impl Inbox {
 
     pub(crate) fn take(&self) -> Backlog {
         // In this order, a deadline that is forgotten here belongs to a slot that is taken.
+        // Loom cannot see this: it never reorders two read-modify-writes of one thread.
         let earliest = self.earliest.swap(NEVER, SeqCst);
-        let first = self.stack.swap(EMPTY, SeqCst) as u32;
+        // Release puts the swap above before the `announce` of every later pusher.
+        // Loom cannot see this: it orders SeqCst accesses to one atomic as they were scheduled.
+        let first = self.stack.swap(EMPTY, AcqRel) as u32;
         Backlog { first, earliest }
     }
 

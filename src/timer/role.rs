@@ -1,6 +1,6 @@
 //! What the threads of a pool share out: the dispatcher's role, and the permits to run jobs.
 
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 
 use crate::sync::{AtomicUsize, UnsafeCell};
 
@@ -24,14 +24,14 @@ impl<T> Role<T> {
     /// another, because the round said so or because somebody was turned away during it.
     #[must_use]
     pub(crate) fn play(&self, round: impl FnOnce(&mut T) -> bool) -> bool {
-        // The two operations pair with each other: for the state, from one holder to the next,
-        // and for the news that a thread brought when it was turned away.
+        // Acquires the state from the last holder's swap. Pairs with itself for the news that a
+        // thread brought when it was turned away, which is read in the next round.
         if self.callers.fetch_add(1, AcqRel) != 0 {
             return false;
         }
         // SAFETY: this thread raised the count from zero, and no other can until it is reset.
         let again = self.state.with_mut(|state| round(unsafe { &mut *state }));
-        self.callers.swap(0, AcqRel) > 1 || again
+        self.callers.swap(0, Release) > 1 || again
     }
 }
 

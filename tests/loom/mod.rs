@@ -1,4 +1,13 @@
 //! Loom models of the shipped code. Run them with `RUSTFLAGS="--cfg loom" cargo test`.
+//!
+//! Each part of the crate has a directory. The rest is what they run on:
+//!
+//! | file | job |
+//! |---|---|
+//! | `shim`, `threads`, `nodes` | the loom side of `src/sync.rs` |
+//! | `schedules` | finds the schedules that loom misses, and skips those that it repeats |
+//! | `litmus` | checks `shim` and `schedules` |
+//! | `mutant` | weakens one ordering for `scripts/mutate` |
 
 mod channel;
 mod hazard;

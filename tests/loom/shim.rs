@@ -259,4 +259,17 @@ impl AtomicPair {
             .map(|index| self.pair_at(index))
             .map_err(|index| self.pair_at(index))
     }
+
+    #[track_caller]
+    pub(crate) fn fetch_update(
+        &self,
+        success: Ordering,
+        failure: Ordering,
+        mut update: impl FnMut(Pair) -> Option<Pair>,
+    ) -> Result<Pair, Pair> {
+        let update = |index| Some(self.index_of(update(self.pair_at(index))?));
+        (self.index.fetch_update(success, failure, update))
+            .map(|index| self.pair_at(index))
+            .map_err(|index| self.pair_at(index))
+    }
 }

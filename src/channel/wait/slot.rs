@@ -74,6 +74,7 @@ impl Slot {
     pub(super) fn visit<F: Fn()>(&self, vacate: F) -> Option<Visit<'_, F>> {
         let join = |state| (state & OPEN != 0).then_some((state + VISITOR) | CLAIMED);
         // Acquires the sleeper from `open`. Releases to `depart` what the waiter is woken for.
+        // Loom cannot see this: the fence that stands for SeqCst in `has_waiters` releases as well.
         let before = self.state.fetch_update(AcqRel, Relaxed, join).ok()?;
         Some(Visit {
             slot: self,

@@ -16,18 +16,22 @@ fn join((low, high): (*mut (), usize)) -> u128 {
 }
 
 impl AtomicU128 {
+    #[track_caller]
     pub(crate) fn new(bits: u128) -> Self {
         Self(AtomicPair::new(split(bits)))
     }
 
+    #[track_caller]
     pub(crate) fn load(&self, order: Ordering) -> u128 {
         join(self.0.load(order))
     }
 
+    #[track_caller]
     pub(crate) fn store(&self, bits: u128, order: Ordering) {
         self.0.store(split(bits), order);
     }
 
+    #[track_caller]
     pub(crate) fn compare_exchange(
         &self,
         current: u128,
@@ -39,21 +43,18 @@ impl AtomicU128 {
         outcome.map(join).map_err(join)
     }
 
+    #[track_caller]
     pub(crate) fn fetch_update(
         &self,
         success: Ordering,
         failure: Ordering,
         mut update: impl FnMut(u128) -> Option<u128>,
     ) -> Result<u128, u128> {
-        let mut seen = self.load(failure);
-        loop {
-            match self.compare_exchange(seen, update(seen).ok_or(seen)?, success, failure) {
-                Ok(old) => return Ok(old),
-                Err(now) => seen = now,
-            }
-        }
+        let outcome = (self.0).fetch_update(success, failure, |pair| update(join(pair)).map(split));
+        outcome.map(join).map_err(join)
     }
 
+    #[track_caller]
     pub(crate) fn swap(&self, new: u128, order: Ordering) -> u128 {
         self.fetch_update(order, Relaxed, |_| Some(new)).unwrap()
     }
