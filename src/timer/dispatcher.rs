@@ -46,6 +46,10 @@ pub(crate) struct Dispatcher {
     latecomer: Option<Reminder>,
     /// A sweep has yet to look at the reminders before this position.
     unswept: usize,
+    /// How many more reminders the sweep should find dead, if no job has twins.
+    quota: usize,
+    /// The last sweep fell short of its quota, so this one parts twins.
+    thorough: bool,
 }
 
 impl Dispatcher {
@@ -57,6 +61,8 @@ impl Dispatcher {
             horizon: Key::NONE,
             latecomer: None,
             unswept: 0,
+            quota: 0,
+            thorough: false,
         }
     }
 
@@ -70,7 +76,8 @@ impl Dispatcher {
             if ledger.held == 0 {
                 self.heap.clear();
             } else if self.unswept == 0 && reminders > 2 * ledger.held as usize + SLACK {
-                self.unswept = reminders;
+                self.thorough = self.quota > 0;
+                (self.unswept, self.quota) = (reminders, reminders / 4);
             }
         }
         for _ in 0..BUDGET {
@@ -158,13 +165,21 @@ impl Dispatcher {
     }
 
     /// Removes dead reminders, from the leaves up. It outpaces filing, so the heap stays bounded.
+    ///
+    /// A job that is brought forward and then returns to its old deadline revives the reminder that
+    /// it left there, and has twins that all look current. Moving one by a nanosecond ends the rest.
     fn sweep<T>(&mut self, agenda: &Agenda<T>) {
         let end = self.unswept.min(self.heap.as_slice().len());
         self.unswept = end.saturating_sub(4 * BUDGET);
         for position in (self.unswept..end).rev() {
             let reminder = self.heap.as_slice()[position];
-            if current_deadline(agenda.slab.slot(reminder.key.index()), reminder).is_none() {
+            let slot = agenda.slab.slot(reminder.key.index());
+            if current_deadline(slot, reminder).is_none() {
                 self.heap.remove(position);
+                self.quota = self.quota.saturating_sub(1);
+            } else if self.thorough && reminder.when > 0 {
+                self.heap.remove(position);
+                self.file(slot, reminder.key, reminder.when - 1);
             }
         }
     }
@@ -180,4 +195,46 @@ fn current_deadline<T>(slot: &Slot<T>, reminder: Reminder) -> Option<u64> {
         true => state.deadline,
         false => NEVER,
     })
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use crate::timer::driver::Kernel;
+    use std::sync::Weak;
+
+    #[test]
+    fn returning_to_the_same_deadline_does_not_grow_the_heap() {
+        const JOBS: usize = 4000;
+        const FAR: u64 = 1 << 60;
+        let agenda = Agenda::new(JOBS as u32, 0, Weak::<Kernel>::new());
+        let submit = |_| {
+            let mut lease = agenda.slab.acquire().unwrap();
+            let key = lease.key();
+            lease.fill(());
+            agenda.submit(lease, FAR, false);
+            key
+        };
+        let keys: Vec<Key> = (0..JOBS).map(submit).collect();
+        let mut dispatcher = Dispatcher::new(0);
+        while dispatcher.collect(&agenda) {}
+        let next =
+            |dispatcher: &mut Dispatcher, now| dispatcher.next(&agenda, now, &mut { JOBS * 20 });
+
+        for batch in keys.chunks(BUDGET / 2).cycle().take(500) {
+            assert!(batch.iter().all(|&key| agenda.reschedule(key, 1)));
+            dispatcher.collect(&agenda);
+            assert!(batch.iter().all(|&key| agenda.reschedule(key, FAR)));
+            assert!(matches!(next(&mut dispatcher, 1), Next::At(_)));
+            assert!(dispatcher.heap.as_slice().len() < 4 * JOBS);
+        }
+        assert_eq!(next(&mut dispatcher, FAR - 1), Next::At(FAR));
+        for key in keys {
+            assert_eq!(
+                next(&mut dispatcher, FAR),
+                Next::Due(Reminder { when: FAR, key })
+            );
+        }
+        assert_eq!(next(&mut dispatcher, FAR), Next::At(NEVER));
+    }
 }
