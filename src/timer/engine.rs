@@ -156,6 +156,8 @@ impl Engine {
                 // User code cannot end a thread, and a panic of ours has been printed.
                 let _ = thread.join();
             }
+            drop(threads);
+            self.contain(|| self.observers.free_detached());
         }
         self.shutdown_report()
     }

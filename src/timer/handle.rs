@@ -148,7 +148,8 @@ impl Handle {
     }
 
     /// Calls `observer` with the lateness and the run time of every run, on the thread that ran it,
-    /// until the result is dropped. With no observer, runs are not timed at all.
+    /// until the result is dropped, which does not wait for a call in progress. With no observer,
+    /// runs are not timed at all.
     pub fn observe<F>(&self, observer: F) -> Observation
     where
         F: Fn(Duration, Duration) + Send + Sync + 'static,

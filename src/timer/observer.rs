@@ -32,6 +32,14 @@ impl Observers {
         }
     }
 
+    /// Frees the observers that were in mid-call when they were detached. One that holds a handle
+    /// would otherwise keep the scheduler's memory, and so itself, for ever.
+    pub(crate) fn free_detached(&self) {
+        if let Some((_, domain)) = self.list.get() {
+            domain.reclaim();
+        }
+    }
+
     fn edit(&self, edit: impl FnOnce(&mut Vec<Observer>)) {
         let (list, domain) = self.list.get_or_init(|| {
             let domain = Domain::new();

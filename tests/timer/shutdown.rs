@@ -1,6 +1,7 @@
 //! The three ways to shut down, and who may call them.
 
 use std::sync::mpsc;
+use std::sync::{Arc, Barrier};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -134,5 +135,24 @@ fn a_job_can_drop_its_scheduler() {
         handle.schedule(job).unwrap();
         is_done.recv().unwrap();
         assert_eq!(handle.shutdown(Shutdown::Drain).never_ran, 0);
+    });
+}
+
+#[test]
+fn an_observer_that_is_detached_in_mid_call_is_freed_although_it_holds_a_handle() {
+    in_both_modes(Scheduler::builder(), |scheduler| {
+        let (drops, gate) = (Drops::default(), Arc::new(Barrier::new(2)));
+        let captures = (scheduler.handle(), drops.token(), Arc::clone(&gate));
+        let observation = scheduler.observe(move |_, _| {
+            let (_handle, _token, gate) = &captures;
+            gate.wait();
+            gate.wait();
+        });
+        scheduler.schedule(|| ()).unwrap();
+        gate.wait();
+        drop(observation);
+        gate.wait();
+        drop(scheduler);
+        assert_eq!(drops.count(), 1);
     });
 }
