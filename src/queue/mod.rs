@@ -12,7 +12,7 @@
 //! | `run`, `tail` | a producer's reserved cells, and its way to the last node |
 //! | `pool`, `surplus`, `sizing` | reusing, freeing and sizing nodes |
 
-mod backoff;
+pub(crate) mod backoff;
 mod batch;
 mod len;
 mod link;
@@ -32,8 +32,6 @@ mod traits;
 use std::marker::PhantomData;
 use std::ptr;
 
-#[cfg(all(target_os = "linux", feature = "timer"))]
-pub(crate) use self::backoff::Backoff;
 pub use self::local::prepare_thread;
 use self::node::Header;
 use self::pool::Pool;

@@ -3,13 +3,15 @@
 pub(crate) mod cache;
 #[cfg(all(target_os = "linux", feature = "timer"))]
 pub(crate) mod event;
+#[cfg(all(target_os = "linux", any(feature = "timer", not(all(test, loom)))))]
+mod futex;
 pub(crate) mod membarrier;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 pub(crate) mod net;
 pub(crate) mod nice;
 #[cfg(all(target_os = "linux", feature = "timer"))]
 pub(crate) mod pages;
-#[cfg_attr(all(target_os = "linux", not(all(test, loom))), path = "futex.rs")]
+#[cfg_attr(all(target_os = "linux", not(all(test, loom))), path = "park_linux.rs")]
 pub(crate) mod park;
 #[cfg(all(target_os = "linux", feature = "timer"))]
 pub(crate) mod sched;

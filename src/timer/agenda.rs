@@ -10,10 +10,10 @@ use super::error::invalid;
 use super::heap::Reminder;
 use super::inbox::Inbox;
 use super::key::{Key, MAX_CAPACITY};
-use super::prefetch::prefetch;
 use super::slab::{Ending, Slab};
 use super::slot::{Claim, FollowUp, Lease, State, Stop};
 use crate::sync::AtomicU64;
+use crate::sys::cache::prefetch;
 
 /// The cutoff before any shutdown.
 const OPEN: u64 = NEVER;

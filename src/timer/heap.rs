@@ -4,7 +4,7 @@
 use std::hint::select_unpredictable;
 
 use super::key::Key;
-use super::prefetch::prefetch;
+use crate::sys::cache::prefetch;
 
 const ARITY: usize = 4;
 

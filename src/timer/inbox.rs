@@ -13,7 +13,7 @@ use crossbeam_utils::CachePadded;
 
 use super::clock::NEVER;
 use super::key::NO_SLOT;
-use crate::queue::Backoff;
+use crate::queue::backoff::Backoff;
 use crate::sync::{AtomicU32, AtomicU64, MODEL};
 
 /// The dispatcher is woken for this many slots, so that no deadline finds a long backlog.

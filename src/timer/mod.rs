@@ -57,7 +57,6 @@ mod lead;
 mod manual;
 mod observer;
 mod pending;
-mod prefetch;
 mod report;
 mod scheduler;
 mod sleep;

@@ -1,20 +1,13 @@
 //! A counter that threads can sleep on until it changes.
 
-use std::ptr;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::clock::monotonic_nanos;
+use crate::sys::futex;
 
 #[derive(Debug, Default)]
 pub(crate) struct Futex(AtomicU32);
-
-/// The `timespec` of `SYS_futex`, whose fields are `long` whatever the C library's `time_t` is.
-#[repr(C)]
-struct Timeout {
-    seconds: libc::c_long,
-    nanos: libc::c_long,
-}
 
 impl Futex {
     pub(crate) fn value(&self) -> u32 {
@@ -30,24 +23,13 @@ impl Futex {
         if left.is_zero() {
             return false;
         }
-        let timeout = Timeout {
-            seconds: left.as_secs().min(i32::MAX as u64) as _,
-            nanos: left.subsec_nanos() as _,
-        };
-        self.call(libc::FUTEX_WAIT, expected, &timeout);
+        futex::wait(&self.0, expected, Some(left));
         true
     }
 
     pub(crate) fn increment_and_wake_all(&self) {
         // Loom cannot see this: as in `value`.
         self.0.fetch_add(1, Release);
-        self.call(libc::FUTEX_WAKE, i32::MAX as u32, ptr::null());
-    }
-
-    /// Every failure means "look again", which is what callers do.
-    fn call(&self, operation: libc::c_int, value: u32, timeout: *const Timeout) {
-        let operation = operation | libc::FUTEX_PRIVATE_FLAG;
-        // SAFETY: the kernel only reads the counter and the timeout, and checks both addresses.
-        unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), operation, value, timeout) };
+        futex::wake(&self.0, i32::MAX);
     }
 }
