@@ -140,7 +140,8 @@ impl Builder {
     }
 
     /// How many jobs may be pending. The default is 16 million, and more than
-    /// [`MAX_CAPACITY`](super::MAX_CAPACITY) counts as that. Memory is only taken as jobs need it.
+    /// [`MAX_CAPACITY`](super::MAX_CAPACITY) counts as that, so `usize::MAX` asks for the most.
+    /// Memory is only taken as jobs need it.
     pub fn capacity(mut self, jobs: usize) -> Self {
         self.size.capacity = jobs;
         self
