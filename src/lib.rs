@@ -40,9 +40,14 @@ pub mod timer;
 pub use queue::{IntoIter, Queue, prepare_thread};
 
 /// Makes doctests of the manual's examples.
-#[cfg(all(doctest, target_os = "linux", feature = "timer"))]
+#[cfg(all(doctest, target_os = "linux", feature = "telemetry"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/queue.md")]
+#[doc = include_str!("../docs/channel.md")]
+#[doc = include_str!("../docs/hazard.md")]
+#[doc = include_str!("../docs/scheduler.md")]
+#[doc = include_str!("../docs/real-time.md")]
+#[doc = include_str!("../docs/telemetry.md")]
 #[doc = include_str!("../docs/migrating.md")]
 struct Manual;
 
