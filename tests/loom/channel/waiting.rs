@@ -58,21 +58,15 @@ impl Permits {
         }
     }
 
-    /// Runs `first` and `second` at once, with `first` on a new thread unless `swapped`.
+    /// Runs `first` and `second` at once.
     fn race<A: 'static + Send, B: 'static + Send>(
         self: &Arc<Self>,
-        swapped: bool,
         first: impl FnOnce(&Self) -> A + Send + 'static,
         second: impl FnOnce(&Self) -> B + Send + 'static,
     ) -> (A, B) {
-        if swapped {
-            let other = self.spawn(second);
-            (first(self), other.join().unwrap())
-        } else {
-            let other = self.spawn(first);
-            let second = second(self);
-            (other.join().unwrap(), second)
-        }
+        let other = self.spawn(first);
+        let second = second(self);
+        (other.join().unwrap(), second)
     }
 
     fn spawn<R: Send + 'static>(
@@ -98,10 +92,10 @@ fn a_thread_going_to_sleep_is_woken() {
 
 #[test]
 fn a_task_is_ready_or_woken() {
-    for (slots, swapped) in [(0, false), (0, true), (1, false), (1, true)] {
+    for slots in [0, 1] {
         assert_outcomes(Exhaustive, [true, false], move || {
             let permits = Permits::new(slots);
-            let (polled, ()) = permits.race(swapped, Permits::poll, Permits::give);
+            let (polled, ()) = permits.race(Permits::poll, Permits::give);
             assert!(polled.ready || polled.task.is_woken());
             polled.ready
         });
@@ -110,31 +104,27 @@ fn a_task_is_ready_or_woken() {
 
 #[test]
 fn a_task_polled_again_is_ready_or_woken_through_its_new_waker() {
-    for swapped in [false, true] {
-        assert_outcomes(Exhaustive, [true, false], move || {
-            let permits = Permits::new(2);
-            let mut ticket = permits.poll().ticket;
-            let (task, waker) = Task::new();
-            let again = move |p: &Permits| p.list.poll(&mut ticket, &waker, || p.take()).is_ready();
-            let (ready, ()) = permits.race(swapped, again, Permits::give);
-            assert!(ready || task.is_woken());
-            ready
-        });
-    }
+    assert_outcomes(Exhaustive, [true, false], || {
+        let permits = Permits::new(2);
+        let mut ticket = permits.poll().ticket;
+        let (task, waker) = Task::new();
+        let again = move |p: &Permits| p.list.poll(&mut ticket, &waker, || p.take()).is_ready();
+        let (ready, ()) = permits.race(again, Permits::give);
+        assert!(ready || task.is_woken());
+        ready
+    });
 }
 
 #[test]
 fn a_dropped_task_hands_its_wake_up_on() {
-    for swapped in [false, true] {
-        assert_outcomes(Exhaustive, [true, false], move || {
-            let permits = Permits::new(2);
-            let (mut quitter, stayer) = (permits.poll(), permits.poll());
-            let quit = move |p: &Permits| p.list.abandon(&mut quitter.ticket);
-            permits.race(swapped, quit, Permits::give);
-            assert!(stayer.task.is_woken());
-            quitter.task.is_woken()
-        });
-    }
+    assert_outcomes(Exhaustive, [true, false], || {
+        let permits = Permits::new(2);
+        let (mut quitter, stayer) = (permits.poll(), permits.poll());
+        let quit = move |p: &Permits| p.list.abandon(&mut quitter.ticket);
+        permits.race(quit, Permits::give);
+        assert!(stayer.task.is_woken());
+        quitter.task.is_woken()
+    });
 }
 
 #[test]
@@ -160,7 +150,7 @@ fn a_waiter_that_serves_itself_hands_its_wake_up_on() {
         permits.list.abandon(&mut placeholder.ticket);
         // A permit whose wake-up is still to come, or went elsewhere.
         permits.count.store(1, Relaxed);
-        let (took, ()) = permits.race(false, Permits::time_out, Permits::give);
+        let (took, ()) = permits.race(Permits::time_out, Permits::give);
         assert!(stayer.task.is_woken());
         took
     });
@@ -171,7 +161,7 @@ fn two_wakers_wake_two_tasks() {
     explore(Exhaustive, || {
         let permits = Permits::new(2);
         let tasks = [permits.poll(), permits.poll()];
-        permits.race(false, Permits::give, Permits::give);
+        permits.race(Permits::give, Permits::give);
         assert!(tasks.iter().all(|polled| polled.task.is_woken()));
     });
 }
@@ -185,7 +175,7 @@ fn a_waker_never_counts_on_one_that_has_stalled() {
             p.give();
             assert!(task.is_woken());
         };
-        permits.race(false, give.clone(), give);
+        permits.race(give.clone(), give);
     });
 }
 
@@ -197,7 +187,7 @@ fn a_waiter_half_enlisted_does_not_hide_another() {
         let (mut placeholder, stayer) = (permits.poll(), permits.poll());
         permits.list.abandon(&mut placeholder.ticket);
         let enlist = |p: &Permits| p.list.poll(&mut None, Waker::noop(), || false);
-        let _ = permits.race(false, enlist, move |p| {
+        let _ = permits.race(enlist, move |p| {
             p.list.wake_one();
             p.list.wake_one();
             assert!(stayer.task.is_woken());
@@ -210,7 +200,7 @@ fn waiters_that_grow_the_list_together_are_all_woken() {
     for slots in [0, 1] {
         explore(Exhaustive, move || {
             let permits = Permits::new(slots);
-            let (first, second) = permits.race(false, Permits::poll, Permits::poll);
+            let (first, second) = permits.race(Permits::poll, Permits::poll);
             permits.list.wake_all();
             assert!(first.task.is_woken() && second.task.is_woken());
         });
@@ -219,18 +209,16 @@ fn waiters_that_grow_the_list_together_are_all_woken() {
 
 #[test]
 fn a_slot_passes_from_one_waiter_to_the_next() {
-    for swapped in [false, true] {
-        explore(Exhaustive, move || {
-            let permits = Permits::new(2);
-            let (mut leaver, stayer) = (permits.poll(), permits.poll());
-            let leave = move |p: &Permits| p.list.abandon(&mut leaver.ticket);
-            let ((), first) = permits.race(swapped, leave, Permits::poll);
-            let second = permits.poll();
-            permits.list.wake_all();
-            assert!([stayer, first, second].iter().all(|p| p.task.is_woken()));
-            assert_eq!(Arc::strong_count(&leaver.task), 1, "its waker is dropped");
-        });
-    }
+    explore(Exhaustive, || {
+        let permits = Permits::new(2);
+        let (mut leaver, stayer) = (permits.poll(), permits.poll());
+        let leave = move |p: &Permits| p.list.abandon(&mut leaver.ticket);
+        let ((), first) = permits.race(leave, Permits::poll);
+        let second = permits.poll();
+        permits.list.wake_all();
+        assert!([stayer, first, second].iter().all(|p| p.task.is_woken()));
+        assert_eq!(Arc::strong_count(&leaver.task), 1, "its waker is dropped");
+    });
 }
 
 #[test]
@@ -252,34 +240,30 @@ fn a_waker_is_not_dropped_while_it_is_in_use() {
             self.0.with_mut(|_| ());
         }
     }
-    for swapped in [false, true] {
-        explore(Exhaustive, move || {
-            let wait_briefly = |p: &Permits| {
-                let waker = Waker::from(Arc::new(Canary(Default::default())));
-                let mut ticket = None;
-                assert!(p.list.poll(&mut ticket, &waker, || false).is_pending());
-                drop(waker);
-                p.list.abandon(&mut ticket);
-            };
-            Permits::new(1).race(swapped, wait_briefly, |p| p.list.wake_one());
-        });
-    }
+    explore(Exhaustive, || {
+        let wait_briefly = |p: &Permits| {
+            let waker = Waker::from(Arc::new(Canary(Default::default())));
+            let mut ticket = None;
+            assert!(p.list.poll(&mut ticket, &waker, || false).is_pending());
+            drop(waker);
+            p.list.abandon(&mut ticket);
+        };
+        Permits::new(1).race(wait_briefly, |p| p.list.wake_one());
+    });
 }
 
 #[test]
 fn a_wake_up_survives_two_tasks_that_quit_at_once() {
-    for swapped in [false, true] {
-        assert_outcomes(Exhaustive, [true, false], move || {
-            let permits = Permits::new(3);
-            let (first, second, stayer) = (permits.poll(), permits.poll(), permits.poll());
-            permits.give();
-            let handed_to = Arc::clone(&second.task);
-            let quit = |mut task: Polled| move |p: &Permits| p.list.abandon(&mut task.ticket);
-            permits.race(swapped, quit(first), quit(second));
-            assert!(stayer.task.is_woken());
-            handed_to.is_woken()
-        });
-    }
+    assert_outcomes(Exhaustive, [true, false], || {
+        let permits = Permits::new(3);
+        let (first, second, stayer) = (permits.poll(), permits.poll(), permits.poll());
+        permits.give();
+        let handed_to = Arc::clone(&second.task);
+        let quit = |mut task: Polled| move |p: &Permits| p.list.abandon(&mut task.ticket);
+        permits.race(quit(first), quit(second));
+        assert!(stayer.task.is_woken());
+        handed_to.is_woken()
+    });
 }
 
 #[test]

@@ -94,7 +94,6 @@ fn reclaim_against_reclaim() {
 /// Fails if a scan reads the slots before it takes the objects.
 #[test]
 fn load_against_store_against_reclaim() {
-    // The reclaimer goes last, or loom would never move the writer ahead of it.
     let legal = [(0, 0), (0, 1), (1, 0), (1, 1)];
     assert_outcomes(Depth::ThreePreemptions, legal, || {
         let world = Rc::new(World::lazy());

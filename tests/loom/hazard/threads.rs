@@ -93,7 +93,6 @@ fn a_slot_changes_hands_against_scan() {
             });
         });
         let heir = thread::spawn(|| drop(Domain::global().hazard()));
-        // The scanner goes last, or loom would never move the heir ahead of it.
         let scanner = thread::spawn(move || {
             let mut unused = announced.load(Acquire);
             Domain::global().for_each_hazard(|key| unused &= key != 1);
