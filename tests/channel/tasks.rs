@@ -1,5 +1,6 @@
 //! The futures, and whom a send or a receive wakes.
 
+use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier};
 use std::task::{Poll, Wake, Waker};
@@ -140,4 +141,30 @@ fn a_sender_stalled_in_a_wake_up_is_helped_by_the_next() {
         stalling.0.wait();
     });
     assert_eq!(Arc::strong_count(&stalling), 1);
+}
+
+#[test]
+fn wakers_that_panic_keep_nobody_else_waiting() {
+    struct Broken;
+    impl Wake for Broken {
+        fn wake(self: Arc<Self>) {
+            panic!("the executor has shut down");
+        }
+    }
+    for disconnect in [false, true] {
+        let (sender, receiver) = unbounded();
+        let mut orphans = [receiver.recv_async(), receiver.recv_async()];
+        for orphan in &mut orphans {
+            assert!(poll_with(orphan, &Arc::new(Broken).into()).is_pending());
+        }
+        let healthy = Task::pending(receiver.recv_async());
+        if disconnect {
+            assert!(catch_unwind(move || drop(sender)).is_err());
+            assert_eq!(healthy.finish(), Err(RecvError));
+        } else {
+            assert!(catch_unwind(|| sender.try_send(1)).is_err());
+            assert_eq!(healthy.finish(), Ok(1));
+            assert_eq!(sender.try_send(2), Ok(()));
+        }
+    }
 }

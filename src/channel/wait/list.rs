@@ -4,7 +4,9 @@
 //! thus leaves the waiter in view, and the next one wakes it too before it looks for a claim of
 //! its own. Once a waiter is unlisted the fast path is back, however long it takes to run.
 
+use std::any::Any;
 use std::iter;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
@@ -14,6 +16,8 @@ use crate::sync::{AtomicUsize, MODEL};
 
 /// The size of a first tier that was not preallocated.
 const FIRST_TIER: usize = if MODEL { 1 } else { 4 };
+
+type Panic = Box<dyn Any + Send>;
 
 pub(crate) struct WaitList {
     /// Never less than the number of listed waiters: raised before listing, lowered after unlisting.
@@ -58,14 +62,23 @@ impl WaitList {
         self.listed.load(SeqCst) != 0
     }
 
-    /// Passes once over the listed slots, or until it has made `wanted` claims.
+    /// Passes once over the listed slots, or until it has made `wanted` claims. If wakers panic,
+    /// it finishes first, and then passes on the first panic.
     #[cold]
-    fn wake(&self, mut wanted: usize) {
+    fn wake(&self, wanted: usize) {
+        let mut panic = None;
+        self.wake_in_turn(wanted, &mut panic);
+        if let Some(panic) = panic {
+            resume_unwind(panic);
+        }
+    }
+
+    fn wake_in_turn(&self, mut wanted: usize, panic: &mut Option<Panic>) {
         let turn = self.turn.load(Relaxed);
         for numbers in [turn..usize::MAX, 0..turn] {
             for tier in self.tiers() {
                 for number in tier.listed_among(&numbers) {
-                    if self.wake_slot(tier, number) {
+                    if self.wake_slot(tier, number, panic) {
                         wanted -= 1;
                         if wanted == 0 {
                             return self.turn.store(number + 1, Relaxed);
@@ -76,15 +89,21 @@ impl WaitList {
         }
     }
 
-    /// Returns whether this call made the claim.
-    fn wake_slot(&self, tier: &Tier, number: usize) -> bool {
+    /// Returns whether this call made the claim, and the waiter was woken.
+    fn wake_slot(&self, tier: &Tier, number: usize, panic: &mut Option<Panic>) -> bool {
         let Some(visit) = tier.slot(number).visit(|| tier.vacate(number)) else {
             return false;
         };
-        visit.wake();
+        let woken = catch_unwind(AssertUnwindSafe(|| visit.wake()));
         // The visit keeps the slot from being reused, so this cannot unlist a later waiter.
         self.unlist(tier, number);
-        visit.made_the_claim()
+        match woken {
+            Ok(()) => visit.made_the_claim(),
+            Err(payload) => {
+                panic.get_or_insert(payload);
+                false
+            }
+        }
     }
 
     /// Lists `sleeper`. Its next attempt must read with `SeqCst`.
