@@ -12,6 +12,9 @@ const HOT_STREAK: usize = 256;
 /// The most cells that a producer reserves at once.
 const LONGEST_RUN: usize = 256;
 
+/// The most cells in any node. A seat counts up to twice as far, in 16 bits.
+const MOST_CELLS: usize = 1 << 14;
+
 /// Nodes that one thread can keep from the pool: one under each of its two hazards, and one that
 /// it is about to link or to retire.
 const NODES_PER_THREAD: usize = 3;
@@ -49,7 +52,7 @@ impl Sizing {
                 0
             } else {
                 clamp(
-                    clamp((384 << 10) / (largest * cell), 8, 64),
+                    clamp((384 << 10) / largest.saturating_mul(cell), 8, 64),
                     0,
                     SHELF_PLACES,
                 )
@@ -72,18 +75,12 @@ impl Sizing {
         // Even a short backlog needs nodes that are not changed every few items.
         let brisk = items.saturating_mul(32).min(self.largest / 16);
         let capacity = (items / 2).max(brisk).clamp(self.smallest, self.largest);
-        let longest_run = longest_run(capacity / threads);
-        // When a node is sealed, each thread may have one run in it that it was about to publish.
-        // Runs that threads reserved ahead and never used take at most a fifth of the rest.
-        let stranded = threads.checked_mul(longest_run)?;
-        let filled = (capacity.saturating_sub(stranded) * 4 / 5).max(1);
-        let linked = items.div_ceil(filled).checked_add(EXTRA_NODES)?;
-        Some(Plan {
-            items,
-            capacity,
-            longest_run,
-            nodes: linked.checked_add(threads.checked_mul(NODES_PER_THREAD)?)?,
-        })
+        let usual = Plan::new(items, threads, capacity)?;
+        // The threads could strand nearly all of a node that has no more cells than that.
+        let roomier = threads.saturating_mul(2).min(MOST_CELLS).max(capacity);
+        let cheaper =
+            Plan::new(items, threads, roomier).filter(|plan| plan.cells() < usual.cells());
+        Some(cheaper.unwrap_or(usual))
     }
 }
 
@@ -95,6 +92,27 @@ pub(super) struct Plan {
     /// Cells in each node.
     pub(super) capacity: usize,
     pub(super) longest_run: usize,
+}
+
+impl Plan {
+    fn new(items: usize, threads: usize, capacity: usize) -> Option<Self> {
+        let longest_run = longest_run(capacity / threads);
+        // When a node is sealed, each thread may have one run in it that it was about to publish.
+        // Runs that threads reserved ahead and never used take at most a fifth of the rest.
+        let stranded = threads.checked_mul(longest_run)?;
+        let filled = (capacity.saturating_sub(stranded) * 4 / 5).max(1);
+        let linked = items.div_ceil(filled).checked_add(EXTRA_NODES)?;
+        Some(Self {
+            items,
+            capacity,
+            longest_run,
+            nodes: linked.checked_add(threads.checked_mul(NODES_PER_THREAD)?)?,
+        })
+    }
+
+    fn cells(self) -> usize {
+        self.nodes.saturating_mul(self.capacity + 1)
+    }
 }
 
 /// The most cells that a producer may reserve at once, out of `cells` that it could strand.

@@ -109,3 +109,16 @@ fn memory_falls_after_a_burst_while_threads_idle() {
         assert!(kept < 1 << 20, "{kept} bytes");
     });
 }
+
+#[test]
+#[cfg_attr(hazq_no_pool, ignore = "needs the node pool")]
+fn preallocation_stays_in_proportion_for_large_items_and_many_threads() {
+    fn check<const SIZE: usize>(items: usize, threads: usize) {
+        let bytes = held_by(|| Queue::<[u8; SIZE]>::with_capacity_for_threads(items, threads));
+        assert!(bytes <= 4 * items * SIZE, "{bytes} bytes, items of {SIZE}");
+    }
+    isolated(|| {
+        check::<10_000>(2_000, 8);
+        check::<4_000>(10_000, 24);
+    });
+}
