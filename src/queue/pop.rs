@@ -230,3 +230,31 @@ fn walk<T>(
     }
     cursor
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[cfg_attr(hazq_no_pool, ignore = "needs the node pool")]
+    fn a_stale_exchange_fails_when_the_same_node_is_the_head_again() {
+        let queue = Queue::with_capacity(1);
+        queue.push(0);
+        let stale = queue.head.load(SeqCst);
+        let mut last = stale;
+        for popped in 0..100_000 {
+            assert_eq!(queue.pop(), Some(popped));
+            queue.push(popped + 1);
+            let head = queue.head.load(SeqCst);
+            if std::mem::replace(&mut last, head).ptr == head.ptr {
+                continue;
+            }
+            assert_eq!(head.tag, popped, "the tag counts the items before the head");
+            if head.ptr == stale.ptr {
+                let exchange = (queue.head).compare_exchange(stale, Tagged::null(), SeqCst, SeqCst);
+                return assert_eq!(exchange, Err(head));
+            }
+        }
+        panic!("the first node was never reused");
+    }
+}
