@@ -24,7 +24,10 @@ impl<T> Queue<T> {
     pub fn push_batch(&self, values: impl IntoIterator<Item = T>) {
         let mut values = values.into_iter();
         if Gathered::<T>::CAPACITY == 0 {
-            return values.for_each(|value| self.push(value));
+            for value in values {
+                self.push(value);
+            }
+            return;
         }
         // The iterator is user code, so it runs here and not while a node is held.
         let mut buffer = Buffer {

@@ -30,6 +30,7 @@ mod tail;
 mod traits;
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ptr;
 
 pub use self::local::prepare_thread;
@@ -137,7 +138,8 @@ impl<T> Queue<T> {
     /// cells = items / 2, from min(32 × items, 128) to 2,048 (fewer for large items)
     /// ```
     ///
-    /// where a cell takes the size of an item, rounded up to 4 bytes, and 4 more.
+    /// where a cell takes the size of an item, rounded up to 4 bytes, and 4 more. If it saves
+    /// memory, `cells` is raised to `2 × threads`, up to 16,384.
     ///
     /// # Panics
     /// If the memory needed is more than can be addressed.
@@ -154,8 +156,8 @@ impl<T> Queue<T> {
     /// Adds a value at the back.
     #[inline]
     pub fn push(&self, value: T) {
-        // Only a channel closes its queue, and nothing else can refuse these terms.
-        let _ = self.offer::<false>(value, Terms::ANY);
+        // SAFETY: the value is given up. Only a channel's queue, once closed, refuses these terms.
+        let _ = unsafe { self.offer::<false>(&mut MaybeUninit::new(value), Terms::ANY) };
     }
 
     /// Adds a value at the back, or hands it back if that would mean calling the allocator.
@@ -174,8 +176,7 @@ impl<T> Queue<T> {
             may_allocate: false,
             ..Terms::ANY
         };
-        self.offer::<false>(value, terms)
-            .map_err(Refused::into_inner)
+        self.push_on(value, terms).map_err(Refused::into_inner)
     }
 
     /// Removes the value at the front, if there is one.
@@ -187,7 +188,8 @@ impl<T> Queue<T> {
     /// Like [`push`](Self::push), but faster, as no other thread can be using the queue.
     #[inline]
     pub fn push_mut(&mut self, value: T) {
-        let _ = self.offer::<true>(value, Terms::ANY);
+        // SAFETY: as in `push`, and `&mut self` shows that this thread is alone.
+        let _ = unsafe { self.offer::<true>(&mut MaybeUninit::new(value), Terms::ANY) };
     }
 
     /// Like [`pop`](Self::pop), but faster, as no other thread can be using the queue.
@@ -198,8 +200,7 @@ impl<T> Queue<T> {
 
     #[inline]
     pub(crate) fn push_unless_closed(&self, value: T) -> Result<(), T> {
-        self.offer::<false>(value, Terms::ANY)
-            .map_err(Refused::into_inner)
+        self.push_on(value, Terms::ANY).map_err(Refused::into_inner)
     }
 
     /// Pushes unless the queue is closed or holds `capacity` items. The capacity is at least 1, and
@@ -210,7 +211,7 @@ impl<T> Queue<T> {
             capacity: Some(capacity),
             ..Terms::ANY
         };
-        self.offer::<false>(value, terms)
+        self.push_on(value, terms)
     }
 
     #[inline]

@@ -4,8 +4,8 @@
 //! that is refused, or that has to start again in another node, has nothing to undo.
 
 use std::mem::MaybeUninit;
-use std::slice;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::{ptr, slice};
 
 use super::link::Link;
 use super::node::{Blank, Node};
@@ -27,6 +27,20 @@ impl<T> Refused<T> {
     pub(crate) fn into_inner(self) -> T {
         let (Self::Full(value) | Self::Closed(value)) = self;
         value
+    }
+}
+
+impl Refused<()> {
+    /// # Safety
+    /// The value is initialised, and the caller gives it up.
+    #[inline]
+    unsafe fn hand_back<T>(self, value: &MaybeUninit<T>) -> Refused<T> {
+        // SAFETY: the caller's promise.
+        let value = unsafe { value.assume_init_read() };
+        match self {
+            Self::Full(()) => Refused::Full(value),
+            Self::Closed(()) => Refused::Closed(value),
+        }
     }
 }
 
@@ -71,44 +85,55 @@ enum Progress {
 }
 
 impl<T> Queue<T> {
-    /// Pushes one value, which is the queue's if this succeeds. With `ALONE`, no other thread has
-    /// the queue.
+    /// Pushes one value, or hands it back.
     #[inline(always)]
-    pub(super) fn offer<const ALONE: bool>(
+    pub(super) fn push_on(&self, value: T, terms: Terms) -> Result<(), Refused<T>> {
+        let value = &mut MaybeUninit::new(value);
+        // SAFETY: the value is initialised, and is used again only if it was refused.
+        unsafe { (self.offer::<false>(value, terms)).map_err(|why| why.hand_back(value)) }
+    }
+
+    /// Pushes one value. With `ALONE`, no other thread has the queue.
+    ///
+    /// The value is lent because, unoptimised, each move takes its size in stack.
+    ///
+    /// # Safety
+    /// The value is initialised, and the caller gives it up if this succeeds.
+    #[inline(always)]
+    pub(super) unsafe fn offer<const ALONE: bool>(
         &self,
-        value: T,
+        value: &mut MaybeUninit<T>,
         terms: Terms,
-    ) -> Result<(), Refused<T>> {
+    ) -> Result<(), Refused<()>> {
         let bounded = terms.capacity.is_some();
         // SAFETY: the node is not used after this block.
         if let Some((Seat { run, .. }, node)) = unsafe { self.seating.seated(End::Tail) }
             && run.has_cell()
             && run.has_room(bounded)
         {
-            // SAFETY: the run's cells are reserved, and the value is taken back only if the one
-            // that it was put in has not been published.
-            return unsafe {
+            // SAFETY: the run's cells are reserved, and the one that the value is put in is read
+            // only if it has not been published.
+            unsafe {
                 node.put(run.next_cell.get(), value);
                 if link_cells::<T, ALONE>(run, node, 1, bounded) {
                     return Ok(());
                 }
-                self.offer_slowly(node.take(run.next_cell.get()), terms)
-            };
-        }
-        self.offer_slowly(value, terms)
-    }
-
-    #[inline(never)]
-    fn offer_slowly(&self, value: T, terms: Terms) -> Result<(), Refused<T>> {
-        let value = MaybeUninit::new(value);
-        // SAFETY: the value is initialised, and is used again only if it was not published.
-        unsafe {
-            match self.publish(slice::from_ref(&value), terms) {
-                Ok(_) => Ok(()),
-                Err(Refused::Full(())) => Err(Refused::Full(value.assume_init())),
-                Err(Refused::Closed(())) => Err(Refused::Closed(value.assume_init())),
+                // Reading it back spares the fast path from keeping the value.
+                node.take_back(run.next_cell.get(), value);
             }
         }
+        // SAFETY: the caller's promise.
+        unsafe { self.offer_slowly(ptr::read(value), terms) }
+    }
+
+    /// Takes a copy, so that a small value can stay in registers until here.
+    ///
+    /// # Safety
+    /// As for [`offer`](Self::offer).
+    #[inline(never)]
+    unsafe fn offer_slowly(&self, copy: MaybeUninit<T>, terms: Terms) -> Result<(), Refused<()>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.publish(slice::from_ref(&copy), terms) }.map(drop)
     }
 
     /// Publishes one or more of the first `values`, and says how many. With none, closes the queue.
@@ -137,6 +162,8 @@ impl<T> Queue<T> {
                 Some(Progress::Published(count)) => break Ok(count),
                 Some(Progress::Closed) => break Err(Refused::Closed(())),
                 Some(Progress::NeedsRoom { pushed }) => {
+                    // Counting may retire a node, and the pool allows a thread one in hand.
+                    self.return_blank(&mut attempt);
                     attempt.popped = Some(self.popped());
                     attempt.room_at(pushed) > 0
                 }
@@ -150,10 +177,15 @@ impl<T> Queue<T> {
                 break Err(Refused::Full(()));
             }
         };
-        if let Some(unused) = attempt.blank {
+        self.return_blank(&mut attempt);
+        outcome
+    }
+
+    #[inline]
+    fn return_blank(&self, attempt: &mut Attempt<'_, T>) {
+        if let Some(unused) = attempt.blank.take() {
             self.pool.give_back(unused);
         }
-        outcome
     }
 
     #[inline]

@@ -88,7 +88,9 @@ impl<'a, T> Node<'a, T> {
     }
 
     pub(super) fn layout(capacity: usize) -> Layout {
-        let size = Self::trailer_offset(capacity) + size_of::<Trailer>();
+        // Checked, so that `trailer_offset` need not be.
+        let size = (size_of::<Slot<T>>().saturating_mul(capacity + 1))
+            .saturating_add(Self::FIRST_SLOT + size_of::<Trailer>());
         let align = align_of::<Header>().max(align_of::<Slot<T>>());
         Layout::from_size_align(size, align).expect("a node of these items is too large")
     }
@@ -279,18 +281,30 @@ impl<'a, T> Node<'a, T> {
         }
     }
 
-    /// Moves one value in.
+    /// Like [`write`](Self::write), for one value.
     ///
     /// # Safety
     /// As for [`write`](Self::write).
     #[inline(always)]
-    pub(super) unsafe fn put(self, cell: usize, value: T) {
+    pub(super) unsafe fn put(self, cell: usize, value: &MaybeUninit<T>) {
         let slot = &self.slots()[cell];
         // A consumer's own prefetching takes the lines ahead, and each would then stall a CAS.
         prefetch_for_write(ptr::from_ref(slot).wrapping_byte_add(PREFETCH_BYTES));
+        let value = ptr::from_ref(value).cast();
         // SAFETY: no other thread touches a reserved cell.
         slot.cell
-            .with_mut(|cell| unsafe { cell.cast::<T>().write_unaligned(value) });
+            .with_mut(|cell| unsafe { cell.copy_from_nonoverlapping(value, 1) });
+    }
+
+    /// Undoes [`put`](Self::put).
+    ///
+    /// # Safety
+    /// As for `put`.
+    #[inline(always)]
+    pub(super) unsafe fn take_back(self, cell: usize, value: &mut MaybeUninit<T>) {
+        let value = ptr::from_mut(value).cast();
+        // SAFETY: no other thread touches a reserved cell.
+        (self.slots()[cell].cell).with(|cell| unsafe { cell.copy_to_nonoverlapping(value, 1) });
     }
 
     /// Moves the items in `cells` to the start of `out`.
@@ -311,7 +325,7 @@ impl<'a, T> Node<'a, T> {
     /// Moves one item out.
     ///
     /// # Safety
-    /// As for [`read`](Self::read); or the caller filled the cell and has not published it.
+    /// As for [`read`](Self::read).
     #[inline(always)]
     pub(super) unsafe fn take(self, cell: usize) -> T {
         // SAFETY: the cell holds a value, and no other thread touches it.
