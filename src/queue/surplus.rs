@@ -98,3 +98,8 @@ impl<T> Drop for Surplus<T> {
         }
     }
 }
+
+// Mounted here, where the list's private interface is in reach.
+#[cfg(all(test, loom))]
+#[path = "../../tests/loom/queue/surplus.rs"]
+mod models;

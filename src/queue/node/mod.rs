@@ -242,6 +242,7 @@ impl<'a, T> Node<'a, T> {
     #[inline]
     pub(super) fn set_hint(self, index: usize) {
         // Partner: `end`.
+        // Loom cannot see this: the fence that stands for SeqCst in `link` releases as well.
         self.trailer().hint.store(index as u32, Release);
     }
 

@@ -84,3 +84,11 @@ fn two_threads_share_the_surplus_list() {
     let nodes = check([first, script(&[Pop], &[PopBatch(2)])]);
     assert_eq!(nodes.freed.last(), Some(&2));
 }
+
+/// The first node leaves the tail, is reused and comes back, between two loads by the other thread.
+#[test]
+fn a_node_returns_to_the_tail() {
+    let producer = script(&[Push, Push, PopBatch(2)], &[PushBatch(2), IsEmpty, Push]);
+    let nodes = check([producer, script(&[Switch, Len, Switch], &[IsClosed])]);
+    assert_eq!(nodes.allocated, [1, 2]);
+}
