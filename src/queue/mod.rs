@@ -31,6 +31,7 @@ mod traits;
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::num::NonZeroUsize;
 use std::ptr;
 
 pub use self::local::prepare_thread;
@@ -157,7 +158,7 @@ impl<T> Queue<T> {
     #[inline]
     pub fn push(&self, value: T) {
         // SAFETY: the value is given up. Only a channel's queue, once closed, refuses these terms.
-        let _ = unsafe { self.offer::<false>(&mut MaybeUninit::new(value), Terms::ANY) };
+        let _ = unsafe { self.offer::<false>(&MaybeUninit::new(value), Terms::ANY) };
     }
 
     /// Adds a value at the back, or hands it back if that would mean calling the allocator.
@@ -189,7 +190,7 @@ impl<T> Queue<T> {
     #[inline]
     pub fn push_mut(&mut self, value: T) {
         // SAFETY: as in `push`, and `&mut self` shows that this thread is alone.
-        let _ = unsafe { self.offer::<true>(&mut MaybeUninit::new(value), Terms::ANY) };
+        let _ = unsafe { self.offer::<true>(&MaybeUninit::new(value), Terms::ANY) };
     }
 
     /// Like [`pop`](Self::pop), but faster, as no other thread can be using the queue.
@@ -208,7 +209,7 @@ impl<T> Queue<T> {
     #[inline]
     pub(crate) fn push_within(&self, value: T, capacity: usize) -> Result<(), Refused<T>> {
         let terms = Terms {
-            capacity: Some(capacity),
+            capacity: NonZeroUsize::new(capacity),
             ..Terms::ANY
         };
         self.push_on(value, terms)

@@ -4,6 +4,7 @@
 //! that is refused, or that has to start again in another node, has nothing to undo.
 
 use std::mem::MaybeUninit;
+use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::{ptr, slice};
 
@@ -44,10 +45,10 @@ impl Refused<()> {
     }
 }
 
-/// What a push may do.
+/// What a push may do. Small enough to be passed in registers.
 #[derive(Clone, Copy)]
 pub(super) struct Terms {
-    pub(super) capacity: Option<usize>,
+    pub(super) capacity: Option<NonZeroUsize>,
     pub(super) may_allocate: bool,
 }
 
@@ -88,7 +89,7 @@ impl<T> Queue<T> {
     /// Pushes one value, or hands it back.
     #[inline(always)]
     pub(super) fn push_on(&self, value: T, terms: Terms) -> Result<(), Refused<T>> {
-        let value = &mut MaybeUninit::new(value);
+        let value = &MaybeUninit::new(value);
         // SAFETY: the value is initialised, and is used again only if it was refused.
         unsafe { (self.offer::<false>(value, terms)).map_err(|why| why.hand_back(value)) }
     }
@@ -102,7 +103,7 @@ impl<T> Queue<T> {
     #[inline(always)]
     pub(super) unsafe fn offer<const ALONE: bool>(
         &self,
-        value: &mut MaybeUninit<T>,
+        value: &MaybeUninit<T>,
         terms: Terms,
     ) -> Result<(), Refused<()>> {
         let bounded = terms.capacity.is_some();
@@ -111,15 +112,12 @@ impl<T> Queue<T> {
             && run.has_cell()
             && run.has_room(bounded)
         {
-            // SAFETY: the run's cells are reserved, and the one that the value is put in is read
-            // only if it has not been published.
+            // SAFETY: the run's cells are reserved, and the caller gives the value up on success.
             unsafe {
                 node.put(run.next_cell.get(), value);
                 if link_cells::<T, ALONE>(run, node, 1, bounded) {
                     return Ok(());
                 }
-                // Reading it back spares the fast path from keeping the value.
-                node.take_back(run.next_cell.get(), value);
             }
         }
         // SAFETY: the caller's promise.
@@ -130,6 +128,7 @@ impl<T> Queue<T> {
     ///
     /// # Safety
     /// As for [`offer`](Self::offer).
+    #[cold]
     #[inline(never)]
     unsafe fn offer_slowly(&self, copy: MaybeUninit<T>, terms: Terms) -> Result<(), Refused<()>> {
         // SAFETY: the caller's promise.
@@ -344,7 +343,7 @@ impl<T> Attempt<'_, T> {
     /// How many items are known to fit once `pushed` have been pushed.
     fn room_at(&self, pushed: usize) -> usize {
         (self.terms.capacity.zip(self.popped)).map_or(0, |(capacity, popped)| {
-            capacity.saturating_sub(distance(popped, pushed))
+            capacity.get().saturating_sub(distance(popped, pushed))
         })
     }
 }

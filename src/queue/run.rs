@@ -55,6 +55,7 @@ pub(super) unsafe fn link_cells<T, const ALONE: bool>(
 }
 
 /// Publishes `link` behind what other producers have pushed since this one last did.
+#[cold]
 #[inline(never)]
 fn link_further_on<T>(run: &Run, node: Node<'_, T>, link: Link, bounded: bool) -> bool {
     let mut backoff = Backoff::new();

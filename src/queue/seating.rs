@@ -179,6 +179,7 @@ impl Resident {
 
     /// The seat, if it is this thread's and holds a node. A busy queue goes back to `own`, since
     /// writing to the queue itself slows down every other thread that uses it.
+    #[cold]
     #[inline(never)]
     fn seat_for(&self, local: &Local, own: &OwnSeat, queue: u64) -> Option<&Seat> {
         let usable = self.tenant.load(Relaxed) == local.thread() | Self::OWNS

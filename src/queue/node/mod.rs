@@ -288,24 +288,14 @@ impl<'a, T> Node<'a, T> {
     /// As for [`write`](Self::write).
     #[inline(always)]
     pub(super) unsafe fn put(self, cell: usize, value: &MaybeUninit<T>) {
-        let slot = &self.slots()[cell];
+        // SAFETY: `reserve` gives out only cells that exist.
+        let slot = unsafe { self.slots().get_unchecked(cell) };
         // A consumer's own prefetching takes the lines ahead, and each would then stall a CAS.
         prefetch_for_write(ptr::from_ref(slot).wrapping_byte_add(PREFETCH_BYTES));
         let value = ptr::from_ref(value).cast();
         // SAFETY: no other thread touches a reserved cell.
         slot.cell
             .with_mut(|cell| unsafe { cell.copy_from_nonoverlapping(value, 1) });
-    }
-
-    /// Undoes [`put`](Self::put).
-    ///
-    /// # Safety
-    /// As for `put`.
-    #[inline(always)]
-    pub(super) unsafe fn take_back(self, cell: usize, value: &mut MaybeUninit<T>) {
-        let value = ptr::from_mut(value).cast();
-        // SAFETY: no other thread touches a reserved cell.
-        (self.slots()[cell].cell).with(|cell| unsafe { cell.copy_to_nonoverlapping(value, 1) });
     }
 
     /// Moves the items in `cells` to the start of `out`.
