@@ -194,7 +194,7 @@ pub fn background_cost(suite: &mut Suite) {
         });
     }
     let count = suite.scale(1_000_000);
-    let mut table = Table::new("Cost of waiting", "as the row says")
+    let mut table = Table::new("Cost of waiting", "the unit of each row")
         .note("One timer an hour ahead; then a million that expire 30 µs apart.")
         .max_rounds(5);
     add::<Hazq>(&mut table, count);
