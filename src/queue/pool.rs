@@ -8,7 +8,7 @@
 use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::node::{self, Blank, Header, Node};
 use super::seating::Seating;
@@ -214,9 +214,10 @@ fn take_from(place: &Place) -> Option<NonNull<Header>> {
     if seen == VACANT || seen == AWAY {
         return None;
     }
-    // The node may have been used and shelved again meanwhile, which is as good. The fence of the
-    // scan that follows acquires it from `put_at`, so it must not be read before that scan.
-    NonNull::new(place.compare_exchange(seen, AWAY, Relaxed, Relaxed).ok()?)
+    // The node may have been used and shelved again meanwhile, which is as good. Partner: `put_at`.
+    // Loom cannot see this: the fence of the scan that follows acquires as well. ThreadSanitizer,
+    // which ignores fences, does.
+    NonNull::new(place.compare_exchange(seen, AWAY, Acquire, Relaxed).ok()?)
 }
 
 fn is_protected<T>(seating: &Seating<T>, node: NonNull<Header>) -> bool {
