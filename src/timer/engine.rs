@@ -136,7 +136,7 @@ impl Engine {
     pub(crate) fn runs_elsewhere(&self, key: Key) -> bool {
         let own = self.own_thread();
         let mut others = (self.benches.iter().enumerate()).filter(|bench| Some(bench.0) != own);
-        // SeqCst, like the store that ends a run, as `Signal` requires.
+        // SeqCst, like the swap that ends a run, as `Signal` requires.
         // Loom cannot see this: `run_ended` sleeps in the kernel, so `Signal` is modelled apart.
         others.any(|(_, bench)| bench.running.load(SeqCst) == key.bits())
     }
@@ -295,8 +295,9 @@ impl Work for Engine {
                 self.observed(state.deadline, || job.run());
             }
         }
+        // A swap for the same reason as in `Inbox::set_alarm`.
         // Loom cannot see this: as in `runs_elsewhere`.
-        bench.running.store(Key::NONE.bits(), SeqCst);
+        bench.running.swap(Key::NONE.bits(), SeqCst);
         self.run_ended.notify();
         wake_dispatcher
     }

@@ -108,7 +108,8 @@ impl Inbox {
     /// Promises to look again in time for `deadline`. Returns whether that is soon enough.
     #[must_use]
     pub(crate) fn set_alarm(&self, deadline: u64) -> bool {
-        self.alarm.store(deadline, SeqCst);
+        // A swap, since qemu's aarch64 lets a later load pass a SeqCst store, as no Arm core does.
+        self.alarm.swap(deadline, SeqCst);
         !self.has_before(deadline)
     }
 }
