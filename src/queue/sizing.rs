@@ -36,27 +36,14 @@ impl Sizing {
     pub(super) const fn of<T>() -> Self {
         let cell = size_of::<T>().next_multiple_of(4) + size_of::<u32>();
         // Over a thousand cells keep node changes out of the 99.9th percentile.
-        let largest = if MODEL {
-            5
-        } else {
-            clamp((96 << 10) / cell, 4, 2048)
-        };
+        let largest = clamp((96 << 10) / cell, 4, 2048);
+        let smallest = clamp((4 << 10) / cell, 2, 32);
+        let kept = clamp((384 << 10) / largest.saturating_mul(cell), 8, usize::MAX);
+        let places = if cfg!(hazq_no_pool) { 0 } else { SHELF_PLACES };
         Self {
-            smallest: if MODEL {
-                2
-            } else {
-                clamp((4 << 10) / cell, 2, 32)
-            },
-            largest,
-            kept_nodes: if cfg!(hazq_no_pool) {
-                0
-            } else {
-                clamp(
-                    clamp((384 << 10) / largest.saturating_mul(cell), 8, 64),
-                    0,
-                    SHELF_PLACES,
-                )
-            },
+            smallest: if MODEL { 2 } else { smallest },
+            largest: if MODEL { 5 } else { largest },
+            kept_nodes: clamp(kept, 0, places),
         }
     }
 
