@@ -18,6 +18,7 @@ pub(crate) fn figure(value: f64) -> String {
 
 fn cell(summary: Summary) -> String {
     match summary.spread {
+        Some(10.0..) => format!("{} ±>999%", figure(summary.median)),
         Some(spread) => format!("{} ±{:.0}%", figure(summary.median), spread * 100.0),
         None => figure(summary.median),
     }
