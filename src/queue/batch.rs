@@ -71,7 +71,7 @@ impl<T> Queue<T> {
                 out.reserve(wanted.min(Gathered::<T>::CAPACITY.max(1)));
             }
             let room = wanted.min(out.capacity() - out.len());
-            let Ok(count) = self.take(&mut out.spare_capacity_mut()[..room], false) else {
+            let Ok(count) = self.take(&mut out.spare_capacity_mut()[..room]) else {
                 break;
             };
             // SAFETY: `take` moved that many items to the start of the spare capacity.

@@ -11,11 +11,12 @@
 //! | `seat`, `local`, `seating` | the node and the hazard that a thread keeps between calls |
 //! | `push`, `pop`, `batch`, `len` | the operations |
 //! | `run`, `tail` | a producer's reserved cells, and its way to the last node |
+//! | `contention` | when to pause after a lost race |
 //! | `pool`, `surplus`, `sizing` | reusing, freeing and sizing nodes |
 
 mod api;
-pub(crate) mod backoff;
 mod batch;
+mod contention;
 mod len;
 mod link;
 mod local;

@@ -6,10 +6,9 @@ use std::slice;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use super::Queue;
-use super::backoff::Backoff;
 use super::link::{Cursor, Link};
 use super::node::{Blank, Header, Node};
-use super::seat::Sitting;
+use super::seat::{Seat, Sitting};
 use super::seating::End;
 use crate::hazard::Tagged;
 
@@ -40,9 +39,8 @@ impl<T> Queue<T> {
         found: impl FnOnce(T) -> R,
         vacant: impl FnOnce(Vacant) -> R,
     ) -> R {
-        let mut lost_race = false;
         // SAFETY: the node is not used once the item has been read.
-        if let Some((_, node)) = unsafe { self.seating.seated(End::Head) } {
+        if let Some((seat, node)) = unsafe { self.seating.seated(End::Head) } {
             let cursor = node.taken();
             node.expect_item(cursor.link_index());
             let link = node.link(cursor.link_index());
@@ -52,13 +50,13 @@ impl<T> Queue<T> {
                     // SAFETY: the claim made the cell this thread's.
                     return found(unsafe { node.take(cells.start) });
                 }
-                lost_race = true;
+                stand_back(seat, node, cursor);
             } else if link == Link::EMPTY {
                 return vacant(Vacant::Empty);
             }
         }
         let mut value = MaybeUninit::uninit();
-        match self.take(slice::from_mut(&mut value), lost_race) {
+        match self.take(slice::from_mut(&mut value)) {
             // SAFETY: an item was moved there.
             Ok(_) => found(unsafe { value.assume_init_read() }),
             Err(why) => vacant(why),
@@ -67,19 +65,11 @@ impl<T> Queue<T> {
 
     /// Moves one or more items to the start of `out`, with one CAS, and says how many.
     #[inline(never)]
-    pub(super) fn take(
-        &self,
-        out: &mut [MaybeUninit<T>],
-        lost_race: bool,
-    ) -> Result<usize, Vacant> {
-        let mut backoff = Backoff::new();
-        if lost_race {
-            backoff.spin();
-        }
-        let claim = |node: Node<'_, T>, from: Cursor| {
+    pub(super) fn take(&self, out: &mut [MaybeUninit<T>]) -> Result<usize, Vacant> {
+        let claim = |seat: &Seat, node: Node<'_, T>, from: Cursor| {
             let to = walk(node, from, out.len(), |_| ());
             if !node.claim::<false>(from, to) {
-                backoff.spin();
+                stand_back(seat, node, from);
                 return None;
             }
             let mut moved = 0;
@@ -96,12 +86,12 @@ impl<T> Queue<T> {
 
     /// Whether the queue was empty at some moment of the call. Cheaper than `len() == 0`.
     pub fn is_empty(&self) -> bool {
-        self.at_front(|_, _| Some(())).is_err()
+        self.at_front(|_, _, _| Some(())).is_err()
     }
 
     /// How many items had been popped at some moment of the call, wrapping.
     pub(super) fn popped(&self) -> usize {
-        self.at_front(|node, cursor| Some(node.base().wrapping_add(cursor.position())))
+        self.at_front(|_, node, cursor| Some(node.base().wrapping_add(cursor.position())))
             .unwrap_or_else(|(_, popped)| popped)
     }
 
@@ -110,11 +100,11 @@ impl<T> Queue<T> {
     #[inline]
     fn at_front<R>(
         &self,
-        mut visit: impl FnMut(Node<'_, T>, Cursor) -> Option<R>,
+        mut visit: impl FnMut(&Seat, Node<'_, T>, Cursor) -> Option<R>,
     ) -> Result<R, (Vacant, usize)> {
         loop {
             let find = |sitting: Sitting<'_, T>| self.find_front(sitting, &mut visit);
-            // SAFETY: `find_front` leaves freeing to this loop, and every `visit` only uses the node.
+            // SAFETY: `find_front` leaves freeing to this loop, and `visit` uses only seat and node.
             match unsafe { self.seating.sit(End::Head, find) } {
                 Front::Items(result) => return Ok(result),
                 Front::Vacant { why, popped } => return Err((why, popped)),
@@ -128,7 +118,7 @@ impl<T> Queue<T> {
     fn find_front<R>(
         &self,
         mut sitting: Sitting<'_, T>,
-        visit: &mut impl FnMut(Node<'_, T>, Cursor) -> Option<R>,
+        visit: &mut impl FnMut(&Seat, Node<'_, T>, Cursor) -> Option<R>,
     ) -> Front<R> {
         if sitting.node().is_none() {
             self.sit_at_head(&mut sitting);
@@ -137,7 +127,7 @@ impl<T> Queue<T> {
             let cursor = node.taken();
             let link = node.link(cursor.link_index());
             if link.count() > 0 {
-                match visit(node, cursor) {
+                match visit(sitting.seat, node, cursor) {
                     Some(result) => return Front::Items(result),
                     None => continue,
                 }
@@ -208,6 +198,13 @@ impl<T> Queue<T> {
             self.pool.give_back(unsafe { Blank::adopt(header) });
         }
     }
+}
+
+/// What a consumer does after another has claimed the item at `lost`.
+#[inline]
+fn stand_back<T>(seat: &Seat, node: Node<'_, T>, lost: Cursor) {
+    let position = move || node.taken().position();
+    seat.contention.stand_back(lost.position(), position);
 }
 
 /// Visits the cells of up to `most` items from `cursor` on, and returns the cursor after them.

@@ -108,14 +108,14 @@ impl<T> Queue<T> {
     ) -> Result<(), Refused<()>> {
         let bounded = terms.capacity.is_some();
         // SAFETY: the node is not used after this block.
-        if let Some((Seat { run, .. }, node)) = unsafe { self.seating.seated(End::Tail) }
-            && run.has_cell()
-            && run.has_room(bounded)
+        if let Some((seat, node)) = unsafe { self.seating.seated(End::Tail) }
+            && seat.run.has_cell()
+            && seat.run.has_room(bounded)
         {
             // SAFETY: the run's cells are reserved, and the caller gives the value up on success.
             unsafe {
-                node.put(run.next_cell.get(), value);
-                if link_cells::<T, ALONE>(run, node, 1, bounded) {
+                node.put(seat.run.next_cell.get(), value);
+                if link_cells::<T, ALONE>(seat, node, 1, bounded) {
                     return Ok(());
                 }
             }
@@ -237,7 +237,7 @@ impl<T> Queue<T> {
             // SAFETY: the seat's run is in its node, and has `count` cells left.
             let published = unsafe {
                 node.write(seat.run.next_cell.get(), &attempt.values[..count]);
-                link_cells::<T, false>(&seat.run, node, count, bounded)
+                link_cells::<T, false>(seat, node, count, bounded)
             };
             if published {
                 return Progress::Published(count);

@@ -1,9 +1,8 @@
 //! The run of cells that a producer has reserved, and linking them into the node's order.
 
-use super::backoff::Backoff;
 use super::link::Link;
 use super::node::Node;
-use super::seat::Count;
+use super::seat::{Count, Seat};
 
 /// A producer's progress in its node.
 pub(super) struct Run {
@@ -31,23 +30,24 @@ impl Run {
     }
 }
 
-/// Publishes the run's next `count` cells, unless the node ends first or a bounded queue may be
-/// full.
+/// Publishes the next `count` cells of the seat's run, unless the node ends first or a bounded
+/// queue may be full.
 ///
 /// # Safety
 /// The run is in `node`, and those cells hold values that the caller gives up if this succeeds.
 #[inline(always)]
 pub(super) unsafe fn link_cells<T, const ALONE: bool>(
-    run: &Run,
+    seat: &Seat,
     node: Node<'_, T>,
     count: usize,
     bounded: bool,
 ) -> bool {
+    let run = &seat.run;
     let (cell, index) = (run.next_cell.get(), run.next_link.get());
     let link = Link::to_cells(cell, count);
     if node.publish::<ALONE>(index, link) {
         run.next_link.set(index + count);
-    } else if !link_further_on(run, node, link, bounded) {
+    } else if !link_further_on(seat, node, link, bounded) {
         return false;
     }
     run.next_cell.set(cell + count);
@@ -57,10 +57,10 @@ pub(super) unsafe fn link_cells<T, const ALONE: bool>(
 /// Publishes `link` behind what other producers have pushed since this one last did.
 #[cold]
 #[inline(never)]
-fn link_further_on<T>(run: &Run, node: Node<'_, T>, link: Link, bounded: bool) -> bool {
-    let mut backoff = Backoff::new();
+fn link_further_on<T>(seat: &Seat, node: Node<'_, T>, link: Link, bounded: bool) -> bool {
+    let run = &seat.run;
+    let (mut index, mut end) = node.end(run.next_link.get());
     loop {
-        let (index, end) = node.end(run.next_link.get());
         run.next_link.set(index);
         if end != Link::EMPTY || !run.has_room(bounded) {
             return false;
@@ -69,6 +69,9 @@ fn link_further_on<T>(run: &Run, node: Node<'_, T>, link: Link, bounded: bool) -
             run.next_link.set(index + link.count());
             return true;
         }
-        backoff.spin();
+        seat.contention.stand_back(index, || {
+            (index, end) = node.end(index);
+            index
+        });
     }
 }

@@ -11,6 +11,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Release, SeqCst};
 
+use super::contention::Contention;
 use super::node::{Header, Node};
 use super::run::Run;
 use crate::hazard::Hazard;
@@ -24,6 +25,7 @@ pub(super) struct Seat {
     /// Items pushed, roughly, since the thread last turned to another queue.
     pub(super) streak: Count,
     pub(super) run: Run,
+    pub(super) contention: Contention,
 }
 
 /// A number that is small enough to keep a seat at half a cache line.
@@ -69,6 +71,7 @@ impl Seat {
                 room_until: Count::zero(),
                 credit: Count::zero(),
             },
+            contention: Contention::none(),
         }
     }
 
@@ -191,6 +194,7 @@ impl<'a, T> Sitting<'a, T> {
         ] {
             position.set(0);
         }
+        seat.contention.forget();
         seat.node.set(node);
         // SAFETY: the node was still linked after the hazard was on it.
         seat.capacity.set(unsafe { Node::<T>::at(node) }.capacity());

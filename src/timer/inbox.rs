@@ -11,9 +11,9 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 
 use crossbeam_utils::CachePadded;
 
+use super::backoff::Backoff;
 use super::clock::NEVER;
 use super::key::NO_SLOT;
-use crate::queue::backoff::Backoff;
 use crate::sync::{AtomicU32, AtomicU64, MODEL};
 
 /// The dispatcher is woken for this many slots, so that no deadline finds a long backlog.

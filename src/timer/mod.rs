@@ -35,6 +35,7 @@
 
 // The lock-free core. The models reach into it.
 pub(crate) mod agenda;
+mod backoff;
 pub(crate) mod chunks;
 pub(crate) mod clock;
 pub(crate) mod dispatcher;

@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use crossbeam_utils::CachePadded;
 
+use super::backoff::Backoff;
 use super::chunks::Chunks;
 use super::key::{Key, NO_SLOT};
 use super::slot::{Lease, Slot};
 use super::wide::AtomicU128;
-use crate::queue::backoff::Backoff;
 use crate::sync::{AtomicU64, MODEL};
 
 /// How many cancels pass between updates of their whole count.
