@@ -8,8 +8,8 @@ const MAX_LEAD: u32 = 100_000;
 /// Spinning earns one part in this many of the time that passes: 1.6% of a core.
 const SPIN_SHARE: u64 = 64;
 
-/// The most spinning that can be saved up, in nanoseconds.
-const MAX_CREDIT: i64 = 2 * MAX_LEAD as i64;
+/// The most spinning that can be saved up, in nanoseconds. One spin takes only a small part.
+const MAX_CREDIT: i64 = 10 * MAX_LEAD as i64;
 
 /// The lead is a quantile of this many recent wake-up delays.
 const WINDOW: usize = 16;
@@ -27,7 +27,8 @@ pub(crate) struct Lead {
     /// Recent wake-up delays, newest first.
     delays: [u32; WINDOW],
     samples: usize,
-    lead: u64,
+    /// The `samples` that have been measured, shortest first.
+    sorted: [u32; WINDOW],
     /// The deadline of the last plan to sleep, and the time at which that sleep was to end.
     deadline: u64,
     wake_at: u64,
@@ -46,7 +47,7 @@ impl Lead {
             enabled,
             delays: [0; WINDOW],
             samples: 0,
-            lead: 0,
+            sorted: [0; WINDOW],
             deadline: NEVER,
             wake_at: NEVER,
             ahead: (NEVER, NEVER),
@@ -68,7 +69,7 @@ impl Lead {
         if deadline != self.deadline {
             (self.deadline, self.wake_at) = match self.ahead {
                 (foreseen, _) if foreseen == deadline => self.ahead,
-                _ => (deadline, self.early(deadline)),
+                _ => (deadline, self.early(now, deadline)),
             };
         }
         if self.wake_at <= now {
@@ -85,7 +86,7 @@ impl Lead {
     /// For a thread that has woken early at `now`: when to wake for the `next` deadline after the
     /// present one. Setting a timer takes microseconds, which are better spent before the spin.
     pub(crate) fn look_ahead(&mut self, now: u64, next: u64) -> Option<u64> {
-        let wake_at = self.early(next);
+        let wake_at = self.early(now, next);
         let early = self.sleeping && (self.wake_at..self.deadline).contains(&now);
         // A timer that went off while this deadline is being served would wake a second thread.
         let clear = wake_at.saturating_sub(self.deadline) > MAX_LEAD.into();
@@ -95,8 +96,17 @@ impl Lead {
         })
     }
 
-    fn early(&self, deadline: u64) -> u64 {
-        deadline.saturating_sub(if self.credit > 0 { self.lead } else { 0 })
+    /// The lead is the upper quartile of the delays, and a lower quantile as the credit falls. So
+    /// where wake-ups vary widely, every deadline gets a shorter lead, instead of some getting none.
+    fn early(&self, now: u64, deadline: u64) -> u64 {
+        if self.credit <= 0 {
+            return deadline;
+        }
+        // Not so for dense deadlines: a short lead on each of those costs more wake-ups.
+        let dense = deadline.saturating_sub(now) < MAX_LEAD.into();
+        let credit = if dense { MAX_CREDIT } else { self.credit };
+        let rank = (self.samples * 3 / 4 * credit as usize).div_ceil(MAX_CREDIT as usize);
+        deadline.saturating_sub(self.sorted[rank].into())
     }
 
     /// Notes that a sleep ended at `now`, whether or not by its timer.
@@ -108,9 +118,8 @@ impl Lead {
         self.delays.rotate_right(1);
         self.delays[0] = (now - self.wake_at).min(MAX_LEAD.into()) as u32;
         self.samples = WINDOW.min(self.samples + 1);
-        let mut sorted = self.delays;
-        let quantile = self.samples * 3 / 4;
-        self.lead = (*sorted[..self.samples].select_nth_unstable(quantile).1).into();
+        self.sorted = self.delays;
+        self.sorted[..self.samples].sort_unstable();
     }
 
     /// Pays for a spin.
@@ -124,15 +133,15 @@ impl Lead {
 mod tests {
     use super::*;
 
-    /// Waits for `count` deadlines `gap` apart, with wake-ups that take `delay`. Returns the last
-    /// lateness and the share of the time spent spinning.
+    /// Waits for `count` deadlines `gap` apart, with wake-ups that take `delay`. Returns each
+    /// lateness, and the share of the time spent spinning.
     fn simulate(
         lead: &mut Lead,
         count: u64,
         gap: u64,
         mut delay: impl FnMut() -> u64,
-    ) -> (u64, f64) {
-        let (mut now, mut spun) = (0, 0);
+    ) -> (Vec<u64>, f64) {
+        let (mut now, mut spun, mut lateness) = (0, 0, Vec::new());
         for deadline in (1..=count).map(|tick| tick * gap) {
             while now < deadline {
                 match lead.plan(now, deadline, true) {
@@ -148,13 +157,14 @@ mod tests {
                     }
                 }
             }
+            lateness.push(now - deadline);
         }
-        (now - count * gap, spun as f64 / now as f64)
+        (lateness, spun as f64 / now as f64)
     }
 
     #[test]
     fn a_steady_delay_is_cancelled_up_to_the_cap() {
-        let lateness = |on, delay| simulate(&mut Lead::new(on), 20, 1_000_000, || delay).0;
+        let lateness = |on, delay| simulate(&mut Lead::new(on), 20, 1_000_000, || delay).0[19];
         assert_eq!(lateness(true, 40_000), 0);
         assert_eq!(lateness(true, 130_000), 30_000);
         assert_eq!(lateness(false, 40_000), 40_000);
@@ -166,6 +176,17 @@ mod tests {
         let delay = || random.u64(10_000..60_000);
         let share = simulate(&mut Lead::new(true), 1_000_000, 30_000, delay).1;
         assert!(share > 0.01 && share < 0.02, "{share}");
+    }
+
+    #[test]
+    fn delays_too_varied_for_the_credit_still_leave_every_deadline_a_lead() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let delay = || random.u64(40_000..140_000);
+        let (mut lateness, share) = simulate(&mut Lead::new(true), 10_000, 500_000, delay);
+        lateness.sort_unstable();
+        // With no lead that would be 130 µs.
+        assert!(lateness[9_000] < 70_000, "{}", lateness[9_000]);
+        assert!(share < 0.02, "{share}");
     }
 
     #[test]
