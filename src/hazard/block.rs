@@ -12,11 +12,13 @@ use crate::sync::thread_local;
 /// The step between size classes, and their alignment.
 const GRAIN: usize = 16;
 const CLASSES: usize = 8;
-/// One scan's worth. With every class full, a thread keeps 72 KiB.
-const SPARES_PER_CLASS: usize = if cfg!(hazq_no_pool) { 0 } else { 128 };
+/// One scan's worth, at the default threshold. With every class full, that is 72 KiB.
+const USUAL_SPARES: usize = 128;
 
 thread_local! {
     static SPARES: Spares = const { Spares([const { Cell::new(ptr::null_mut()) }; CLASSES]) };
+    // Apart, so that a scan can set it without registering a destructor, which allocates.
+    static SPARES_PER_CLASS: Cell<usize> = const { Cell::new(USUAL_SPARES) };
 }
 
 /// A stack of unused blocks for each class.
@@ -46,7 +48,7 @@ impl Spares {
         let below = self.0[class].get();
         // SAFETY: as in `pop`.
         let height = 1 + unsafe { below.as_ref() }.map_or(0, |top| top.height);
-        if height > SPARES_PER_CLASS {
+        if cfg!(hazq_no_pool) || height > SPARES_PER_CLASS.try_with(Cell::get).unwrap_or(0) {
             return false;
         }
         // SAFETY: a `Spare` fits the smallest class.
@@ -69,6 +71,11 @@ impl Drop for Spares {
     fn drop(&mut self) {
         self.clear();
     }
+}
+
+/// Makes room for what this thread's scans free when they come only every so many `objects`.
+pub(super) fn expect_scans_of(objects: usize) {
+    let _ = SPARES_PER_CLASS.try_with(|limit| limit.set(objects.max(USUAL_SPARES)));
 }
 
 /// Gives this thread's unused blocks back to the allocator.

@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use super::block;
 use super::record::{Owner, Record};
 use super::registry::Registry;
 use super::retired::{FirstPanic, Retired};
@@ -153,6 +154,7 @@ fn put_back_protected(registry: &Registry, owner: Owner<'_>, scratch: &mut Scrat
     } else if registry.begin_scan() {
         protected.clear();
         slots = registry.for_each_hazard(|key| protected.push(key));
+        block::expect_scans_of(slots);
         protected.sort_unstable();
         let in_use = |object: &mut Retired| protected.binary_search(&object.address()).is_ok();
         if !protected.is_empty() {

@@ -127,6 +127,17 @@ fn a_warm_cell_of_small_values_never_calls_the_allocator() {
     assert!(calls == 0 || cfg!(hazq_no_pool), "{calls} calls");
 }
 
+/// Each thread that prepares for queues takes dozens of slots, and more slots mean longer scans.
+#[test]
+#[cfg_attr(hazq_no_pool, ignore = "needs the spare blocks")]
+fn a_warm_cell_in_a_domain_of_many_slots_does_not_either() {
+    let cell = Atomic::new_in(0, &Domain::new());
+    let _slots = [(); 1000].map(|()| cell.domain().hazard());
+    let store = || (0..10_000).for_each(|value| cell.store(value));
+    store();
+    assert_eq!(heap::calls_during(store), 0);
+}
+
 #[test]
 fn racing_updates_are_never_lost_and_readers_see_whole_values() {
     const UPDATES: usize = scaled(20_000);
