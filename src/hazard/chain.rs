@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::sync::{AtomicPtr, const_fn};
 
-pub(super) struct Chain<T: Send + Sync> {
+pub(crate) struct Chain<T: Send + Sync> {
     newest: AtomicPtr<Link<T>>,
     owns: PhantomData<T>,
 }
@@ -19,13 +19,13 @@ struct Link<T> {
 
 impl<T: Send + Sync> Chain<T> {
     const_fn! {
-        pub(super) const fn new() -> Self {
+        pub(crate) const fn new() -> Self {
             Self { newest: AtomicPtr::new(ptr::null_mut()), owns: PhantomData }
         }
     }
 
     /// Adds `value`, which keeps its address until the chain is dropped.
-    pub(super) fn push(&self, value: T) -> &T {
+    pub(crate) fn push(&self, value: T) -> &T {
         let mut older = ptr::null_mut();
         let link = Box::into_raw(Box::new(Link { value, older }));
         // Release: pairs with `iter`. Later pushes continue the release sequence.
@@ -40,7 +40,7 @@ impl<T: Send + Sync> Chain<T> {
 
     /// The values, newest first.
     #[inline]
-    pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
         let mut next = self.newest.load(Acquire);
         std::iter::from_fn(move || {
             // SAFETY: links live as long as the chain, and the load saw them initialised.

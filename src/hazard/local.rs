@@ -6,6 +6,7 @@ use std::mem::{self, ManuallyDrop};
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::domain::Domain;
 use super::record::{Lease, Owner, Record};
 use super::registry::Registry;
 use crate::sync::thread_local;
@@ -41,6 +42,8 @@ thread_local! {
     static LEASES: RefCell<ManuallyDrop<Leases>> =
         const { RefCell::new(ManuallyDrop::new(Leases::new())) };
     static EXIT: Exit = const { Exit };
+    static AT_EXIT: Cell<Option<fn()>> = const { Cell::new(None) };
+    static ATTACHING: Cell<bool> = const { Cell::new(false) };
 }
 
 struct Leases {
@@ -72,6 +75,9 @@ struct Exit;
 
 impl Drop for Exit {
     fn drop(&mut self) {
+        if let Some(at_exit) = AT_EXIT.with(Cell::take) {
+            at_exit();
+        }
         CACHE.with(|cache| cache.iter().for_each(|entry| entry.set(NOT_CACHED)));
         LEASES.with(|leases| drop(mem::replace(&mut **leases.borrow_mut(), Leases::new())));
     }
@@ -144,4 +150,24 @@ pub(super) fn end_lease(id: DomainId) {
             *leases = Leases::new();
         }
     });
+}
+
+/// The value attached to this thread's record in the global domain. The crate attaches one type.
+///
+/// It is made on first use, never freed, and passed on with the record to a later thread. `at_exit`
+/// runs when this thread exits, before that. Returns `None` if the thread is too far into its
+/// exit, or if the call comes from the allocator during another.
+#[allow(dead_code)]
+#[inline(never)]
+pub(crate) fn attachment<T: Default + Send + Sync + 'static>(at_exit: fn()) -> Option<&'static T> {
+    let leasing = LEASES.with(|leases| leases.try_borrow_mut().is_err());
+    if leasing || ATTACHING.with(|it| it.replace(true)) {
+        return None;
+    }
+    let attached = EXIT.try_with(|_| {
+        AT_EXIT.with(|it| it.set(Some(at_exit)));
+        with_record(Domain::global().registry(), Owner::attachment)
+    });
+    ATTACHING.with(|it| it.set(false));
+    attached.ok()?
 }

@@ -21,6 +21,7 @@
 //! `examples/treiber_stack.rs` does. To keep scans and destructors off a real-time thread, use a
 //! [`Reclaimer`].
 
+mod announce;
 mod atomic;
 mod block;
 mod builder;
@@ -40,6 +41,9 @@ mod scan;
 mod slot;
 mod stats;
 mod tagged;
+
+#[allow(unused_imports)]
+pub(crate) use {announce::announce_and_validate, chain::Chain, local::attachment};
 
 pub use atomic::{Atomic, Guard};
 pub use builder::DomainBuilder;

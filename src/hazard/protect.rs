@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::compiler_fence;
 
+use super::announce::announce_and_validate;
 use super::registry::Registry;
 use super::slot::{EMPTY, Slot};
 use super::tagged::{AtomicTagged, Tagged};
@@ -64,17 +65,11 @@ impl<'domain> Hazard<'domain> {
     #[inline]
     fn protect_loaded<V: Copy, T>(&mut self, load: impl Fn() -> V, pointer: fn(V) -> *mut T) -> V {
         // Whatever the slot holds has been fenced already, so one load may be enough.
-        let mut published = self.slot.own_key();
-        loop {
-            // It is this value that is returned: an earlier one with the same address may point
-            // to an object that has since been freed.
-            let value = load();
-            if pointer(value).addr() == published {
-                return value;
-            }
-            self.publish(pointer(value));
-            published = pointer(value).addr();
-        }
+        let announce = |key| {
+            self.slot.set_untrusted(key);
+            reader_fence(self.asymmetric);
+        };
+        announce_and_validate(self.slot.own_key(), load, |it| pointer(it).addr(), announce)
     }
 
     /// Announces `pointer`, for structures that [`protect`](Self::protect) does not fit, such as

@@ -1,5 +1,6 @@
 //! What a domain keeps for each thread: its slots and its retire list.
 
+use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -29,6 +30,7 @@ struct Private {
     /// The one of `rings` that last had room.
     ring: Option<NonNull<Ring>>,
     ledger: Ledger,
+    attachment: Option<&'static (dyn Any + Send + Sync)>,
 }
 
 // SAFETY: `private` points only into the record itself.
@@ -125,6 +127,14 @@ impl<'domain> Owner<'domain> {
     #[inline]
     pub(super) fn with_ledger<R>(self, access: impl FnOnce(&mut Ledger) -> R) -> R {
         self.with_private(|private| access(&mut private.ledger))
+    }
+
+    /// The record's attachment, made on first use.
+    pub(super) fn attachment<T: Default + Send + Sync + 'static>(self) -> Option<&'static T> {
+        let attached = self.with_private(|private| private.attachment);
+        let attached = attached.unwrap_or_else(|| Box::leak(Box::<T>::default()));
+        self.with_private(|private| private.attachment = Some(attached));
+        attached.downcast_ref()
     }
 
     /// A free slot, past the first `skip`. It stays free until the caller sets it.
