@@ -1,53 +1,28 @@
 //! Writes a suite's results into the manual.
 
 use std::path::Path;
-use std::process::Command;
-use std::{env, fs, io, thread};
+use std::{fs, io};
 
-use crate::chart;
 use crate::report::Report;
+use crate::{chart, machine};
 
 const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs");
 
-/// The processor, kernel and compiler, in one line.
-pub fn machine() -> String {
-    let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let model = cpuinfo
-        .lines()
-        .find_map(|line| line.strip_prefix("model name")?.split_once(':'));
-    let model = model.map_or(env::consts::ARCH, |(_, model)| model.trim());
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let kernel = output_of("uname", "-sr");
-    let kernel = kernel.split('-').next().unwrap_or_default();
-    format!(
-        "{model}, {cores} cores, {kernel}, {}",
-        output_of("rustc", "-V")
-    )
-}
-
-fn output_of(program: &str, argument: &str) -> String {
-    match Command::new(program).arg(argument).output() {
-        Ok(output) => String::from_utf8_lossy(&output.stdout).trim().into(),
-        Err(_) => format!("no {program}"),
-    }
-}
-
+/// Replaces the suite's section with those of `reports` that are marked for the manual.
 pub(crate) fn write(suite: &str, reports: &[Report]) -> io::Result<()> {
-    let charts = Path::new(DOCS).join("charts");
-    fs::create_dir_all(&charts)?;
     let mut section = format!(
         "Measured on {}, with\n\
          `cargo run --release --manifest-path benches/peers/Cargo.toml -- {suite} --write`.\n",
         machine()
     );
     for report in reports {
-        section += &format!("\n{report}");
-        for (name, contenders) in &report.layout.charts {
-            svg::save(
-                charts.join(format!("{name}.svg")),
-                &chart::draw(report, contenders),
-            )?;
-            section += &format!("\n![{}](charts/{name}.svg)\n", report.layout.title);
+        let Some(excerpt) = report.excerpt() else {
+            continue;
+        };
+        section += &format!("\n{excerpt}");
+        chart::save(report, &Path::new(DOCS).join("charts"))?;
+        for chart in &report.layout.charts {
+            section += &format!("\n![{}](charts/{}.svg)\n", report.layout.title, chart.name);
         }
     }
 

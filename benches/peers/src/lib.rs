@@ -23,6 +23,7 @@
 
 mod chart;
 mod docs;
+mod machine;
 mod markdown;
 mod report;
 mod stats;
@@ -31,7 +32,7 @@ mod table;
 #[path = "../../workloads/mod.rs"]
 pub mod workloads;
 
-pub use docs::machine;
+pub use machine::{cores, machine, thread_counts};
 pub use stats::{nanos_per, quantile};
 pub use suite::{Filter, Options, Suite};
 pub use table::Table;

@@ -2,6 +2,7 @@
 
 mod suites;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
@@ -25,7 +26,8 @@ fn command() -> Command {
             .help(format!("Measurements of each cell [default: {ROUNDS}]"))
             .value_parser(value_parser!(u16).range(1..)),
         arg!(-q --quick).help(format!("A fifth of the work, and {QUICK_ROUNDS} rounds")),
-        arg!(-w --write "Write the tables to docs/performance.md and the charts to docs/charts/")
+        arg!(--charts <FOLDER> "Draw the charts of the tables measured there").value_parser(value_parser!(PathBuf)),
+        arg!(-w --write "Write the suites' main tables to docs/performance.md, and their charts to docs/charts/")
             .conflicts_with_all(["table", "row", "contender", "quick"]),
     ])
 }
@@ -74,6 +76,11 @@ fn run(arguments: &ArgMatches) -> Result<(), String> {
         let mut suite = Suite::new(name, &options);
         fill(&mut suite);
         measured |= !suite.is_empty();
+        if let Some(folder) = arguments.get_one::<PathBuf>("charts") {
+            suite
+                .draw(folder)
+                .map_err(|error| format!("cannot draw in {}: {error}", folder.display()))?;
+        }
         if arguments.get_flag("write") {
             suite
                 .write()

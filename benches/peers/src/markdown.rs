@@ -5,6 +5,7 @@ use std::iter::once;
 
 use crate::report::{Line, Report, is_ours};
 use crate::stats::Summary;
+use crate::suite::Filter;
 
 /// At least three significant digits, and no exponent.
 pub(crate) fn figure(value: f64) -> String {
@@ -24,48 +25,77 @@ fn cell(summary: Summary) -> String {
     }
 }
 
+/// Some of a report's columns and rows.
+pub(crate) struct Excerpt<'a> {
+    report: &'a Report,
+    contenders: &'a [String],
+    rows: &'a Filter,
+}
+
 impl Report {
+    /// The part that belongs in the manual, if any does.
+    pub fn excerpt(&self) -> Option<Excerpt<'_>> {
+        (!self.layout.published.is_empty()).then_some(Excerpt {
+            report: self,
+            contenders: &self.layout.published,
+            rows: &self.layout.published_rows,
+        })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let whole = Excerpt {
+            report: self,
+            contenders: &self.contenders,
+            rows: &Filter::default(),
+        };
+        whole.fmt(f)
+    }
+}
+
+impl Excerpt<'_> {
     /// The heading and the rows, as text.
     fn grid(&self) -> Vec<Vec<String>> {
-        let has_ours = self.contenders.iter().any(|name| is_ours(name));
-        let mut references = self.layout.references.clone();
+        let report = self.report;
+        let has_ours = report.contenders.iter().any(|name| is_ours(name));
+        let mut references = report.layout.references.clone();
         let shows_best = has_ours
             && !references.is_empty()
-            && self.peers().any(|peer| Some(peer) != references.first());
+            && report.peers().any(|peer| Some(peer) != references.first());
         references.retain(|name| has_ours && self.contenders.contains(name));
 
         let heading = once(String::new())
             .chain(self.contenders.iter().cloned())
             .chain(references.iter().map(|name| format!("vs {name}")))
             .chain(shows_best.then(|| "vs best peer".into()));
+        let times = |lead| figure(lead) + "×";
         let texts = |line: Line| {
-            let cells = self.contenders.iter().map(|name| self.summary(line, name));
-            let leads = references.iter().map(|name| self.lead(line, name));
-            let leads = leads.chain(shows_best.then(|| self.lead_over_best_peer(line)));
+            let cells = self.contenders.iter();
+            let leads = references.iter().map(|name| report.lead(line, name));
+            let best = report.best_peer(line);
+            let best = best.map(|(peer, lead)| format!("{} {peer}", times(lead)));
             once(Some(line.name().into()))
-                .chain(cells.map(|summary| summary.map(cell)))
-                .chain(leads.map(|lead| lead.map(|lead| figure(lead) + "×")))
+                .chain(cells.map(|name| report.summary(line, name).map(cell)))
+                .chain(leads.map(|lead| lead.map(times)))
+                .chain(shows_best.then_some(best))
                 .map(|text| text.unwrap_or_else(|| "–".into()))
                 .collect()
         };
-        once(heading.collect())
-            .chain(self.lines().map(texts))
-            .collect()
+        let lines = report.lines().filter(|line| self.rows.admits(line.name()));
+        once(heading.collect()).chain(lines.map(texts)).collect()
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for Excerpt<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "### {}\n", self.layout.title)?;
-        match self.rounds {
-            1 => writeln!(f, "One round, in {}.", self.layout.caption())?,
-            rounds => writeln!(
-                f,
-                "Median of {rounds} rounds, in {}.",
-                self.layout.caption()
-            )?,
+        let layout = &self.report.layout;
+        writeln!(f, "### {}\n", layout.title)?;
+        match self.report.rounds {
+            1 => writeln!(f, "One round, in {}.", layout.caption())?,
+            rounds => writeln!(f, "Median of {rounds} rounds, in {}.", layout.caption())?,
         }
-        for note in &self.layout.notes {
+        for note in &layout.notes {
             writeln!(f, "{note}")?;
         }
         writeln!(f)?;

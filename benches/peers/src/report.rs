@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::iter::zip;
 
+use crate::chart::Chart;
 use crate::stats::{Summary, geometric_mean};
+use crate::suite::Filter;
 
 /// How a table is presented. [`Table`](crate::Table)'s methods explain the fields.
 #[derive(Default)]
@@ -15,7 +17,10 @@ pub(crate) struct Layout {
     pub asides: Vec<String>,
     pub mean: bool,
     pub higher_is_better: bool,
-    pub charts: Vec<(String, Vec<String>)>,
+    pub charts: Vec<Chart>,
+    /// The contenders that the manual shows. With none, it leaves the table out.
+    pub published: Vec<String>,
+    pub published_rows: Filter,
 }
 
 impl Layout {
@@ -103,10 +108,11 @@ impl Report {
         self.contenders.iter().filter(is_peer)
     }
 
-    pub fn lead_over_best_peer(&self, line: Line) -> Option<f64> {
+    /// The peer over which hazq's lead is least, and that lead.
+    pub fn best_peer(&self, line: Line) -> Option<(&String, f64)> {
         self.peers()
-            .filter_map(|peer| self.lead(line, peer))
-            .min_by(f64::total_cmp)
+            .filter_map(|peer| Some((peer, self.lead(line, peer)?)))
+            .min_by(|a, b| a.1.total_cmp(&b.1))
     }
 
     fn samples(&self, row: &str, contender: &str) -> Option<&Vec<f64>> {

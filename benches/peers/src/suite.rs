@@ -1,13 +1,14 @@
 //! Runs tables: filters, interleaved rounds and the time limit.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{io, process, thread};
 
-use crate::docs;
 use crate::report::Report;
 use crate::table::{Probe, Table};
+use crate::{chart, docs};
 
 /// A contender that loses an item or a wake-up would otherwise run for ever.
 const MEASUREMENT_LIMIT: Duration = Duration::from_secs(60);
@@ -17,7 +18,7 @@ const MEASUREMENT_LIMIT: Duration = Duration::from_secs(60);
 pub struct Filter(pub Vec<String>);
 
 impl Filter {
-    fn admits(&self, name: &str) -> bool {
+    pub(crate) fn admits(&self, name: &str) -> bool {
         let name = name.to_lowercase();
         self.0.is_empty()
             || self
@@ -102,7 +103,12 @@ impl<'a> Suite<'a> {
         self.reports.is_empty()
     }
 
-    /// Writes the tables to `docs/performance.md` and the charts to `docs/charts/`.
+    /// Draws the charts of all the tables that were measured in `folder`.
+    pub fn draw(&self, folder: &Path) -> io::Result<()> {
+        (self.reports.iter()).try_for_each(|report| chart::save(report, folder))
+    }
+
+    /// Writes the published tables to `docs/performance.md`, and their charts to `docs/charts/`.
     pub fn write(&self) -> io::Result<()> {
         docs::write(self.name, &self.reports)
     }
@@ -163,13 +169,12 @@ mod tests {
     use super::*;
     use crate::report::Line;
 
-    /// The cells of each line of a small table's Markdown, without the rule.
-    fn printed(options: Options) -> Vec<String> {
-        let mut table = Table::new("Costs", "ns")
-            .against("old")
-            .aside("ring")
-            .mean()
-            .max_rounds(1);
+    fn costs() -> Table<'static> {
+        Table::new("Costs", "ns")
+    }
+
+    fn measured(table: Table, options: Options) -> Report {
+        let mut table = table.against("old").aside("ring").mean().max_rounds(1);
         table.cells(["a", "b"], "hazq", || [1.0, 4.0]);
         table.cells(["a", "b"], "old", || [8.0, 8.0]);
         table.cells(["a", "b"], "new", || [18.0, 2.0]);
@@ -180,7 +185,15 @@ mod tests {
         };
         let mut suite = Suite::new("test", &options);
         suite.run(table);
-        let text = suite.reports[0].to_string();
+        suite.reports.remove(0)
+    }
+
+    fn printed(options: Options) -> Vec<String> {
+        cells(&measured(costs(), options).to_string())
+    }
+
+    /// The cells of each line of a table's Markdown, without the rule.
+    fn cells(text: &str) -> Vec<String> {
         let lines = text
             .lines()
             .filter(|line| line.starts_with('|') && !line.contains("--"));
@@ -199,9 +212,23 @@ mod tests {
             printed(Options::default()),
             [
                 "hazq old new ring vs old vs best peer",
-                "a 1.00 8.00 18.0 0.50 8.00× 8.00×",
-                "b 4.00 8.00 2.00 – 2.00× 0.50×",
-                "geometric mean 2.00 8.00 6.00 – 4.00× 3.00×",
+                "a 1.00 8.00 18.0 0.50 8.00× 8.00× old",
+                "b 4.00 8.00 2.00 – 2.00× 0.50× new",
+                "geometric mean 2.00 8.00 6.00 – 4.00× 3.00× new",
+            ]
+        );
+    }
+
+    #[test]
+    fn the_manual_gets_what_is_marked_and_the_best_of_all_peers() {
+        let excerpt = |table| Some(measured(table, Options::default()).excerpt()?.to_string());
+        assert_eq!(excerpt(costs()), None);
+        let marked = costs().publish(&["hazq", "old"]).publish_rows(&["B"]);
+        assert_eq!(
+            cells(&excerpt(marked).unwrap()),
+            [
+                "hazq old vs old vs best peer",
+                "b 4.00 8.00 2.00× 0.50× new"
             ]
         );
     }

@@ -1,6 +1,8 @@
 //! What a suite asks to have measured.
 
+use crate::chart::{Chart, Style};
 use crate::report::Layout;
+use crate::suite::Filter;
 
 /// Rows by contenders, and the closures that measure them.
 ///
@@ -63,9 +65,37 @@ impl<'a> Table<'a> {
         self
     }
 
-    /// Has `--write` draw `contenders` in `docs/charts/{name}.svg`.
-    pub fn chart(mut self, name: &str, contenders: &[&str]) -> Self {
-        self.layout.charts.push((name.into(), owned(contenders)));
+    /// Has `--write` put the table in the manual, with the figures of `contenders` only, hazq's
+    /// lead over those of them that are references, and its lead over the best of all the peers.
+    /// Other tables are only printed.
+    pub fn publish(mut self, contenders: &[&str]) -> Self {
+        self.layout.published = owned(contenders);
+        self
+    }
+
+    /// Limits the manual to the rows whose names contain one of `parts`, in any letter case. The
+    /// row "geometric mean" is chosen like any other, and still covers all rows.
+    pub fn publish_rows(mut self, parts: &[&str]) -> Self {
+        self.layout.published_rows = Filter(owned(parts));
+        self
+    }
+
+    /// Adds the chart `{name}.svg`, with a bar for each row and each of `contenders`.
+    pub fn chart(self, name: &str, contenders: &[&str]) -> Self {
+        self.with_chart(Style::Bars, name, contenders)
+    }
+
+    /// Adds the chart `{name}.svg`, with a line across the rows for each of `contenders`.
+    pub fn line_chart(self, name: &str, contenders: &[&str]) -> Self {
+        self.with_chart(Style::Lines, name, contenders)
+    }
+
+    fn with_chart(mut self, style: Style, name: &str, contenders: &[&str]) -> Self {
+        self.layout.charts.push(Chart {
+            style,
+            name: name.into(),
+            contenders: owned(contenders),
+        });
         self
     }
 
