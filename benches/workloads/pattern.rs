@@ -4,9 +4,7 @@ use std::hint::black_box;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use crossbeam_utils::CachePadded;
-
-use super::worker::{ROOM, queues};
+use super::worker::{ROOM, queues, used_queues};
 use super::{Fifo, Item, Load, Worker, Workload, share};
 
 const BATCH: usize = 64;
@@ -57,7 +55,7 @@ impl Workload for Pattern {
 }
 
 fn empty_pop<Q: Fifo>(load: Load) -> Duration {
-    let queue = used_queues::<Q>(1).remove(0);
+    let queue = used_queues::<Q>(1, 1).remove(0);
     let start = Instant::now();
     for _ in 0..load.items {
         assert!(black_box(&*queue).pop().is_none(), "an item was doubled");
@@ -93,7 +91,7 @@ fn pipeline<Q: Fifo>(length: usize, load: Load) -> Duration {
 }
 
 fn in_turn<Q: Fifo>(count: usize, load: Load) -> Duration {
-    let queues = used_queues::<Q>(count);
+    let queues = used_queues::<Q>(count, 1);
     let body = |worker: &mut Worker, _| {
         for ids in chunks(0..load.items, count) {
             ids.clone()
@@ -135,16 +133,6 @@ fn batch_stream<Q: Fifo>(pairs: usize, load: Load) -> Duration {
 
 fn send_batch<Q: Fifo>(queue: &Q, ids: Range<usize>) {
     queue.push_batch(ids.map(|id| Q::Item::new(id as u64)));
-}
-
-/// Queues that have each held one item, since some allocate in `new` and some at the first push.
-fn used_queues<Q: Fifo>(count: usize) -> Vec<CachePadded<Q>> {
-    let queues = queues::<Q>(count, 1);
-    for queue in &queues {
-        queue.push(Q::Item::new(0));
-        queue.pop().expect("an item was lost");
-    }
-    queues
 }
 
 fn chunks(ids: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crossbeam_utils::CachePadded;
+
 use super::worker::{ROOM, queues};
 use super::{Fifo, Load, Observer, Worker, Workload, share};
 
@@ -30,17 +32,25 @@ pub const SEVEN: [(&str, Traffic); 7] = [
 impl Traffic {
     /// Runs the workload with an observer in each thread, and returns those too.
     pub fn observe<Q: Fifo, O: Observer>(self, load: Load) -> (Duration, Vec<O>) {
-        let queues = queues::<Q>(2, ROOM);
+        self.observe_on(&queues::<Q>(2, ROOM), load)
+    }
+
+    /// Like `observe`, on two empty queues that may have a past.
+    pub(super) fn observe_on<Q: Fifo, O: Observer>(
+        self,
+        queues: &[CachePadded<Q>],
+        load: Load,
+    ) -> (Duration, Vec<O>) {
         let (queue, replies) = (&*queues[0], &*queues[1]);
         match self {
-            Self::PushPop(threads) => Worker::race(threads, load, &queues, |worker, index| {
+            Self::PushPop(threads) => Worker::race(threads, load, queues, |worker, index| {
                 for id in share(load.items, threads, index) {
                     worker.send(queue, id);
                     worker.receive(queue);
                 }
             }),
             Self::Stream(producers, consumers) => {
-                Worker::race(producers + consumers, load, &queues, |worker, index| {
+                Worker::race(producers + consumers, load, queues, |worker, index| {
                     if index < producers {
                         for id in share(load.items, producers, index) {
                             worker.send(queue, id);
@@ -52,7 +62,7 @@ impl Traffic {
                     }
                 })
             }
-            Self::RoundTrip => Worker::race(2, load, &queues, |worker, index| {
+            Self::RoundTrip => Worker::race(2, load, queues, |worker, index| {
                 for id in 0..load.items {
                     if index == 0 {
                         worker.send(queue, id);

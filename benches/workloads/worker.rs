@@ -11,7 +11,7 @@ use crossbeam_utils::CachePadded;
 use super::{Fifo, Item, race};
 
 /// The capacity of a bounded queue whose consumers run beside its producers.
-pub(super) const ROOM: usize = 1024;
+pub const ROOM: usize = 1024;
 
 /// What a consumer does when it finds the queue empty.
 #[derive(Clone, Copy, Debug)]
@@ -25,8 +25,9 @@ pub enum Idle {
 }
 
 impl Idle {
+    /// Waits after a try that found nothing, and counts it in `misses`.
     #[inline]
-    fn wait(self, misses: &mut u64) {
+    pub fn wait(self, misses: &mut u64) {
         *misses += 1;
         match self {
             Self::Spin => spin_loop(),
@@ -201,6 +202,16 @@ impl<O: Observer> Worker<O> {
 /// New queues that share no cache line.
 pub(super) fn queues<Q: Fifo>(count: usize, room: usize) -> Vec<CachePadded<Q>> {
     (0..count).map(|_| CachePadded::new(Q::new(room))).collect()
+}
+
+/// Queues that have each held one item, since some allocate in `new` and some at the first push.
+pub(super) fn used_queues<Q: Fifo>(count: usize, room: usize) -> Vec<CachePadded<Q>> {
+    let queues = queues::<Q>(count, room);
+    for queue in &queues {
+        queue.push(Q::Item::new(0));
+        queue.pop().expect("an item was lost");
+    }
+    queues
 }
 
 /// The ids that fall to thread `index` of `threads`.

@@ -11,9 +11,10 @@ use std::time::{Duration, Instant};
 use std::{fs, hint, io, mem, thread};
 
 use peers::workloads::{Fifo, Item, Load, Observer, Workload, checksum};
-use peers::{Suite, Table, quantile};
+use peers::{Suite, quantile};
 
-use super::rivals::{ARRAY_QUEUE, SEG_QUEUE, contenders};
+use super::rivals::{HAZQ, SEG_QUEUE, usual_contenders};
+use super::table;
 use super::tails::Stopwatch;
 
 /// How long the consumer goes on waking.
@@ -25,9 +26,7 @@ const NAP: Duration = Duration::from_micros(100);
 const ROOM: usize = 1 << 16;
 
 pub fn run(suite: &mut Suite) {
-    let table = Table::new("Priority inversion", "µs per pop")
-        .against(SEG_QUEUE)
-        .aside(ARRAY_QUEUE);
+    let table = table("Priority inversion", "µs per pop").publish(&[HAZQ, SEG_QUEUE]);
     let throttling = ["runtime", "period"].map(|name| {
         let value = fs::read_to_string(format!("/proc/sys/kernel/sched_rt_{name}_us"));
         format!(
@@ -52,7 +51,7 @@ pub fn run(suite: &mut Suite) {
     }
     let cpus = cpus.ok();
     for (name, busy_neighbour) in [("alone", false), ("busy thread", true)] {
-        for (queue, run) in contenders::<u64, Inversion>() {
+        for (queue, run) in usual_contenders::<u64, Inversion>() {
             table.cells(
                 [format!("{name}, p99.9"), format!("{name}, maximum")],
                 queue,

@@ -10,16 +10,38 @@ use peers::workloads::{Contender, Fifo, Item, Workload};
 use ubq::UBQ;
 
 pub const HAZQ: &str = "hazq";
+pub const UNPREPARED: &str = "hazq unprepared";
+pub const RAPIDFIRE: &str = "rapidfire";
 pub const SEG_QUEUE: &str = "SegQueue";
 pub const STD_MUTEX: &str = "std mutex";
 pub const ARRAY_QUEUE: &str = "ArrayQueue";
 
-/// `W`, compiled for each queue of `T`.
-pub fn contenders<T: Item, W: Workload>() -> Vec<Contender<W>> {
+/// `W`, compiled for hazq's queue of `T` and for the two rivals that are most often the fastest.
+pub fn main_contenders<T: Item, W: Workload>() -> Vec<Contender<W>> {
     vec![
         (HAZQ, W::run::<hazq::Queue<T>>),
         (SEG_QUEUE, W::run::<Rival<SegQueue<T>>>),
-        ("rapidfire", W::run::<Rapidfire<T>>),
+        (RAPIDFIRE, W::run::<Rapidfire<T>>),
+    ]
+}
+
+/// Those, and a mutex, which often wins when items are large or queues are many.
+pub fn usual_contenders<T: Item, W: Workload>() -> Vec<Contender<W>> {
+    let more: &[Contender<W>] = &[
+        #[cfg(feature = "queue")]
+        (
+            "parking_lot",
+            W::run::<Rival<parking_lot::Mutex<VecDeque<T>>>>,
+        ),
+    ];
+    [&main_contenders::<T, W>(), more].concat()
+}
+
+/// Those, and all the other queues.
+pub fn contenders<T: Item, W: Workload>() -> Vec<Contender<W>> {
+    let more: &[Contender<W>] = &[
+        #[cfg(feature = "queue")]
+        (STD_MUTEX, W::run::<std::sync::Mutex<VecDeque<T>>>),
         #[cfg(feature = "queue")]
         ("concurrent-queue", W::run::<Rival<ConcurrentQueue<T>>>),
         #[cfg(feature = "queue")]
@@ -27,15 +49,55 @@ pub fn contenders<T: Item, W: Workload>() -> Vec<Contender<W>> {
         #[cfg(feature = "queue")]
         ("faaa_queue", W::run::<Rival<FAAAQueue<T>>>),
         #[cfg(feature = "queue")]
-        (STD_MUTEX, W::run::<std::sync::Mutex<VecDeque<T>>>),
-        #[cfg(feature = "queue")]
-        (
-            "parking_lot",
-            W::run::<Rival<parking_lot::Mutex<VecDeque<T>>>>,
-        ),
-        #[cfg(feature = "queue")]
         (ARRAY_QUEUE, W::run::<Rival<ArrayQueue<T>>>),
+    ];
+    [&usual_contenders::<T, W>(), more].concat()
+}
+
+/// `W`, compiled for queues from `with_capacity` and for crossbeam's two.
+pub fn preallocated_contenders<W: Workload>() -> Vec<Contender<W>> {
+    vec![
+        (HAZQ, W::run::<Preallocated<true>>),
+        (UNPREPARED, W::run::<Preallocated<false>>),
+        (SEG_QUEUE, W::run::<Rival<SegQueue<u64>>>),
+        (ARRAY_QUEUE, W::run::<Rival<ArrayQueue<u64>>>),
     ]
+}
+
+/// A queue from `with_capacity`, used so that it never allocates. `PREPARED` says whether threads
+/// call `prepare_thread`.
+struct Preallocated<const PREPARED: bool>(hazq::Queue<u64>);
+
+impl<const PREPARED: bool> Fifo for Preallocated<PREPARED> {
+    type Item = u64;
+
+    fn new(room: usize) -> Self {
+        Self(hazq::Queue::with_capacity(room))
+    }
+
+    #[inline]
+    fn push(&self, item: u64) {
+        push_when_there_is_room(item, |item| self.0.try_push(item));
+    }
+
+    #[inline]
+    fn pop(&self) -> Option<u64> {
+        self.0.pop()
+    }
+
+    fn prepare_thread() {
+        if PREPARED {
+            hazq::prepare_thread();
+        }
+    }
+}
+
+#[inline]
+pub fn push_when_there_is_room<T>(mut item: T, mut try_push: impl FnMut(T) -> Result<(), T>) {
+    while let Err(refused) = try_push(item) {
+        item = refused;
+        thread::yield_now();
+    }
 }
 
 /// Lets this crate implement `Fifo` for another crate's type.
@@ -140,12 +202,6 @@ rival! {
 rival! {
     ArrayQueue<T>,
     new: |room| ArrayQueue::new(room),
-    push: |queue, item| {
-        let mut item = item;
-        while let Err(refused) = queue.push(item) {
-            item = refused;
-            thread::yield_now();
-        }
-    },
+    push: |queue, item| push_when_there_is_room(item, |item| queue.push(item)),
     pop: queue.pop(),
 }

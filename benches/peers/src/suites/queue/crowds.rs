@@ -1,0 +1,101 @@
+//! Many queues for each thread, and many threads for each queue.
+
+use peers::workloads::{Bystanders, IdleSenders, Load, ManyQueues, Pattern};
+use peers::{Suite, nanos_per};
+
+use super::rivals::{HAZQ, SEG_QUEUE, main_contenders};
+use super::{per_item, row};
+
+pub fn run(suite: &mut Suite) {
+    many_queues(suite);
+    bystanders(suite);
+    idle_senders(suite);
+}
+
+fn many_queues(suite: &mut Suite) {
+    let mut table = per_item("Many queues")
+        .max_rounds(5)
+        .publish(&[HAZQ, SEG_QUEUE])
+        .publish_rows(&["37 queues", "10000 queues"])
+        .note("In turn: one thread pushes to every queue, then pops from every queue.")
+        .note("At random: each thread picks a queue, and pushes and pops one item there, or 200 in a burst.")
+        .note("1P1C: a producer deals items to the queues in turn, and a consumer follows it.");
+    let load = Load::new(suite.scale(400_000));
+    for queues in [8, 37, 1_000, 10_000] {
+        let name = |way| format!("{queues} queues, {way}");
+        let in_turn = Pattern::InTurn(queues);
+        row(
+            &mut table,
+            &name("in turn"),
+            &main_contenders::<u64, _>(),
+            in_turn,
+            load,
+        );
+        let visits = |threads, burst| ManyQueues::Visits {
+            queues,
+            threads,
+            burst,
+        };
+        for (way, workload) in [
+            ("at random", visits(1, 1)),
+            ("in bursts", visits(1, 200)),
+            ("4 threads at random", visits(4, 1)),
+            ("1P1C", ManyQueues::Dealt(queues)),
+        ] {
+            row(
+                &mut table,
+                &name(way),
+                &main_contenders::<u64, _>(),
+                workload,
+                load,
+            );
+        }
+    }
+    suite.run(table);
+}
+
+fn bystanders(suite: &mut Suite) {
+    let threads = 2_000;
+    let mut table = per_item("After 2,000 other threads")
+        .max_rounds(3)
+        .publish(&[HAZQ, SEG_QUEUE])
+        .publish_rows(&["1P1C"])
+        .note("Each of them has pushed and popped so many items on the same queue, and now sleeps or has exited.");
+    let load = Load::new(suite.scale(1_000_000));
+    for (past, items_each, gone) in [
+        ("idle after 1 item", 1, false),
+        ("idle after 500", 500, false),
+        ("gone after 500", 500, true),
+    ] {
+        let crowd = Bystanders {
+            threads,
+            items_each,
+            gone,
+        };
+        for (queue, run) in main_contenders::<u64, Bystanders>() {
+            let rows = Bystanders::TRAFFIC.map(|(traffic, _)| format!("{past}, {traffic}"));
+            table.cells(rows, queue, move || {
+                run(crowd, load).map(|elapsed| nanos_per(elapsed, load.items))
+            });
+        }
+    }
+    suite.run(table);
+}
+
+fn idle_senders(suite: &mut Suite) {
+    let senders = suite.scale(4_000);
+    let mut table = per_item("Senders that go idle").max_rounds(3).note(format!(
+        "{senders} threads push and then sleep, one after another. Then one thread pops everything."
+    ));
+    for each in [40, 2_000] {
+        let (name, load) = (format!("{each} items each"), Load::new(senders * each));
+        row(
+            &mut table,
+            &name,
+            &main_contenders::<u64, _>(),
+            IdleSenders(senders),
+            load,
+        );
+    }
+    suite.run(table);
+}
