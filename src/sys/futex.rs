@@ -1,34 +1,58 @@
 //! Sleeping on the address of a word, within this process.
 
+use std::ffi::{c_int, c_long, c_void};
 use std::ptr;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
-/// The `timespec` of `SYS_futex`, whose fields are `long` whatever the C library's `time_t` is.
-#[repr(C)]
-struct Timeout {
-    seconds: libc::c_long,
-    nanos: libc::c_long,
-}
+/// The call that 32-bit architectures gained for 64-bit times. riscv32 has no other.
+const FUTEX_TIME64: c_long = 422;
+
+#[cfg(target_arch = "riscv32")]
+const FUTEX: c_long = FUTEX_TIME64;
+#[cfg(not(target_arch = "riscv32"))]
+const FUTEX: c_long = libc::SYS_futex as _;
+
+/// Whether the call's `timespec` is two 64-bit fields. Otherwise it is two `long`s, whatever the C
+/// library's `time_t` is. x32 has a 32-bit `long`, but makes the call of x86_64.
+const TIME64: bool = FUTEX == FUTEX_TIME64 || cfg!(target_arch = "x86_64");
 
 /// Sleeps while `word` holds `expected`, for at most `timeout`. May return early.
 pub(super) fn wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
-    let timeout = timeout.map(|timeout| Timeout {
-        seconds: timeout.as_secs().min(i32::MAX as u64) as _,
-        nanos: timeout.subsec_nanos() as _,
-    });
-    call(word, libc::FUTEX_WAIT, expected, timeout.as_ref());
+    let wait = |timespec| call(word, libc::FUTEX_WAIT, expected, timespec);
+    let Some(timeout) = timeout else {
+        return wait(ptr::null());
+    };
+    let seconds = i32::try_from(timeout.as_secs()).unwrap_or(i32::MAX);
+    let fields = [seconds, timeout.subsec_nanos().cast_signed()];
+    match TIME64 {
+        true => wait(fields.map(i64::from).as_ptr().cast()),
+        false => wait(fields.map(c_long::from).as_ptr().cast()),
+    }
 }
 
 /// Wakes up to `count` threads that sleep on `word`.
 pub(super) fn wake(word: &AtomicU32, count: i32) {
-    call(word, libc::FUTEX_WAKE, count.cast_unsigned(), None);
+    call(word, libc::FUTEX_WAKE, count.cast_unsigned(), ptr::null());
 }
 
 /// The only possible errors are a changed word, a signal and the timeout, which all mean "return".
-fn call(word: &AtomicU32, operation: libc::c_int, value: u32, timeout: Option<&Timeout>) {
-    let timeout = timeout.map_or(ptr::null(), ptr::from_ref);
+fn call(word: &AtomicU32, operation: c_int, value: u32, timespec: *const c_void) {
     let operation = operation | libc::FUTEX_PRIVATE_FLAG;
-    // SAFETY: both pointers are valid for the call, and the kernel writes through neither.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), operation, value, timeout) };
+    // SAFETY: the kernel checks both pointers, and writes through neither.
+    unsafe { libc::syscall(FUTEX as _, word.as_ptr(), operation, value, timespec) };
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use std::time::Instant;
+
+    /// With the wrong layout the kernel refuses the timeout, or takes its nanoseconds for seconds.
+    #[test]
+    fn a_wait_lasts_for_its_timeout() {
+        let (start, timeout) = (Instant::now(), Duration::from_millis(20));
+        wait(&AtomicU32::new(0), 0, Some(timeout));
+        assert!((timeout..timeout * 1000).contains(&start.elapsed()));
+    }
 }
