@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::{fmt, io};
 
-use super::slab::Refusal;
+use super::store::slab::Refusal;
 
 /// A job was not accepted. Each variant hands its closure or value back.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::clock::{NEVER, after};
-use super::engine::Engine;
 use super::error::ScheduleError;
-use super::job::Job;
 use super::observer::Observation;
-use super::pending::Timer;
 use super::report::{ShutdownReport, Stats};
 use super::sleep::Sleep;
 use super::tick::{Periodic, Tick};
+use super::timer_handle::Timer;
+use super::workers::engine::Engine;
+use super::workers::job::Job;
 use crate::sys::event::monotonic_nanos;
 
 /// Which one-shot jobs still run after a shutdown. Periodic jobs and those never due always end.
@@ -176,12 +176,12 @@ impl Handle {
         erase: impl FnOnce(F) -> Job,
     ) -> Result<Timer, ScheduleError<F>> {
         match self.engine.admit(patient) {
-            Ok(mut lease) => {
-                let key = lease.key();
+            Ok(mut owned) => {
+                let key = owned.key();
                 let job = erase(job);
                 let repeats = job.repeats();
-                lease.fill(job);
-                self.engine.submit(lease, deadline, repeats);
+                owned.fill(job);
+                self.engine.submit(owned, deadline, repeats);
                 Ok(Timer::new(&self.engine, key))
             }
             Err(refusal) => Err(ScheduleError::refused(refusal, job)),

@@ -29,51 +29,42 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-// A job's way: `handle` puts it in a `slot` of the `slab` and lists that in the `inbox`, which
-// together are the `agenda`. The `dispatcher` files it in the `heap`. When it is due, a thread of
-// the `pool` moves it to the ready queue, and the `engine` claims and runs it.
+// The public types are here. Under them a job passes through three layers:
+//
+// | folder | job |
+// |---|---|
+// | `store` | holds pending jobs, and lets any thread add, cancel or move one without a lock |
+// | `dispatch` | orders them by deadline, and sleeps until the first is due |
+// | `workers` | the threads of a `Scheduler`, which take turns to dispatch, and run what is due |
 
-// The lock-free core. The models reach into it.
-pub(crate) mod agenda;
-mod backoff;
-pub(crate) mod chunks;
+// Visible to the loom models.
 pub(crate) mod clock;
-pub(crate) mod dispatcher;
-pub(crate) mod driver;
-pub(crate) mod engine;
-pub(crate) mod heap;
-pub(crate) mod inbox;
-pub(crate) mod job;
-pub(crate) mod key;
-pub(crate) mod pool;
-pub(crate) mod role;
-pub(crate) mod signal;
-pub(crate) mod slab;
-pub(crate) mod slot;
-mod wide;
+pub(crate) mod dispatch;
+pub(crate) mod store;
+pub(crate) mod workers;
 
 mod error;
 mod handle;
-mod lead;
-mod manual;
+mod manual_clock;
 mod observer;
-mod pending;
 mod report;
 mod scheduler;
 mod sleep;
 mod tick;
 mod ticker;
+mod timer_handle;
 mod timers;
+mod wide;
 
 pub use error::ScheduleError;
 pub use handle::{Handle, Shutdown};
-pub use key::MAX_CAPACITY;
-pub use manual::ManualClock;
+pub use manual_clock::ManualClock;
 pub use observer::Observation;
-pub use pending::{CancelOnDrop, Timer};
 pub use report::{ShutdownReport, Stats};
 pub use scheduler::{Builder, Scheduler};
 pub use sleep::Sleep;
+pub use store::key::MAX_CAPACITY;
 pub use tick::{MissedTicks, Periodic, Tick};
 pub use ticker::Ticker;
+pub use timer_handle::{CancelOnDrop, Timer};
 pub use timers::{Entry, Timers, TimersBuilder};

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use super::engine::Engine;
+use super::workers::engine::Engine;
 use crate::hazard::{Atomic, Domain};
 
 type Observer = Arc<dyn Fn(Duration, Duration) + Send + Sync>;

@@ -6,13 +6,13 @@ use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::agenda::{Agenda, Size};
 use super::clock::nanos;
-use super::driver::Kernel;
-use super::engine::{Engine, PanicHandler};
+use super::dispatch::driver::EpollDriver;
 use super::error::invalid;
 use super::handle::{Handle, Shutdown};
-use super::pool::{Pool, Precision};
+use super::store::job_store::{JobStore, Size};
+use super::workers::engine::{Engine, PanicHandler};
+use super::workers::pool::{Pool, Precision};
 use crate::rt::ThreadConfig;
 
 const MAX_WORKERS: usize = 4096;
@@ -71,7 +71,7 @@ impl Scheduler {
             .name
             .get_or_insert_with(|| format!("hazq-timer-{number}"));
         threads.push(config.spawn(move || {
-            engine.enrol(number);
+            engine.register_thread(number);
             crate::prepare_thread();
             life(number);
         })?);
@@ -213,14 +213,25 @@ impl Builder {
             return Err(invalid(rule));
         }
         let (capacity, preallocated) = self.size.checked()?;
-        let new_driver = || Kernel::edge_triggered().map(Arc::new);
+        let new_driver = || EpollDriver::edge_triggered().map(Arc::new);
         let driver = new_driver()?;
-        let lounge = self.dispatcher.as_ref().map(|_| new_driver()).transpose()?;
-        let agenda = Agenda::new(capacity, preallocated, Arc::<Kernel>::downgrade(&driver));
+        let idle_workers = self.dispatcher.as_ref().map(|_| new_driver()).transpose()?;
+        let store = JobStore::new(
+            capacity,
+            preallocated,
+            Arc::<EpollDriver>::downgrade(&driver),
+        );
         let patience = nanos(self.enqueue_timeout);
-        let engine = Arc::new(Engine::new(agenda, workers + 1, patience, self.on_panic));
+        let engine = Arc::new(Engine::new(store, workers + 1, patience, self.on_panic));
         let work = Arc::clone(&engine);
-        let pool = Pool::new(work, driver, lounge, workers, preallocated, self.precision);
+        let pool = Pool::new(
+            work,
+            driver,
+            idle_workers,
+            workers,
+            preallocated,
+            self.precision,
+        );
         let pool = Arc::new(pool);
 
         // From here on an error drops the scheduler, which joins the threads that have started.

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 
 use super::error::ScheduleError;
 use super::handle::Handle;
-use super::pending::CancelOnDrop;
+use super::timer_handle::CancelOnDrop;
 use crate::sys::event::monotonic_nanos;
 
 /// The future of [`Handle::sleep`] and [`Handle::sleep_until`].

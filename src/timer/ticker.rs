@@ -5,8 +5,8 @@ use std::io;
 use std::time::Duration;
 
 use super::clock::Epoch;
+use super::dispatch::early_wake::{EarlyWake, WaitStep};
 use super::error::ScheduleError;
-use super::lead::{Lead, Plan};
 use super::tick::{Cadence, Periodic, Tick};
 use crate::sys::event::{monotonic_nanos, sleep_until};
 
@@ -27,7 +27,7 @@ pub struct Ticker {
     epoch: Epoch,
     cadence: Cadence,
     first: u64,
-    lead: Lead,
+    lead: EarlyWake,
     current: Option<Tick>,
 }
 
@@ -52,7 +52,7 @@ impl Ticker {
             epoch,
             cadence,
             first,
-            lead: Lead::new(true),
+            lead: EarlyWake::new(true),
             current: None,
         })
     }
@@ -60,7 +60,7 @@ impl Ticker {
     /// Whether to wake early and spin, as [`Builder::lead`](super::Builder::lead). On by default.
     #[must_use]
     pub fn lead(mut self, enabled: bool) -> Self {
-        self.lead = Lead::new(enabled);
+        self.lead = EarlyWake::new(enabled);
         self
     }
 
@@ -73,12 +73,12 @@ impl Ticker {
         };
         while now < due {
             match self.lead.plan(now, due, true) {
-                Plan::SleepUntil(time) => {
+                WaitStep::SleepUntil(time) => {
                     sleep_until(time);
                     now = monotonic_nanos();
                     self.lead.woke(now);
                 }
-                Plan::Spin => {
+                WaitStep::Spin => {
                     let start = now;
                     while now < due {
                         spin_loop();

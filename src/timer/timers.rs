@@ -6,15 +6,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use super::agenda::{Agenda, Size};
 use super::clock::{Epoch, NEVER, nanos};
-use super::dispatcher::{Dispatcher, Next};
-use super::driver::{Driver, Kernel};
+use super::dispatch::dispatcher::{Dispatcher, Next};
+use super::dispatch::driver::{Driver, EpollDriver};
 use super::error::ScheduleError;
-use super::key::Key;
-use super::manual::ManualClock;
-use super::slab::Ending;
-use super::slot::Stop;
+use super::manual_clock::ManualClock;
+use super::store::job_store::{JobStore, Size};
+use super::store::key::Key;
+use super::store::slab::Ending;
+use super::store::slot::Stop;
 
 /// Values with deadlines, for your own event loop. It starts no thread.
 ///
@@ -46,18 +46,18 @@ use super::slot::Stop;
 /// ```
 pub struct Timers<T> {
     shared: Arc<Shared<T>>,
-    kernel: Arc<Kernel>,
-    desk: Mutex<Desk>,
+    kernel: Arc<EpollDriver>,
+    state: Mutex<DispatcherState>,
     tolerance: u64,
 }
 
 struct Shared<T> {
-    agenda: Agenda<T>,
+    store: JobStore<T>,
     epoch: Epoch,
     manual: Option<ManualClock>,
 }
 
-struct Desk {
+struct DispatcherState {
     dispatcher: Dispatcher,
     /// The time at which the descriptor becomes readable.
     armed: u64,
@@ -117,35 +117,35 @@ impl<T> Timers<T> {
     /// `None` also resets the descriptor, which stays readable until then. It can be readable with
     /// nothing due, when there is filing to do.
     pub fn pop_due(&self) -> Option<T> {
-        let agenda = &self.shared.agenda;
-        let mut desk = self.desk.lock().unwrap_or_else(PoisonError::into_inner);
+        let store = &self.shared.store;
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let now = self.shared.now();
         let mut reset = false;
         loop {
             // While values are due, what is not can wait in the inbox.
-            if reset || agenda.inbox.has_before(now.saturating_add(1)) {
-                self.collect(&mut desk);
+            if reset || store.inbox.has_before(now.saturating_add(1)) {
+                self.collect(&mut state);
             }
-            match desk.dispatcher.next(agenda, now, &mut { usize::MAX }) {
-                Next::Due(reminder) => {
-                    if let Some((lease, _)) = agenda.claim(reminder) {
+            match state.dispatcher.next(store, now, &mut { usize::MAX }) {
+                Next::Due(entry) => {
+                    if let Some((owned, _)) = store.claim(entry) {
                         if reset {
                             // More may be due, and the alarm has not been set for it.
-                            agenda.doorbell.ring();
+                            store.doorbell.ring();
                         }
-                        return Some(agenda.vacate(lease, Ending::Other));
+                        return Some(store.vacate(owned, Ending::Other));
                     }
                 }
-                Next::Unsettled => self.collect(&mut desk),
+                Next::Unsettled => self.collect(&mut state),
                 Next::At(deadline) if reset => {
-                    self.arm(&mut desk, deadline.saturating_add(self.tolerance));
-                    if agenda.inbox.set_alarm(deadline) {
+                    self.arm(&mut state, deadline.saturating_add(self.tolerance));
+                    if store.inbox.set_alarm(deadline) {
                         return None;
                     }
                 }
                 Next::At(_) => {
                     self.kernel.clear_wakes();
-                    agenda.doorbell.answer();
+                    store.doorbell.answer();
                     reset = true;
                 }
             }
@@ -154,7 +154,7 @@ impl<T> Timers<T> {
 
     /// How many values are pending.
     pub fn len(&self) -> usize {
-        self.shared.agenda.slab.ledger().held as usize
+        self.shared.store.slab.header().held as usize
     }
 
     /// Whether no value is pending.
@@ -164,12 +164,12 @@ impl<T> Timers<T> {
 
     #[inline]
     fn submit(&self, deadline: u64, value: T) -> Result<Entry<T>, ScheduleError<T>> {
-        let agenda = &self.shared.agenda;
-        match agenda.slab.acquire() {
-            Ok(mut lease) => {
-                let (shared, key) = (Arc::clone(&self.shared), lease.key());
-                lease.fill(value);
-                agenda.submit(lease, deadline, false);
+        let store = &self.shared.store;
+        match store.slab.acquire() {
+            Ok(mut owned) => {
+                let (shared, key) = (Arc::clone(&self.shared), owned.key());
+                owned.fill(value);
+                store.submit(owned, deadline, false);
                 Ok(Entry { shared, key })
             }
             Err(refusal) => Err(ScheduleError::refused(refusal, value)),
@@ -177,12 +177,12 @@ impl<T> Timers<T> {
     }
 
     /// Files the whole inbox, so that values come out in the exact order of their deadlines.
-    fn collect(&self, desk: &mut Desk) {
-        while desk.dispatcher.collect(&self.shared.agenda) && desk.dispatcher.has_backlog() {}
+    fn collect(&self, state: &mut DispatcherState) {
+        while state.dispatcher.collect(&self.shared.store) && state.dispatcher.has_backlog() {}
     }
 
-    fn arm(&self, desk: &mut Desk, time: u64) {
-        if std::mem::replace(&mut desk.armed, time) != time {
+    fn arm(&self, state: &mut DispatcherState, time: u64) {
+        if std::mem::replace(&mut state.armed, time) != time {
             match &self.shared.manual {
                 Some(clock) => clock.arm(&self.kernel, time),
                 None => self.kernel.arm(time),
@@ -194,10 +194,10 @@ impl<T> Timers<T> {
 /// Drops the pending values, even if some [`Entry`] is still around.
 impl<T> Drop for Timers<T> {
     fn drop(&mut self) {
-        let agenda = &self.shared.agenda;
-        for (index, slot) in agenda.slab.slots() {
-            if let Stop::Removed(lease, _) = agenda.cancel(slot.latest().key(index)) {
-                drop(agenda.vacate(lease, Ending::Other));
+        let store = &self.shared.store;
+        for (index, slot) in store.slab.slots() {
+            if let Stop::Removed(owned, _) = store.cancel(slot.latest().key(index)) {
+                drop(store.vacate(owned, Ending::Other));
             }
         }
     }
@@ -232,8 +232,8 @@ impl<T> Entry<T> {
     /// Removes the value and returns it, unless it has been popped or removed already.
     #[inline]
     pub fn take(&self) -> Option<T> {
-        match self.shared.agenda.cancel(self.key) {
-            Stop::Removed(lease, _) => Some(self.shared.agenda.vacate(lease, Ending::Cancelled)),
+        match self.shared.store.cancel(self.key) {
+            Stop::Removed(owned, _) => Some(self.shared.store.vacate(owned, Ending::Cancelled)),
             Stop::Flagged | Stop::TooLate => None,
         }
     }
@@ -249,20 +249,20 @@ impl<T> Entry<T> {
     #[inline]
     pub fn reschedule(&self, deadline: Instant) -> bool {
         let deadline = self.shared.epoch.nanos_at(deadline);
-        self.shared.agenda.reschedule(self.key, deadline)
+        self.shared.store.reschedule(self.key, deadline)
     }
 
     /// Like [`reschedule`](Self::reschedule), to `delay` from now. `Duration::MAX` means never.
     #[inline]
     pub fn reschedule_after(&self, delay: Duration) -> bool {
-        self.shared.agenda.prefetch(self.key);
+        self.shared.store.prefetch(self.key);
         let deadline = self.shared.after(delay);
-        self.shared.agenda.reschedule(self.key, deadline)
+        self.shared.store.reschedule(self.key, deadline)
     }
 
     /// Whether the value is still there.
     pub fn is_pending(&self) -> bool {
-        self.shared.agenda.is_pending(self.key)
+        self.shared.store.is_pending(self.key)
     }
 }
 
@@ -322,9 +322,13 @@ impl<T> TimersBuilder<T> {
     /// `InvalidInput` if the capacity is zero, or the system's error if it refuses a descriptor.
     pub fn build(self) -> io::Result<Timers<T>> {
         let (capacity, preallocated) = self.size.checked()?;
-        let kernel = Arc::new(Kernel::level_triggered()?);
+        let kernel = Arc::new(EpollDriver::level_triggered()?);
         let shared = Shared {
-            agenda: Agenda::new(capacity, preallocated, Arc::<Kernel>::downgrade(&kernel)),
+            store: JobStore::new(
+                capacity,
+                preallocated,
+                Arc::<EpollDriver>::downgrade(&kernel),
+            ),
             epoch: (self.manual.as_ref()).map_or_else(Epoch::now, |clock| clock.epoch),
             manual: self.manual,
         };
@@ -332,7 +336,7 @@ impl<T> TimersBuilder<T> {
         Ok(Timers {
             shared: Arc::new(shared),
             kernel,
-            desk: Mutex::new(Desk { dispatcher, armed }),
+            state: Mutex::new(DispatcherState { dispatcher, armed }),
             tolerance: nanos(self.tolerance),
         })
     }

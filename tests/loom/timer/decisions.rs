@@ -4,10 +4,10 @@ use super::super::Depth::Exhaustive;
 use super::super::assert_outcomes;
 use super::{Rig, race};
 use crate::timer::clock::NEVER;
-use crate::timer::dispatcher::{Dispatcher, Next};
-use crate::timer::heap::Reminder;
-use crate::timer::key::Key;
-use crate::timer::slab::Ending;
+use crate::timer::dispatch::dispatcher::{Dispatcher, Next};
+use crate::timer::dispatch::heap::HeapEntry;
+use crate::timer::store::key::Key;
+use crate::timer::store::slab::Ending;
 
 #[test]
 fn cancel_against_run() {
@@ -16,7 +16,7 @@ fn cancel_against_run() {
         let key = rig.submit(7, 10);
         let due = rig.dispatch(&mut Dispatcher::new(0));
         let outcome = race(&rig, move |rig| rig.cancel(key), move |rig| rig.run(due));
-        assert_eq!(rig.agenda.slab.ledger().held, 0);
+        assert_eq!(rig.store.slab.header().held, 0);
         outcome
     });
 }
@@ -24,7 +24,7 @@ fn cancel_against_run() {
 /// The taker learns of the job from the slot alone, as a shutdown's sweep does.
 #[test]
 fn whoever_takes_a_new_job_gets_its_value() {
-    const FIRST: Reminder = Reminder {
+    const FIRST: HeapEntry = HeapEntry {
         when: 10,
         key: Key::new(0, 0),
     };
@@ -47,7 +47,7 @@ fn postpone_against_run() {
         let (rig, mut dispatcher) = (Rig::new(1), Dispatcher::new(0));
         let key = rig.submit(7, 10);
         let due = rig.dispatch(&mut dispatcher);
-        let postpone = move |rig: &Rig| rig.agenda.reschedule(key, 20);
+        let postpone = move |rig: &Rig| rig.store.reschedule(key, 20);
         let (postponed, ran) = race(&rig, postpone, move |rig| rig.run(due));
         let next = if postponed { 20 } else { NEVER };
         assert_eq!(rig.look(&mut dispatcher, 10), Next::At(next));
@@ -64,15 +64,15 @@ fn a_stale_handle_against_the_slots_next_job() {
             assert_eq!(rig.cancel(stale), Some(7));
             rig.submit(8, 10)
         };
-        let (key, _) = race(&rig, replace, move |rig| rig.agenda.reschedule(stale, 20));
-        rig.run(Reminder { when: 10, key })
+        let (key, _) = race(&rig, replace, move |rig| rig.store.reschedule(stale, 20));
+        rig.run(HeapEntry { when: 10, key })
     });
 }
 
-fn due_periodic_job(rig: &Rig, dispatcher: &mut Dispatcher) -> Reminder {
-    let mut lease = rig.agenda.slab.acquire().unwrap();
-    lease.fill(0);
-    rig.agenda.submit(lease, 10, true);
+fn due_periodic_job(rig: &Rig, dispatcher: &mut Dispatcher) -> HeapEntry {
+    let mut owned = rig.store.slab.acquire().unwrap();
+    owned.fill(0);
+    rig.store.submit(owned, 10, true);
     rig.dispatch(dispatcher)
 }
 
@@ -82,12 +82,12 @@ fn tick_against<R: 'static>(meddle: fn(&Rig, Key) -> R) -> (R, Option<u8>, u64) 
     let (rig, mut dispatcher) = (Rig::new(1), Dispatcher::new(0));
     let due = due_periodic_job(&rig, &mut dispatcher);
     let tick = move |rig: &Rig| {
-        let (mut lease, _) = rig.agenda.claim(due)?;
-        lease.value(|ticks| *ticks = Some(1));
-        rig.agenda
-            .resume(lease, 20)
+        let (mut owned, _) = rig.store.claim(due)?;
+        owned.value(|ticks| *ticks = Some(1));
+        rig.store
+            .resume(owned, 20)
             .err()
-            .map(|lease| rig.agenda.vacate(lease, Ending::Other))
+            .map(|owned| rig.store.vacate(owned, Ending::Other))
     };
     let (meddled, removed) = race(&rig, move |rig| meddle(rig, due.key), tick);
     let Next::At(next) = rig.look(&mut dispatcher, 10) else {
@@ -106,7 +106,7 @@ fn cancel_against_a_tick() {
 #[test]
 fn reschedule_against_a_tick() {
     assert_outcomes(Exhaustive, [(true, None, 15)], || {
-        tick_against(|rig, key| rig.agenda.reschedule(key, 15))
+        tick_against(|rig, key| rig.store.reschedule(key, 15))
     });
 }
 
@@ -117,10 +117,10 @@ fn cancel_against_a_tick_that_changes_no_deadline() {
         let rig = Rig::new(1);
         let due = due_periodic_job(&rig, &mut Dispatcher::new(0));
         let tick = move |rig: &Rig| {
-            if let Some((mut lease, _)) = rig.agenda.claim(due) {
-                lease.value(|ticks| *ticks = Some(1));
-                let _ = lease.resume(due.when);
-                rig.agenda.slab.slot(0).unlist();
+            if let Some((mut owned, _)) = rig.store.claim(due) {
+                owned.value(|ticks| *ticks = Some(1));
+                let _ = owned.resume(due.when);
+                rig.store.slab.slot(0).unlist();
             }
         };
         race(&rig, move |rig| rig.cancel(due.key), tick).0

@@ -7,25 +7,25 @@ use super::super::Depth::{Exhaustive, ThreePreemptions};
 use super::super::assert_outcomes;
 use super::{Bell, race};
 use crate::sync::UnsafeCell;
-use crate::timer::agenda::Agenda;
-use crate::timer::engine::Engine;
-use crate::timer::heap::Reminder;
-use crate::timer::job::Job;
-use crate::timer::key::Key;
-use crate::timer::pool::Work;
+use crate::timer::dispatch::heap::HeapEntry;
+use crate::timer::store::job_store::JobStore;
+use crate::timer::store::key::Key;
+use crate::timer::workers::engine::Engine;
+use crate::timer::workers::job::Job;
+use crate::timer::workers::pool::Work;
 
 const CUTOFF: u64 = 15;
 
 fn engine(preallocated: u32) -> Arc<Engine> {
-    let agenda = Agenda::new(1, preallocated, Weak::<Bell>::new());
-    Arc::new(Engine::new(agenda, 1, 0, None))
+    let store = JobStore::new(1, preallocated, Weak::<Bell>::new());
+    Arc::new(Engine::new(store, 1, 0, None))
 }
 
 fn submit(engine: &Engine, deadline: u64, job: Job) -> Option<Key> {
-    let mut lease = engine.admit(false).ok()?;
-    let key = lease.key();
-    lease.fill(job);
-    engine.submit(lease, deadline, false);
+    let mut owned = engine.admit(false).ok()?;
+    let key = owned.key();
+    owned.fill(job);
+    engine.submit(owned, deadline, false);
     Some(key)
 }
 
@@ -84,13 +84,13 @@ fn shutdown_against_a_tick() {
         let (cadence, _) = timing.start(&engine.epoch, 0).unwrap();
         let counter = Arc::clone(&ticks);
         let job = Job::repeating(cadence, move |_| _ = counter.fetch_add(1, Relaxed));
-        let mut lease = engine.admit(false).unwrap();
-        let due = Reminder {
+        let mut owned = engine.admit(false).unwrap();
+        let due = HeapEntry {
             when: 10,
-            key: lease.key(),
+            key: owned.key(),
         };
-        lease.fill(job);
-        engine.submit(lease, due.when, true);
+        owned.fill(job);
+        engine.submit(owned, due.when, true);
         race(&engine, move |engine| engine.run(0, due), shut_down);
         let ended = engine.shutdown_report().periodic_ended;
         assert_eq!((ended, Arc::strong_count(&ticks)), (1, 1));
@@ -122,7 +122,7 @@ fn cancel_and_wait_against_run() {
             "over"
         };
         race(&engine, cancel, move |engine| {
-            engine.run(0, Reminder { when: 10, key })
+            engine.run(0, HeapEntry { when: 10, key })
         })
         .0
     });

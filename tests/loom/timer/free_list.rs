@@ -5,23 +5,23 @@ use std::sync::Arc;
 use super::super::Depth::Exhaustive;
 use super::super::assert_outcomes;
 use super::race;
-use crate::timer::slab::{Ending, Refusal, Slab};
-use crate::timer::slot::Lease;
+use crate::timer::store::slab::{Ending, Refusal, Slab};
+use crate::timer::store::slot::OwnedSlot;
 
 /// Takes a slot and writes to it, which loom checks against every other access.
-fn occupy(slab: &Slab<u8>) -> Result<Lease<'_, u8>, Refusal> {
-    let mut lease = slab.acquire()?;
-    lease.value(|value| assert_eq!(value.replace(1), None));
-    Ok(lease)
+fn occupy(slab: &Slab<u8>) -> Result<OwnedSlot<'_, u8>, Refusal> {
+    let mut owned = slab.acquire()?;
+    owned.value(|value| assert_eq!(value.replace(1), None));
+    Ok(owned)
 }
 
-fn leave(slab: &Slab<u8>, mut lease: Lease<'_, u8>) {
-    lease.value(|value| assert_eq!(value.take(), Some(1)));
-    slab.release(lease, Ending::Other);
+fn leave(slab: &Slab<u8>, mut owned: OwnedSlot<'_, u8>) {
+    owned.value(|value| assert_eq!(value.take(), Some(1)));
+    slab.release(owned, Ending::Other);
 }
 
 fn index(slab: &Slab<u8>) -> Result<u32, Refusal> {
-    occupy(slab).map(|lease| lease.key().index())
+    occupy(slab).map(|owned| owned.key().index())
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn the_last_slot_passes_from_one_thread_to_the_other() {
         Exhaustive,
         [(true, true), (true, false), (false, true)],
         || {
-            let visit = |slab: &Slab<u8>| occupy(slab).map(|lease| leave(slab, lease)).is_ok();
+            let visit = |slab: &Slab<u8>| occupy(slab).map(|owned| leave(slab, owned)).is_ok();
             race(&Arc::new(Slab::new(1, 0)), visit, visit)
         },
     );
@@ -51,8 +51,8 @@ fn the_last_slot_passes_from_one_thread_to_the_other() {
 fn a_stale_pop_fails() {
     assert_outcomes(Exhaustive, [[0, 1, 2]], || {
         let slab = Arc::new(Slab::new(3, 3));
-        for lease in [(); 3].map(|()| occupy(&slab).unwrap()) {
-            leave(&slab, lease);
+        for owned in [(); 3].map(|()| occupy(&slab).unwrap()) {
+            leave(&slab, owned);
         }
         let (first, second) = race(&slab, index, |slab| {
             let (returned, kept) = (occupy(slab).unwrap(), index(slab));

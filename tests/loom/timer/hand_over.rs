@@ -10,16 +10,16 @@ use super::super::assert_outcomes;
 use super::{Rig, race};
 use crate::sync::{AtomicU32, thread};
 use crate::timer::clock::NEVER;
-use crate::timer::role::{Permits, Role};
-use crate::timer::signal::{Gate, Signal};
+use crate::timer::workers::event_count::{EventCount, WaitWord};
+use crate::timer::workers::leader::{Leadership, Permits};
 
 /// Each thread brings one errand. The role's state is how many the last round knew of.
 fn errands_seen(threads: u32) -> u32 {
-    let shared = Arc::new((Role::new(0), AtomicU32::new(0)));
-    let bring = |shared: Arc<(Role<u32>, AtomicU32)>| {
+    let shared = Arc::new((Leadership::new(0), AtomicU32::new(0)));
+    let bring = |shared: Arc<(Leadership<u32>, AtomicU32)>| {
         let (role, errands) = &*shared;
         errands.fetch_add(1, Relaxed);
-        while role.play(|seen| {
+        while role.lead(|seen| {
             *seen = errands.load(Relaxed);
             false
         }) {}
@@ -34,7 +34,7 @@ fn errands_seen(threads: u32) -> u32 {
     assert!(
         !shared
             .0
-            .play(|state| std::mem::replace(&mut seen, *state) != 0)
+            .lead(|state| std::mem::replace(&mut seen, *state) != 0)
     );
     seen
 }
@@ -64,7 +64,7 @@ struct Futex {
     sleepers: Condvar,
 }
 
-impl Gate for Futex {
+impl WaitWord for Futex {
     fn turn(&self) -> u32 {
         self.turn.load(Acquire)
     }
@@ -88,16 +88,16 @@ impl Gate for Futex {
 fn a_wait_for_room_ends_with_a_cancel_or_a_shutdown() {
     for closing in [false, true] {
         assert_outcomes(Exhaustive, [Some(!closing)], move || {
-            let shared = Arc::new((Rig::new(1), Signal::<Futex>::default()));
+            let shared = Arc::new((Rig::new(1), EventCount::<Futex>::default()));
             let key = shared.0.submit(0, 10);
-            let wait = |(rig, room): &(Arc<Rig>, Signal<Futex>)| {
+            let wait = |(rig, room): &(Arc<Rig>, EventCount<Futex>)| {
                 room.wait(NEVER, || {
-                    rig.agenda.slab.acquire_unless_full().map(|got| got.is_ok())
+                    rig.store.slab.acquire_unless_full().map(|got| got.is_ok())
                 })
             };
-            let make_room = move |(rig, room): &(Arc<Rig>, Signal<Futex>)| {
+            let make_room = move |(rig, room): &(Arc<Rig>, EventCount<Futex>)| {
                 match closing {
-                    true => rig.agenda.slab.close(),
+                    true => rig.store.slab.close(),
                     false => _ = rig.cancel(key),
                 }
                 room.notify();

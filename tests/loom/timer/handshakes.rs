@@ -9,9 +9,9 @@ use super::super::assert_outcomes;
 use super::{Bell, Rig, race};
 use crate::sync::{AtomicBool, AtomicU32};
 use crate::timer::clock::NEVER;
-use crate::timer::driver::Doorbell;
-use crate::timer::inbox::Inbox;
-use crate::timer::slab::{Ending, Slab};
+use crate::timer::dispatch::driver::Doorbell;
+use crate::timer::store::inbox::Inbox;
+use crate::timer::store::slab::{Ending, Slab};
 
 /// Whether each of two threads noticed the other: at least one has to.
 const NOT_BOTH_BLIND: [(bool, bool); 3] = [(true, true), (true, false), (false, true)];
@@ -97,12 +97,12 @@ fn publishing_in_a_listed_slot_against_a_sweep() {
         let shared = Arc::new((Rig::new(1), AtomicBool::new(false)));
         shared.0.cancel(shared.0.submit(0, 10));
         let publish = |(rig, cutoff): &(Arc<Rig>, AtomicBool)| {
-            let _ = rig.agenda.slab.acquire().unwrap().publish(10, false);
+            let _ = rig.store.slab.acquire().unwrap().publish(10, false);
             cutoff.load(SeqCst)
         };
         let sweep = |(rig, cutoff): &(Arc<Rig>, AtomicBool)| {
             cutoff.store(true, SeqCst);
-            rig.agenda.slab.slot(0).latest().is_waiting()
+            rig.store.slab.slot(0).latest().is_waiting()
         };
         race(&shared, publish, sweep)
     });

@@ -13,13 +13,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Release};
 
 use crate::sync::{AtomicBool, thread};
-use crate::timer::agenda::Agenda;
-use crate::timer::dispatcher::{Dispatcher, Next};
-use crate::timer::driver::Wake;
-use crate::timer::heap::Reminder;
-use crate::timer::key::Key;
-use crate::timer::slab::Ending;
-use crate::timer::slot::Stop;
+use crate::timer::dispatch::dispatcher::{Dispatcher, Next};
+use crate::timer::dispatch::driver::Wake;
+use crate::timer::dispatch::heap::HeapEntry;
+use crate::timer::store::job_store::JobStore;
+use crate::timer::store::key::Key;
+use crate::timer::store::slab::Ending;
+use crate::timer::store::slot::Stop;
 
 /// Runs `first` on a new thread and `second` on this one.
 fn race<S: 'static, A: 'static, B>(
@@ -49,49 +49,49 @@ impl Bell {
     }
 }
 
-/// An agenda of numbers, with the means to play each part by hand.
+/// A store of numbers, with the means to play each part by hand.
 struct Rig {
-    agenda: Agenda<u8>,
+    store: JobStore<u8>,
     bell: Arc<Bell>,
 }
 
 impl Rig {
     fn new(capacity: u32) -> Arc<Self> {
         let bell = Arc::new(Bell::default());
-        let agenda = Agenda::new(capacity, capacity, Arc::<Bell>::downgrade(&bell));
-        Arc::new(Self { agenda, bell })
+        let store = JobStore::new(capacity, capacity, Arc::<Bell>::downgrade(&bell));
+        Arc::new(Self { store, bell })
     }
 
     fn submit(&self, value: u8, deadline: u64) -> Key {
-        let mut lease = self.agenda.slab.acquire().unwrap();
-        let key = lease.key();
-        lease.fill(value);
-        self.agenda.submit(lease, deadline, false);
+        let mut owned = self.store.slab.acquire().unwrap();
+        let key = owned.key();
+        owned.fill(value);
+        self.store.submit(owned, deadline, false);
         key
     }
 
     fn cancel(&self, key: Key) -> Option<u8> {
-        match self.agenda.cancel(key) {
-            Stop::Removed(lease, _) => Some(self.agenda.vacate(lease, Ending::Other)),
+        match self.store.cancel(key) {
+            Stop::Removed(owned, _) => Some(self.store.vacate(owned, Ending::Other)),
             Stop::Flagged | Stop::TooLate => None,
         }
     }
 
-    fn run(&self, due: Reminder) -> Option<u8> {
-        let (lease, _) = self.agenda.claim(due)?;
-        Some(self.agenda.vacate(lease, Ending::Other))
+    fn run(&self, due: HeapEntry) -> Option<u8> {
+        let (owned, _) = self.store.claim(due)?;
+        Some(self.store.vacate(owned, Ending::Other))
     }
 
     /// Files the inbox once, and returns what the heap then says at `now`.
     fn look(&self, dispatcher: &mut Dispatcher, now: u64) -> Next {
-        while dispatcher.collect(&self.agenda) {}
-        dispatcher.next(&self.agenda, now, &mut { usize::MAX })
+        while dispatcher.collect(&self.store) {}
+        dispatcher.next(&self.store, now, &mut { usize::MAX })
     }
 
-    /// The first reminder, once it is due.
-    fn dispatch(&self, dispatcher: &mut Dispatcher) -> Reminder {
+    /// The first entry, once it is due.
+    fn dispatch(&self, dispatcher: &mut Dispatcher) -> HeapEntry {
         match self.look(dispatcher, 1000) {
-            Next::Due(reminder) => reminder,
+            Next::Due(entry) => entry,
             other => panic!("the job is lost: {other:?}"),
         }
     }

@@ -10,11 +10,11 @@ use super::super::Depth::ThreePreemptions;
 use super::super::assert_outcomes;
 use crate::sync::thread;
 use crate::sys::event::Events;
-use crate::timer::agenda::Agenda;
-use crate::timer::driver::{Driver, Wake};
-use crate::timer::heap::Reminder;
-use crate::timer::pool::{Pool, Precision, Work};
-use crate::timer::slab::Ending;
+use crate::timer::dispatch::driver::{Driver, Wake};
+use crate::timer::dispatch::heap::HeapEntry;
+use crate::timer::store::job_store::JobStore;
+use crate::timer::store::slab::Ending;
+use crate::timer::workers::pool::{Pool, Precision, Work};
 
 /// An edge-triggered epoll, on a clock that stands still after every deadline.
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl Driver for Kernel {
 type Job = fn(&Jobs);
 
 struct Jobs {
-    agenda: Agenda<Job>,
+    store: JobStore<Job>,
     /// Loom does not see this, so counting adds no schedules.
     runs: AtomicU8,
     /// For one job to wait for another.
@@ -60,13 +60,13 @@ struct Jobs {
 impl Work for Jobs {
     type Job = Job;
 
-    fn agenda(&self) -> &Agenda<Job> {
-        &self.agenda
+    fn store(&self) -> &JobStore<Job> {
+        &self.store
     }
 
-    fn run(&self, _: usize, due: Reminder) -> bool {
-        let (lease, _) = self.agenda.claim(due).expect("nothing is cancelled");
-        self.agenda.vacate(lease, Ending::Other)(self);
+    fn run(&self, _: usize, due: HeapEntry) -> bool {
+        let (owned, _) = self.store.claim(due).expect("nothing is cancelled");
+        self.store.vacate(owned, Ending::Other)(self);
         self.runs.fetch_add(1, Relaxed);
         false
     }
@@ -74,9 +74,9 @@ impl Work for Jobs {
 
 impl Jobs {
     fn submit(&self, job: Job) {
-        let mut lease = self.agenda.slab.acquire().unwrap();
-        lease.fill(job);
-        self.agenda.submit(lease, 10, false);
+        let mut owned = self.store.slab.acquire().unwrap();
+        owned.fill(job);
+        self.store.submit(owned, 10, false);
     }
 }
 
@@ -85,16 +85,16 @@ impl Jobs {
 fn runs(workers: usize, dedicated: bool, jobs: &[Job], late: Option<Job>) -> u8 {
     let kernel = Arc::new(Kernel::default());
     let work = Arc::new(Jobs {
-        agenda: Agenda::new(2, 2, Arc::<Kernel>::downgrade(&kernel)),
+        store: JobStore::new(2, 2, Arc::<Kernel>::downgrade(&kernel)),
         runs: AtomicU8::new(0),
         latch: Kernel::default(),
     });
     jobs.iter().for_each(|&job| work.submit(job));
-    let (lounge, precision) = (dedicated.then(Arc::default), Precision::default());
+    let (idle_workers, precision) = (dedicated.then(Arc::default), Precision::default());
     let pool = Arc::new(Pool::new(
         Arc::clone(&work),
         kernel,
-        lounge,
+        idle_workers,
         workers,
         0,
         precision,
@@ -110,7 +110,7 @@ fn runs(workers: usize, dedicated: bool, jobs: &[Job], late: Option<Job>) -> u8 
     work.runs.load(Relaxed)
 }
 
-const LAST: Job = |jobs| jobs.agenda.close(|| 10);
+const LAST: Job = |jobs| jobs.store.close(|| 10);
 const SUBMITS_LAST: Job = |jobs| jobs.submit(LAST);
 const UNBLOCKS: Job = |jobs| jobs.latch.wake();
 const BLOCKS: Job = |jobs| {

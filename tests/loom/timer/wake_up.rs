@@ -6,7 +6,7 @@ use super::super::Depth::Exhaustive;
 use super::super::assert_outcomes;
 use super::{Rig, race};
 use crate::timer::clock::NEVER;
-use crate::timer::dispatcher::{Dispatcher, Next};
+use crate::timer::dispatch::dispatcher::{Dispatcher, Next};
 
 /// A dispatcher at time zero, and the alarm with which it last went to sleep.
 struct Sleeper(Dispatcher, u64);
@@ -18,13 +18,13 @@ impl Sleeper {
 
     /// Plays one round. If that may not end in sleep, it wakes itself for another.
     fn round(mut self, rig: &Rig) -> Self {
-        rig.agenda.doorbell.answer();
-        rig.agenda.inbox.stay_awake();
+        rig.store.doorbell.answer();
+        rig.store.inbox.stay_awake();
         let Next::At(alarm) = rig.look(&mut self.0, 0) else {
             panic!("nothing is due at time zero");
         };
-        if !rig.agenda.inbox.set_alarm(alarm) {
-            crate::timer::driver::Wake::wake(&*rig.bell);
+        if !rig.store.inbox.set_alarm(alarm) {
+            crate::timer::dispatch::driver::Wake::wake(&*rig.bell);
         }
         Self(self.0, alarm)
     }
@@ -59,7 +59,7 @@ fn submit_behind_an_unanswered_bell() {
     assert_outcomes(Exhaustive, [10], || {
         let rig = Rig::new(2);
         let first = rig.submit(0, 5);
-        let _ = rig.agenda.cancel(first);
+        let _ = rig.store.cancel(first);
         alarm_after(rig, Sleeper::new(), |rig| _ = rig.submit(0, 10))
     });
 }
@@ -74,7 +74,7 @@ fn bring_forward_against_sleep() {
                 sleeper = sleeper.round(&rig);
             }
             alarm_after(rig, sleeper, move |rig| {
-                assert!(rig.agenda.reschedule(key, 10))
+                assert!(rig.store.reschedule(key, 10))
             })
         };
         assert_outcomes(Exhaustive, [10], model);
@@ -94,8 +94,8 @@ fn a_slow_lister_announces_the_latest_deadline() {
             rig.submit(0, 10);
             sleeper.round(rig)
         };
-        let (_, sleeper) = race(&rig, move |rig| rig.agenda.reschedule(key, 20), replace);
-        sleeper.1 == 10 || rig.agenda.inbox.has_before(11) && rig.bell.take()
+        let (_, sleeper) = race(&rig, move |rig| rig.store.reschedule(key, 20), replace);
+        sleeper.1 == 10 || rig.store.inbox.has_before(11) && rig.bell.take()
     });
 }
 
@@ -104,7 +104,7 @@ fn two_submitters_both_reach_the_heap() {
     assert_outcomes(Exhaustive, [[Some(1), Some(2)]], || {
         let (rig, mut dispatcher) = (Rig::new(2), Dispatcher::new(0));
         race(&rig, |rig| rig.submit(2, 20), |rig| rig.submit(1, 10));
-        assert!(rig.bell.take() && rig.agenda.inbox.has_before(11));
+        assert!(rig.bell.take() && rig.store.inbox.has_before(11));
         [(); 2].map(|()| rig.run(rig.dispatch(&mut dispatcher)))
     });
 }

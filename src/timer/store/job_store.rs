@@ -1,24 +1,24 @@
-//! The pending jobs, as any thread sees them. Nothing here takes a lock, waits or runs user code.
+//! The slab, the inbox and the shutdown cutoff, behind the operations on a job.
 
 use std::io;
 use std::sync::Weak;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::clock::NEVER;
-use super::driver::{Doorbell, Wake};
-use super::error::invalid;
-use super::heap::Reminder;
 use super::inbox::Inbox;
 use super::key::{Key, MAX_CAPACITY};
 use super::slab::{Ending, Slab};
-use super::slot::{Claim, FollowUp, Lease, State, Stop};
+use super::slot::{Claim, FollowUp, OwnedSlot, State, Stop};
 use crate::sync::AtomicU64;
 use crate::sys::cache::prefetch;
+use crate::timer::clock::NEVER;
+use crate::timer::dispatch::driver::{Doorbell, Wake};
+use crate::timer::dispatch::heap::HeapEntry;
+use crate::timer::error::invalid;
 
 /// The cutoff before any shutdown.
 const OPEN: u64 = NEVER;
 
-/// How many jobs an agenda may hold, and has memory for at the start, as a builder was told.
+/// How many jobs a store may hold, and has memory for at the start, as a builder was told.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Size {
     pub(crate) capacity: usize,
@@ -44,7 +44,7 @@ impl Size {
     }
 }
 
-pub(crate) struct Agenda<T> {
+pub(crate) struct JobStore<T> {
     pub(crate) slab: Slab<T>,
     pub(crate) inbox: Inbox,
     /// Wakes the dispatcher.
@@ -53,7 +53,7 @@ pub(crate) struct Agenda<T> {
     cutoff: AtomicU64,
 }
 
-impl<T> Agenda<T> {
+impl<T> JobStore<T> {
     pub(crate) fn new(capacity: u32, preallocated: u32, dispatcher: Weak<dyn Wake>) -> Self {
         Self {
             slab: Slab::new(capacity, preallocated),
@@ -65,9 +65,9 @@ impl<T> Agenda<T> {
 
     /// Starts the wait of a new job, in a slot from `slab.acquire` that has been filled.
     #[inline]
-    pub(crate) fn submit(&self, lease: Lease<'_, T>, deadline: u64, repeats: bool) {
-        let key = lease.key();
-        let follow_up = lease.publish(deadline, repeats);
+    pub(crate) fn submit(&self, owned: OwnedSlot<'_, T>, deadline: u64, repeats: bool) {
+        let key = owned.key();
+        let follow_up = owned.publish(deadline, repeats);
         self.follow_up_and_ring(key, deadline, follow_up);
     }
 
@@ -94,14 +94,17 @@ impl<T> Agenda<T> {
         self.slab.slot(key.index()).latest().is_live(key)
     }
 
-    /// Takes the job of a reminder that has come due, unless it has been cancelled, postponed or
+    /// Takes the job of an entry that has come due, unless it has been cancelled, postponed or
     /// cut off by a shutdown since.
     #[inline]
-    pub(crate) fn claim(&self, Reminder { when, key }: Reminder) -> Option<(Lease<'_, T>, State)> {
+    pub(crate) fn claim(
+        &self,
+        HeapEntry { when, key }: HeapEntry,
+    ) -> Option<(OwnedSlot<'_, T>, State)> {
         let cutoff = self.cutoff.load(Relaxed);
         let allowed = |state| !is_cut_off(state, cutoff);
         match self.slab.slot(key.index()).claim(key, when, allowed) {
-            Claim::Won(lease, state) => Some((lease, state)),
+            Claim::Won(owned, state) => Some((owned, state)),
             // Whoever finds the slot listed already leaves the announcement to its lister.
             Claim::Postponed(FollowUp::List) => {
                 self.follow_up_and_ring(key, NEVER, FollowUp::List);
@@ -112,18 +115,22 @@ impl<T> Agenda<T> {
     }
 
     /// Makes a periodic job wait for its next tick, and returns whether the dispatcher has to look.
-    /// If it was cancelled during its run, the lease comes back.
-    pub(crate) fn resume<'a>(&self, lease: Lease<'a, T>, next: u64) -> Result<bool, Lease<'a, T>> {
-        let key = lease.key();
-        let (deadline, follow_up) = lease.resume(next)?;
+    /// If it was cancelled during its run, the slot comes back.
+    pub(crate) fn resume<'a>(
+        &self,
+        owned: OwnedSlot<'a, T>,
+        next: u64,
+    ) -> Result<bool, OwnedSlot<'a, T>> {
+        let key = owned.key();
+        let (deadline, follow_up) = owned.resume(next)?;
         Ok(self.follow_up(key, deadline, follow_up))
     }
 
     /// Takes the value out of a job that is over, and frees its slot.
     #[inline]
-    pub(crate) fn vacate(&self, mut lease: Lease<'_, T>, ending: Ending) -> T {
-        let value = lease.value(Option::take).expect("a job has its value");
-        if self.slab.release(lease, ending).is_finished() {
+    pub(crate) fn vacate(&self, mut owned: OwnedSlot<'_, T>, ending: Ending) -> T {
+        let value = owned.value(Option::take).expect("a job has its value");
+        if self.slab.release(owned, ending).is_finished() {
             self.doorbell.ring();
         }
         value
@@ -141,7 +148,7 @@ impl<T> Agenda<T> {
     }
 
     /// Removes the doomed jobs that are waiting.
-    pub(crate) fn evict_all(&self) -> impl Iterator<Item = (Lease<'_, T>, State)> {
+    pub(crate) fn evict_all(&self) -> impl Iterator<Item = (OwnedSlot<'_, T>, State)> {
         self.slab.slots().filter_map(|(index, slot)| {
             let state = slot.latest();
             state.is_waiting().then(|| self.evict(state.key(index)))?
@@ -152,14 +159,14 @@ impl<T> Agenda<T> {
     /// this next: a `SeqCst` write of the state and read of the cutoff, against the reverse in
     /// `close` and `evict_all`, so that one of the two finds the job.
     #[inline]
-    pub(crate) fn evict(&self, key: Key) -> Option<(Lease<'_, T>, State)> {
+    pub(crate) fn evict(&self, key: Key) -> Option<(OwnedSlot<'_, T>, State)> {
         let cutoff = self.cutoff.load(SeqCst);
         if cutoff == OPEN {
             return None;
         }
         let doomed = |state: State| state.is_waiting() && is_cut_off(state, cutoff);
         match self.slab.slot(key.index()).stop(key, doomed) {
-            Stop::Removed(lease, state) => Some((lease, state)),
+            Stop::Removed(owned, state) => Some((owned, state)),
             Stop::Flagged | Stop::TooLate => None,
         }
     }

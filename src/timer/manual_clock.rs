@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use super::clock::{Epoch, NEVER, nanos};
-use super::driver::{Driver, Kernel};
+use super::dispatch::driver::{Driver, EpollDriver};
 
 /// A clock for deterministic tests of code that uses [`Timers`](super::Timers). Clones share one
 /// time. The descriptor of the timers follows it too.
@@ -32,7 +32,7 @@ pub struct ManualClock {
 struct Face {
     now: u64,
     /// Descriptors to be made readable, and when.
-    alarms: Vec<(Weak<Kernel>, u64)>,
+    alarms: Vec<(Weak<EpollDriver>, u64)>,
 }
 
 impl ManualClock {
@@ -61,7 +61,7 @@ impl ManualClock {
     }
 
     /// Like `kernel.arm(time)`, on this clock.
-    pub(super) fn arm(&self, kernel: &Arc<Kernel>, time: u64) {
+    pub(super) fn arm(&self, kernel: &Arc<EpollDriver>, time: u64) {
         let (mut face, ours) = (self.face(), Arc::downgrade(kernel));
         kernel.arm(NEVER);
         face.alarms.retain(|(other, _)| !other.ptr_eq(&ours));

@@ -3,20 +3,20 @@
 
 use std::hint::select_unpredictable;
 
-use super::key::Key;
 use crate::sys::cache::prefetch;
+use crate::timer::store::key::Key;
 
 const ARITY: usize = 4;
 
-/// A reminder to look at a job at a certain time.
+/// Says to look at a job at a certain time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Reminder {
+pub(crate) struct HeapEntry {
     /// Less than `NEVER`.
     pub(crate) when: u64,
     pub(crate) key: Key,
 }
 
-impl Reminder {
+impl HeapEntry {
     /// Orders by time and then by submission, without a branch.
     #[inline]
     pub(crate) fn precedes(self, other: Self) -> bool {
@@ -25,26 +25,26 @@ impl Reminder {
 }
 
 #[derive(Debug)]
-pub(crate) struct Heap(Vec<Reminder>);
+pub(crate) struct Heap(Vec<HeapEntry>);
 
 impl Heap {
-    pub(crate) fn with_capacity(reminders: usize) -> Self {
+    pub(crate) fn with_capacity(entries: usize) -> Self {
         // Written once, so that filling it later takes no page faults.
         let (when, key) = (0, Key::NONE);
-        let mut storage = vec![Reminder { when, key }; reminders];
+        let mut storage = vec![HeapEntry { when, key }; entries];
         storage.clear();
         Self(storage)
     }
 
-    /// The reminders, of which the first is the earliest.
+    /// The entries, of which the first is the earliest.
     #[inline]
-    pub(crate) fn as_slice(&self) -> &[Reminder] {
+    pub(crate) fn as_slice(&self) -> &[HeapEntry] {
         &self.0
     }
 
-    /// The reminders that can be the next to come to the top.
+    /// The entries that can be the next to come to the top.
     #[inline]
-    pub(crate) fn runners_up(&self) -> impl Iterator<Item = &Reminder> {
+    pub(crate) fn children_of_top(&self) -> impl Iterator<Item = &HeapEntry> {
         self.0.iter().skip(1).take(ARITY)
     }
 
@@ -53,17 +53,17 @@ impl Heap {
     }
 
     #[inline]
-    pub(crate) fn push(&mut self, reminder: Reminder) {
-        self.0.push(reminder);
-        self.sift_up(self.0.len() - 1, reminder);
+    pub(crate) fn push(&mut self, entry: HeapEntry) {
+        self.0.push(entry);
+        self.sift_up(self.0.len() - 1, entry);
     }
 
-    /// Removes the reminder at `position` of the slice.
+    /// Removes the entry at `position` of the slice.
     #[inline]
     pub(crate) fn remove(&mut self, position: usize) {
         let last = self.0.pop().expect("the position is in the heap");
         if position < self.0.len() {
-            // The last reminder belongs near the bottom, so it is not compared on the way down.
+            // The last entry belongs near the bottom, so it is not compared on the way down.
             let leaf = self.sink_hole(position);
             self.sift_up(leaf, last);
         }
@@ -96,27 +96,27 @@ impl Heap {
     }
 
     #[inline]
-    fn sift_up(&mut self, mut hole: usize, reminder: Reminder) {
+    fn sift_up(&mut self, mut hole: usize, entry: HeapEntry) {
         let heap = self.0.as_mut_slice();
         while hole > 0 {
             let parent = (hole - 1) / ARITY;
-            if !reminder.precedes(heap[parent]) {
+            if !entry.precedes(heap[parent]) {
                 break;
             }
             heap[hole] = heap[parent];
             hole = parent;
         }
-        heap[hole] = reminder;
+        heap[hole] = entry;
     }
 }
 
 #[inline]
-fn earlier(a: (usize, Reminder), b: (usize, Reminder)) -> (usize, Reminder) {
+fn earlier(a: (usize, HeapEntry), b: (usize, HeapEntry)) -> (usize, HeapEntry) {
     let second = b.1.precedes(a.1);
     let when = select_unpredictable(second, b.1.when, a.1.when);
     let key = select_unpredictable(second, b.1.key, a.1.key);
     let child = select_unpredictable(second, b.0, a.0);
-    (child, Reminder { when, key })
+    (child, HeapEntry { when, key })
 }
 
 #[cfg(all(test, not(loom)))]
@@ -130,17 +130,17 @@ mod tests {
             let (mut heap, mut expected) = (Heap::with_capacity(0), Vec::new());
             for serial in (1 << 38) - 50..(1 << 38) - 50 + size {
                 let (when, key) = (random.u64(..20), Key::new(serial, random.u32(..1000)));
-                heap.push(Reminder { when, key });
-                expected.push(Reminder { when, key });
+                heap.push(HeapEntry { when, key });
+                expected.push(HeapEntry { when, key });
                 if random.u8(..4) == 0 {
                     let position = random.usize(..expected.len());
                     expected.retain(|&kept| kept != heap.as_slice()[position]);
                     heap.remove(position);
                 }
             }
-            expected.sort_by_key(|reminder| reminder.when);
-            for reminder in expected {
-                assert_eq!(heap.as_slice()[0], reminder);
+            expected.sort_by_key(|entry| entry.when);
+            for entry in expected {
+                assert_eq!(heap.as_slice()[0], entry);
                 heap.remove(0);
             }
             assert!(heap.as_slice().is_empty());

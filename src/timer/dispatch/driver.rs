@@ -5,9 +5,9 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Weak;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::clock::NEVER;
 use crate::sync::AtomicU64;
 use crate::sys::event::{Epoll, EventFd, Events, Interest, TimerFd, monotonic_nanos};
+use crate::timer::clock::NEVER;
 
 pub(crate) trait Wake: Send + Sync {
     /// Ends one `wait`, now or when the next begins.
@@ -23,13 +23,13 @@ pub(crate) trait Driver: Wake {
 
 /// A timerfd and an eventfd under one epoll.
 #[derive(Debug)]
-pub(crate) struct Kernel {
+pub(crate) struct EpollDriver {
     epoll: Epoll,
     timer: TimerFd,
     bell: EventFd,
 }
 
-impl Kernel {
+impl EpollDriver {
     /// For threads that share the waiting: each event wakes one of them, once.
     pub(crate) fn edge_triggered() -> io::Result<Self> {
         Self::new(Interest::READABLE | Interest::EDGE)
@@ -52,13 +52,13 @@ impl Kernel {
     }
 }
 
-impl Wake for Kernel {
+impl Wake for EpollDriver {
     fn wake(&self) {
         self.bell.signal();
     }
 }
 
-impl Driver for Kernel {
+impl Driver for EpollDriver {
     #[inline]
     fn now(&self) -> u64 {
         monotonic_nanos()
@@ -77,7 +77,7 @@ impl Driver for Kernel {
     }
 }
 
-impl AsFd for Kernel {
+impl AsFd for EpollDriver {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.epoll.as_fd()
     }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::clock::after;
-use super::engine::Engine;
-use super::key::Key;
+use super::store::key::Key;
+use super::workers::engine::Engine;
 
 /// Cancels or moves a scheduled job, from any thread.
 ///
@@ -67,13 +67,13 @@ impl Timer {
     /// Like [`reschedule`](Self::reschedule), to `delay` from now. `Duration::MAX` means never.
     #[inline]
     pub fn reschedule_after(&self, delay: Duration) -> bool {
-        self.engine.agenda.prefetch(self.key);
+        self.engine.store.prefetch(self.key);
         self.engine.reschedule(self.key, after(delay))
     }
 
     /// Whether the job has a run still to come.
     pub fn is_pending(&self) -> bool {
-        self.engine.agenda.is_pending(self.key)
+        self.engine.store.is_pending(self.key)
     }
 
     /// Makes a handle that cancels the job when it is dropped.

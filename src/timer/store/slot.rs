@@ -1,14 +1,50 @@
-//! Where one job lives. Every decision about the job is one CAS on the slot's [`State`].
+//! Where one job lives. Every decision about the job is one CAS on the slot's [`State`], and that
+//! CAS is the linearization point of the call.
 //!
-//! The value belongs to whoever holds the slot's [`Lease`]. While the job waits nobody holds it,
-//! and the CAS that ends the wait hands it out.
+//! # States
+//!
+//! | `WAITING` | `RUNNING` | The job | Its value belongs to |
+//! |---|---|---|---|
+//! | 0 | 0 | is not published yet, or is over | the holder of the [`OwnedSlot`]; a free slot has none |
+//! | 1 | 0 | waits for `deadline` | nobody: the CAS that ends the wait hands it out |
+//! | 0 | 1 | is periodic, and in mid-run | the worker |
+//!
+//! # Transitions
+//!
+//! | Call | From | To | The caller then |
+//! |---|---|---|---|
+//! | `publish` | over | waiting, `FRESH`, `LISTED` | lists the slot |
+//! | `reschedule`, later | waiting | waiting | does nothing: the old heap entry comes first |
+//! | `reschedule`, earlier | waiting | waiting, `LISTED` | lists the slot |
+//! | `reschedule` | running | running, `MOVED` | does nothing: `resume` takes the deadline |
+//! | `claim`, one-shot | waiting | over | owns the slot: frees it and runs the job |
+//! | `claim`, `REPEATS` | waiting | running | owns the slot: runs the job in place |
+//! | `claim`, not due any more | waiting | waiting, `LISTED` | lists the slot |
+//! | `resume` | running | waiting, `LISTED` | lists the slot |
+//! | `resume` | over | over | still owns the slot, and frees it |
+//! | `stop` | waiting | over | owns the slot, and frees it |
+//! | `stop` | running | over | does nothing: the worker finds out in `resume` |
+//! | `unlist` | any | the same, less `LISTED` and `FRESH` | files a waiting job in the heap |
+//!
+//! To *list* a slot is to push it on the inbox, unless `LISTED` was set already, and to announce
+//! its deadline: see [`FollowUp`].
+//!
+//! # Invariants
+//!
+//! - A slot has at most one [`OwnedSlot`], so a job runs or is cancelled, and never both.
+//! - The state holds the job's serial number, and calls that take a [`Key`] compare it. So a stale
+//!   handle or heap entry cannot touch the slot's next job.
+//! - Only the thread that sets `LISTED` pushes the slot, and only the dispatcher clears it. So a
+//!   slot is in the inbox at most once.
+//! - A waiting job that can come due is `LISTED`, or the dispatcher or a worker has an entry for it
+//!   that is no later than its deadline. So no job is lost.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
-use super::clock::NEVER;
 use super::key::{Key, NO_SLOT};
-use super::wide::AtomicU128;
 use crate::sync::{AtomicU32, AtomicU64, UnsafeCell};
+use crate::timer::clock::NEVER;
+use crate::timer::wide::AtomicU128;
 
 /// The job waits for its deadline.
 const WAITING: u32 = 1;
@@ -114,7 +150,7 @@ impl FollowUp {
 
 pub(crate) enum Claim<'a, T> {
     /// The job is the caller's to run. The state is the one it waited in.
-    Won(Lease<'a, T>, State),
+    Won(OwnedSlot<'a, T>, State),
     /// It was pushed back after it was dispatched, and has to go round again.
     Postponed(FollowUp),
     Lost,
@@ -122,33 +158,33 @@ pub(crate) enum Claim<'a, T> {
 
 pub(crate) enum Stop<'a, T> {
     /// The job was waiting.
-    Removed(Lease<'a, T>, State),
+    Removed(OwnedSlot<'a, T>, State),
     /// A periodic job is running, and its worker will remove it afterwards.
     Flagged,
     TooLate,
 }
 
-pub(crate) struct Slot<T> {
+pub(crate) struct JobSlot<T> {
     /// Changes that can bring a job forward, or make it outlast a shutdown, are `SeqCst`. Their
-    /// partners are the second look in `Agenda::follow_up` and the sweep in `Agenda::evict_all`.
+    /// partners are the second look in `JobStore::follow_up` and the sweep in `JobStore::evict_all`.
     state: AtomicU128,
     pub(super) next_free: AtomicU32,
-    pub(super) next_listed: AtomicU32,
-    /// The time of this job's current reminder in the heap. Only the dispatcher touches it.
-    pub(super) reminder: AtomicU64,
+    pub(crate) next_listed: AtomicU32,
+    /// The time of this job's current entry in the heap. Only the dispatcher touches it.
+    pub(crate) filed_at: AtomicU64,
     value: UnsafeCell<Option<T>>,
 }
 
-// SAFETY: the value is only reached through a `Lease`, of which a slot has one at a time.
-unsafe impl<T: Send> Sync for Slot<T> {}
+// SAFETY: the value is only reached through an `OwnedSlot`, of which a slot has one at a time.
+unsafe impl<T: Send> Sync for JobSlot<T> {}
 
-impl<T> Slot<T> {
+impl<T> JobSlot<T> {
     pub(super) fn vacant() -> Self {
         Self {
             state: AtomicU128::new(0),
             next_free: AtomicU32::new(NO_SLOT),
             next_listed: AtomicU32::new(NO_SLOT),
-            reminder: AtomicU64::new(NEVER),
+            filed_at: AtomicU64::new(NEVER),
             value: UnsafeCell::new(None),
         }
     }
@@ -215,12 +251,12 @@ impl<T> Slot<T> {
                 Some(state.without(WAITING))
             }
         });
-        // Acquire pairs with `Lease::publish`. Release shows a `stop` that comes too late which
+        // Acquire pairs with `OwnedSlot::publish`. Release shows a `stop` that comes too late which
         // worker has the job.
         let before = self.state.fetch_update(AcqRel, Relaxed, change);
         match before.map(State::unpack) {
             Ok(state) if state.deadline > time => Claim::Postponed(FollowUp::of_listing(state)),
-            Ok(state) => Claim::Won(Lease { slot: self, key }, state),
+            Ok(state) => Claim::Won(OwnedSlot { slot: self, key }, state),
             Err(_) => Claim::Lost,
         }
     }
@@ -231,10 +267,10 @@ impl<T> Slot<T> {
         let change = on_state(|state| {
             (state.is_live(key) && wanted(state)).then(|| state.without(WAITING | RUNNING))
         });
-        // Pairs with `Lease::publish` for the value, and with `claim` for who runs the job.
+        // Pairs with `OwnedSlot::publish` for the value, and with `claim` for who runs the job.
         let before = self.state.fetch_update(Acquire, Acquire, change);
         match before.map(State::unpack) {
-            Ok(state) if state.is_waiting() => Stop::Removed(Lease { slot: self, key }, state),
+            Ok(state) if state.is_waiting() => Stop::Removed(OwnedSlot { slot: self, key }, state),
             Ok(_) => Stop::Flagged,
             Err(_) => Stop::TooLate,
         }
@@ -243,16 +279,16 @@ impl<T> Slot<T> {
 
 /// The sole right to a slot's value.
 #[must_use]
-pub(crate) struct Lease<'a, T> {
-    slot: &'a Slot<T>,
+pub(crate) struct OwnedSlot<'a, T> {
+    slot: &'a JobSlot<T>,
     key: Key,
 }
 
-impl<'a, T> Lease<'a, T> {
+impl<'a, T> OwnedSlot<'a, T> {
     /// # Safety
     /// The slot is new or has come off the free list, and the caller is the one who got it.
     #[inline]
-    pub(super) unsafe fn of_vacant(slot: &'a Slot<T>, key: Key) -> Self {
+    pub(super) unsafe fn of_vacant(slot: &'a JobSlot<T>, key: Key) -> Self {
         Self { slot, key }
     }
 
@@ -260,13 +296,13 @@ impl<'a, T> Lease<'a, T> {
         self.key
     }
 
-    pub(super) fn slot(&self) -> &'a Slot<T> {
+    pub(super) fn slot(&self) -> &'a JobSlot<T> {
         self.slot
     }
 
     #[inline]
     pub(crate) fn value<R>(&mut self, access: impl FnOnce(&mut Option<T>) -> R) -> R {
-        // SAFETY: this is the slot's only lease, and the CAS that granted it came after the last
+        // SAFETY: this is the slot's only owner, and the CAS that granted it came after the last
         // holder's accesses.
         (self.slot.value).with_mut(|value| access(unsafe { &mut *value }))
     }
@@ -289,14 +325,14 @@ impl<'a, T> Lease<'a, T> {
         if State::unpack(state.load(Acquire)).has(LISTED) {
             FollowUp::of_listing(State::unpack(state.swap(waiting, SeqCst)))
         } else {
-            // The push that follows orders this with a shutdown: see `Agenda::close`.
+            // The push that follows orders this with a shutdown: see `JobStore::close`.
             state.store(waiting, Release);
             FollowUp::List
         }
     }
 
     /// Makes a running job wait for `next_tick`, or for where it was moved meanwhile, and returns
-    /// that deadline. If it was stopped meanwhile, the lease comes back.
+    /// that deadline. If it was stopped meanwhile, the slot comes back.
     pub(crate) fn resume(self, next_tick: u64) -> Result<(u64, FollowUp), Self> {
         let deadline = |state: State| match state.has(MOVED) {
             true => state.deadline,

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-use super::tick::{Cadence, Tick};
+use crate::timer::tick::{Cadence, Tick};
 
 /// With the pointer to its functions, this makes a slot one cache line.
 type Storage = MaybeUninit<[u64; 3]>;
@@ -133,13 +133,13 @@ unsafe fn drop_as<V>(storage: *mut Storage) {
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
-    use crate::timer::slot::Slot;
+    use crate::timer::store::slot::JobSlot;
     use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
     #[test]
     fn a_slot_is_one_cache_line() {
-        assert!(size_of::<Slot<Job>>() <= 64);
+        assert!(size_of::<JobSlot<Job>>() <= 64);
     }
 
     #[test]

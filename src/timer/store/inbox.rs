@@ -12,9 +12,9 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 use crossbeam_utils::CachePadded;
 
 use super::backoff::Backoff;
-use super::clock::NEVER;
 use super::key::NO_SLOT;
 use crate::sync::{AtomicU32, AtomicU64, MODEL};
+use crate::timer::clock::NEVER;
 
 /// The dispatcher is woken for this many slots, so that no deadline finds a long backlog.
 const CROWD: u64 = if MODEL { 2 } else { 4096 };

@@ -1,34 +1,34 @@
 //! The owner of the heap. It files what the inbox brings and finds what is due.
 //!
-//! Nobody else touches the heap, so a reminder may be out of date: its job has been cancelled, or
-//! pushed back, or brought forward and given another. That is put right when the reminder comes to
+//! Nobody else touches the heap, so an entry may be out of date: its job has been cancelled, or
+//! pushed back, or brought forward and given another. That is put right when the entry comes to
 //! the top, or by a sweep. Each chore has a budget, so that none keeps a due job waiting.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::agenda::Agenda;
-use super::clock::NEVER;
-use super::heap::{Heap, Reminder};
-use super::inbox::Backlog;
-use super::key::{Key, NO_SLOT};
-use super::slot::Slot;
+use super::heap::{Heap, HeapEntry};
 use crate::sync::MODEL;
+use crate::timer::clock::NEVER;
+use crate::timer::store::inbox::Backlog;
+use crate::timer::store::job_store::JobStore;
+use crate::timer::store::key::{Key, NO_SLOT};
+use crate::timer::store::slot::JobSlot;
 
-/// How many slots or reminders a chore handles in one go.
+/// How many slots or entries a chore handles in one go.
 pub(crate) const BUDGET: usize = 256;
 
-/// The heap is swept when it has this many more than two reminders a job.
+/// The heap is swept when it has this many more than two entries a job.
 const SLACK: usize = if MODEL { 0 } else { 1024 };
 
-/// A postponed job's reminder is moved this many nanoseconds before its time at the earliest.
+/// A postponed job's entry is moved this many nanoseconds before its time at the earliest.
 /// Sooner would cost a heap operation for each postponement, and later a wake-up for each job.
 const LOOKAHEAD: u64 = 1_000_000;
 
 /// What the top of the heap says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Next {
-    /// This reminder has been removed, and its job may be claimed.
-    Due(Reminder),
+    /// This entry has been removed, and its job may be claimed.
+    Due(HeapEntry),
     /// Nothing in the heap is due before this time.
     At(u64),
     /// Call `collect`, and ask again.
@@ -41,14 +41,14 @@ pub(crate) struct Dispatcher {
     backlog: Backlog,
     /// The key of the next job to be submitted, as it was when the backlog was taken.
     horizon: Key,
-    /// The first reminder of a job from beyond the horizon. It may have come in a reused slot, ahead
+    /// The first entry of a job from beyond the horizon. It may have come in a reused slot, ahead
     /// of older jobs that are still in the inbox, so it waits for the next `collect`.
-    latecomer: Option<Reminder>,
-    /// A sweep has yet to look at the reminders before this position.
+    out_of_turn: Option<HeapEntry>,
+    /// A sweep has yet to look at the entries before this position.
     unswept: usize,
-    /// How many more reminders the sweep should find dead, if no job has twins.
+    /// How many more entries the sweep should find dead, if no job has duplicates.
     quota: usize,
-    /// The last sweep fell short of its quota, so this one parts twins.
+    /// The last sweep removed too few entries, so this one also looks for duplicates: see `sweep`.
     thorough: bool,
 }
 
@@ -59,7 +59,7 @@ impl Dispatcher {
             heap: Heap::with_capacity(preallocated as usize),
             backlog: Backlog { first, earliest },
             horizon: Key::NONE,
-            latecomer: None,
+            out_of_turn: None,
             unswept: 0,
             quota: 0,
             thorough: false,
@@ -67,26 +67,26 @@ impl Dispatcher {
     }
 
     /// Files some of the inbox, and sweeps some of the heap. Returns whether chores remain.
-    pub(crate) fn collect<T>(&mut self, agenda: &Agenda<T>) -> bool {
+    pub(crate) fn collect<T>(&mut self, store: &JobStore<T>) -> bool {
         if !self.has_backlog() {
-            let ledger = agenda.slab.ledger();
-            (self.horizon, self.latecomer) = (ledger.next.with_index(0), None);
-            self.backlog = agenda.inbox.take();
-            let reminders = self.heap.as_slice().len();
-            if ledger.held == 0 {
+            let header = store.slab.header();
+            (self.horizon, self.out_of_turn) = (header.next.with_index(0), None);
+            self.backlog = store.inbox.take();
+            let entries = self.heap.as_slice().len();
+            if header.held == 0 {
                 self.heap.clear();
-            } else if self.unswept == 0 && reminders > 2 * ledger.held as usize + SLACK {
+            } else if self.unswept == 0 && entries > 2 * header.held as usize + SLACK {
                 self.thorough = self.quota > 0;
-                (self.unswept, self.quota) = (reminders, reminders / 4);
+                (self.unswept, self.quota) = (entries, entries / 4);
             }
         }
         for _ in 0..BUDGET {
             if !self.has_backlog() {
                 break;
             }
-            self.file_first_of_backlog(agenda);
+            self.file_first_of_backlog(store);
         }
-        self.sweep(agenda);
+        self.sweep(store);
         self.has_backlog() || self.unswept > 0
     }
 
@@ -94,16 +94,16 @@ impl Dispatcher {
         self.backlog.first != NO_SLOT
     }
 
-    /// The time of the second reminder, which may be out of date.
+    /// The time of the second entry, which may be out of date.
     pub(crate) fn second(&self) -> Option<u64> {
-        self.heap.runners_up().map(|reminder| reminder.when).min()
+        self.heap.children_of_top().map(|entry| entry.when).min()
     }
 
     /// Looks at the top of the heap at the time `now`. Each removal is paid from `budget`.
     #[inline]
-    pub(crate) fn next<T>(&mut self, agenda: &Agenda<T>, now: u64, budget: &mut usize) -> Next {
+    pub(crate) fn next<T>(&mut self, store: &JobStore<T>, now: u64, budget: &mut usize) -> Next {
         while let Some(&top) = self.heap.as_slice().first() {
-            let slot = agenda.slab.slot(top.key.index());
+            let slot = store.slab.slot(top.key.index());
             let deadline = current_deadline(slot, top);
             let stands = deadline.is_some_and(|deadline| deadline <= top.when);
             let distance = top.when.saturating_sub(now);
@@ -114,11 +114,11 @@ impl Dispatcher {
             }
             *budget -= 1;
             self.heap.remove(0);
-            for next in self.heap.runners_up() {
-                agenda.prefetch(next.key);
+            for next in self.heap.children_of_top() {
+                store.prefetch(next.key);
             }
             if let Some(deadline) = deadline {
-                slot.reminder.store(NEVER, Relaxed);
+                slot.filed_at.store(NEVER, Relaxed);
                 if stands {
                     return Next::Due(top);
                 }
@@ -129,18 +129,18 @@ impl Dispatcher {
     }
 
     #[inline]
-    fn file_first_of_backlog<T>(&mut self, agenda: &Agenda<T>) {
+    fn file_first_of_backlog<T>(&mut self, store: &JobStore<T>) {
         let index = self.backlog.first;
-        let slot = agenda.slab.slot(index);
+        let slot = store.slab.slot(index);
         self.backlog.first = slot.next_listed.load(Relaxed);
         let state = slot.unlist();
         let (when, key) = (state.deadline, state.key(index));
         if state.is_fresh() {
-            slot.reminder.store(NEVER, Relaxed);
+            slot.filed_at.store(NEVER, Relaxed);
             if when != NEVER && !key.precedes(self.horizon) {
-                let reminder = Reminder { when, key };
-                let first = self.latecomer.filter(|first| first.precedes(reminder));
-                self.latecomer = first.or(Some(reminder));
+                let entry = HeapEntry { when, key };
+                let first = self.out_of_turn.filter(|first| first.precedes(entry));
+                self.out_of_turn = first.or(Some(entry));
             }
         }
         if state.is_waiting() {
@@ -148,49 +148,49 @@ impl Dispatcher {
         }
     }
 
-    /// Makes sure that the job has a reminder at `when` or before.
+    /// Makes sure that the job has an entry at `when` or before.
     #[inline]
-    fn file<T>(&mut self, slot: &Slot<T>, key: Key, when: u64) {
-        if when < slot.reminder.load(Relaxed) {
-            slot.reminder.store(when, Relaxed);
-            self.heap.push(Reminder { when, key });
+    fn file<T>(&mut self, slot: &JobSlot<T>, key: Key, when: u64) {
+        if when < slot.filed_at.load(Relaxed) {
+            slot.filed_at.store(when, Relaxed);
+            self.heap.push(HeapEntry { when, key });
         }
     }
 
     /// Whether a job that is not filed yet could come before `top`.
     #[inline]
-    fn may_be_overtaken(&self, top: Reminder) -> bool {
+    fn may_be_overtaken(&self, top: HeapEntry) -> bool {
         self.has_backlog() && self.backlog.earliest <= top.when
-            || self.latecomer.is_some_and(|first| !top.precedes(first))
+            || self.out_of_turn.is_some_and(|first| !top.precedes(first))
     }
 
-    /// Removes dead reminders, from the leaves up. It outpaces filing, so the heap stays bounded.
+    /// Removes dead entries, from the leaves up. It outpaces filing, so the heap stays bounded.
     ///
-    /// A job that is brought forward and then returns to its old deadline revives the reminder that
-    /// it left there, and has twins that all look current. Moving one by a nanosecond ends the rest.
-    fn sweep<T>(&mut self, agenda: &Agenda<T>) {
+    /// A job that is brought forward and then returns to its old deadline revives the entry that
+    /// it left there, and has duplicates that all look current. Moving one by a nanosecond ends the rest.
+    fn sweep<T>(&mut self, store: &JobStore<T>) {
         let end = self.unswept.min(self.heap.as_slice().len());
         self.unswept = end.saturating_sub(4 * BUDGET);
         for position in (self.unswept..end).rev() {
-            let reminder = self.heap.as_slice()[position];
-            let slot = agenda.slab.slot(reminder.key.index());
-            if current_deadline(slot, reminder).is_none() {
+            let entry = self.heap.as_slice()[position];
+            let slot = store.slab.slot(entry.key.index());
+            if current_deadline(slot, entry).is_none() {
                 self.heap.remove(position);
                 self.quota = self.quota.saturating_sub(1);
-            } else if self.thorough && reminder.when > 0 {
+            } else if self.thorough && entry.when > 0 {
                 self.heap.remove(position);
-                self.file(slot, reminder.key, reminder.when - 1);
+                self.file(slot, entry.key, entry.when - 1);
             }
         }
     }
 }
 
-/// The deadline of the job in `slot`, if `reminder` is its current one. A running job has none
+/// The deadline of the job in `slot`, if `entry` is its current one. A running job has none
 /// until it resumes, so that is `NEVER`.
 #[inline]
-fn current_deadline<T>(slot: &Slot<T>, reminder: Reminder) -> Option<u64> {
+fn current_deadline<T>(slot: &JobSlot<T>, entry: HeapEntry) -> Option<u64> {
     let state = slot.peek();
-    let current = state.is_live(reminder.key) && slot.reminder.load(Relaxed) == reminder.when;
+    let current = state.is_live(entry.key) && slot.filed_at.load(Relaxed) == entry.when;
     current.then(|| match state.is_waiting() {
         true => state.deadline,
         false => NEVER,
@@ -200,31 +200,31 @@ fn current_deadline<T>(slot: &Slot<T>, reminder: Reminder) -> Option<u64> {
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
-    use crate::timer::driver::Kernel;
+    use crate::timer::dispatch::driver::EpollDriver;
     use std::sync::Weak;
 
     #[test]
     fn returning_to_the_same_deadline_does_not_grow_the_heap() {
         const JOBS: usize = 4000;
         const FAR: u64 = 1 << 60;
-        let agenda = Agenda::new(JOBS as u32, 0, Weak::<Kernel>::new());
+        let store = JobStore::new(JOBS as u32, 0, Weak::<EpollDriver>::new());
         let submit = |_| {
-            let mut lease = agenda.slab.acquire().unwrap();
-            let key = lease.key();
-            lease.fill(());
-            agenda.submit(lease, FAR, false);
+            let mut owned = store.slab.acquire().unwrap();
+            let key = owned.key();
+            owned.fill(());
+            store.submit(owned, FAR, false);
             key
         };
         let keys: Vec<Key> = (0..JOBS).map(submit).collect();
         let mut dispatcher = Dispatcher::new(0);
-        while dispatcher.collect(&agenda) {}
+        while dispatcher.collect(&store) {}
         let next =
-            |dispatcher: &mut Dispatcher, now| dispatcher.next(&agenda, now, &mut { JOBS * 20 });
+            |dispatcher: &mut Dispatcher, now| dispatcher.next(&store, now, &mut { JOBS * 20 });
 
         for batch in keys.chunks(BUDGET / 2).cycle().take(500) {
-            assert!(batch.iter().all(|&key| agenda.reschedule(key, 1)));
-            dispatcher.collect(&agenda);
-            assert!(batch.iter().all(|&key| agenda.reschedule(key, FAR)));
+            assert!(batch.iter().all(|&key| store.reschedule(key, 1)));
+            dispatcher.collect(&store);
+            assert!(batch.iter().all(|&key| store.reschedule(key, FAR)));
             assert!(matches!(next(&mut dispatcher, 1), Next::At(_)));
             assert!(dispatcher.heap.as_slice().len() < 4 * JOBS);
         }
@@ -232,7 +232,7 @@ mod tests {
         for key in keys {
             assert_eq!(
                 next(&mut dispatcher, FAR),
-                Next::Due(Reminder { when: FAR, key })
+                Next::Due(HeapEntry { when: FAR, key })
             );
         }
         assert_eq!(next(&mut dispatcher, FAR), Next::At(NEVER));

@@ -1,4 +1,4 @@
-//! What a scheduler's handles and threads share: an agenda of closures, and everything that
+//! What a scheduler's handles and threads share: a store of closures, and everything that
 //! surrounds running or dropping one.
 
 use std::any::Any;
@@ -10,20 +10,20 @@ use std::sync::{Mutex, PoisonError};
 
 use crossbeam_utils::CachePadded;
 
-use super::agenda::Agenda;
-use super::clock::{Epoch, NEVER};
-use super::heap::Reminder;
+use super::event_count::EventCount;
 use super::job::Job;
-use super::key::Key;
-use super::observer::Observers;
 use super::pool::Work;
-use super::report::{Counters, ShutdownReport, Stats};
-use super::signal::Signal;
-use super::slab::{Ending, Refusal};
-use super::slot::{Lease, State, Stop};
 use crate::rt::JoinHandle;
 use crate::sync::AtomicU64;
 use crate::sys::event::monotonic_nanos;
+use crate::timer::clock::{Epoch, NEVER};
+use crate::timer::dispatch::heap::HeapEntry;
+use crate::timer::observer::Observers;
+use crate::timer::report::{Counters, ShutdownReport, Stats};
+use crate::timer::store::job_store::JobStore;
+use crate::timer::store::key::Key;
+use crate::timer::store::slab::{Ending, Refusal};
+use crate::timer::store::slot::{OwnedSlot, State, Stop};
 
 pub(crate) type PanicHandler = std::sync::Arc<dyn Fn(Box<dyn Any + Send>) + Send + Sync>;
 
@@ -33,7 +33,7 @@ thread_local! {
 }
 
 /// What one thread shows the others. Only that thread writes it.
-struct Bench {
+struct WorkerState {
     /// The key of the job that it is running or about to claim. Clearing it is `SeqCst`, as
     /// `run_ended` needs.
     running: AtomicU64,
@@ -41,84 +41,84 @@ struct Bench {
 }
 
 pub(crate) struct Engine {
-    pub(crate) agenda: Agenda<Job>,
+    pub(crate) store: JobStore<Job>,
     pub(crate) epoch: Epoch,
     pub(crate) observers: Observers,
     pub(crate) threads: Mutex<Vec<JoinHandle<()>>>,
     counters: CachePadded<Counters>,
-    benches: Box<[CachePadded<Bench>]>,
-    slot_freed: Signal,
-    run_ended: Signal,
+    workers: Box<[CachePadded<WorkerState>]>,
+    slot_freed: EventCount,
+    run_ended: EventCount,
     enqueue_timeout: u64,
     on_panic: Option<PanicHandler>,
 }
 
 impl Engine {
     pub(crate) fn new(
-        agenda: Agenda<Job>,
+        store: JobStore<Job>,
         threads: usize,
         enqueue_timeout: u64,
         on_panic: Option<PanicHandler>,
     ) -> Self {
-        let bench = |_| {
+        let worker = |_| {
             let (running, runs) = (AtomicU64::new(Key::NONE.bits()), AtomicU64::new(0));
-            CachePadded::new(Bench { running, runs })
+            CachePadded::new(WorkerState { running, runs })
         };
         Self {
-            agenda,
+            store,
             epoch: Epoch::now(),
             observers: Observers::default(),
             threads: Mutex::default(),
             counters: CachePadded::default(),
-            benches: (0..threads).map(bench).collect(),
-            slot_freed: Signal::default(),
-            run_ended: Signal::default(),
+            workers: (0..threads).map(worker).collect(),
+            slot_freed: EventCount::default(),
+            run_ended: EventCount::default(),
             enqueue_timeout,
             on_panic,
         }
     }
 
     /// Marks the calling thread as this engine's, so that it never waits for itself.
-    pub(crate) fn enrol(&self, thread: usize) {
+    pub(crate) fn register_thread(&self, thread: usize) {
         MEMBERSHIP.set((self, thread));
     }
 
     /// Takes a slot for a new job. If none is free and the caller is `patient`, waits for one.
     #[inline]
-    pub(crate) fn admit(&self, patient: bool) -> Result<Lease<'_, Job>, Refusal> {
-        let admitted = self.agenda.slab.acquire();
+    pub(crate) fn admit(&self, patient: bool) -> Result<OwnedSlot<'_, Job>, Refusal> {
+        let admitted = self.store.slab.acquire();
         admitted.or_else(|refusal| self.admit_later(refusal, patient))
     }
 
     #[cold]
-    fn admit_later(&self, refusal: Refusal, patient: bool) -> Result<Lease<'_, Job>, Refusal> {
+    fn admit_later(&self, refusal: Refusal, patient: bool) -> Result<OwnedSlot<'_, Job>, Refusal> {
         let mut admitted = Err(refusal);
         if patient && self.enqueue_timeout > 0 {
             let deadline = monotonic_nanos().saturating_add(self.enqueue_timeout);
-            let retry = || self.agenda.slab.acquire_unless_full();
+            let retry = || self.store.slab.acquire_unless_full();
             admitted = self.slot_freed.wait(deadline, retry).unwrap_or(admitted);
         }
         admitted.inspect_err(|_| _ = self.counters.rejected.fetch_add(1, Relaxed))
     }
 
     #[inline]
-    pub(crate) fn submit(&self, lease: Lease<'_, Job>, deadline: u64, repeats: bool) {
-        let key = lease.key();
-        self.agenda.submit(lease, deadline, repeats);
+    pub(crate) fn submit(&self, owned: OwnedSlot<'_, Job>, deadline: u64, repeats: bool) {
+        let key = owned.key();
+        self.store.submit(owned, deadline, repeats);
         self.evict_if_doomed(key);
     }
 
     #[inline]
     pub(crate) fn reschedule(&self, key: Key, deadline: u64) -> bool {
-        let moved = self.agenda.reschedule(key, deadline);
+        let moved = self.store.reschedule(key, deadline);
         self.evict_if_doomed(key);
         moved
     }
 
     #[inline]
     pub(crate) fn cancel(&self, key: Key) -> bool {
-        match self.agenda.cancel(key) {
-            Stop::Removed(lease, _) => self.discard(lease, Ending::Cancelled),
+        match self.store.cancel(key) {
+            Stop::Removed(owned, _) => self.discard(owned, Ending::Cancelled),
             Stop::Flagged => _ = self.counters.cancelled_running.fetch_add(1, Relaxed),
             Stop::TooLate => return false,
         }
@@ -135,19 +135,19 @@ impl Engine {
 
     pub(crate) fn runs_elsewhere(&self, key: Key) -> bool {
         let own = self.own_thread();
-        let mut others = (self.benches.iter().enumerate()).filter(|bench| Some(bench.0) != own);
-        // SeqCst, like the swap that ends a run, as `Signal` requires.
-        // Loom cannot see this: `run_ended` sleeps in the kernel, so `Signal` is modelled apart.
-        others.any(|(_, bench)| bench.running.load(SeqCst) == key.bits())
+        let mut others = (self.workers.iter().enumerate()).filter(|worker| Some(worker.0) != own);
+        // SeqCst, like the swap that ends a run, as `EventCount` requires.
+        // Loom cannot see this: `run_ended` sleeps in the kernel, so `EventCount` is modelled apart.
+        others.any(|(_, worker)| worker.running.load(SeqCst) == key.bits())
     }
 
     /// Refuses new jobs, drops those that are periodic or due after `cutoff()`, and joins the
     /// threads unless the caller is one of them.
     pub(crate) fn shut_down(&self, cutoff: impl FnOnce() -> u64) -> ShutdownReport {
-        self.agenda.close(cutoff);
+        self.store.close(cutoff);
         self.slot_freed.notify();
-        for (lease, state) in self.agenda.evict_all() {
-            self.discard_evicted(lease, state);
+        for (owned, state) in self.store.evict_all() {
+            self.discard_evicted(owned, state);
         }
         if self.own_thread().is_none() {
             // The lock keeps a second caller here until the threads are gone.
@@ -167,10 +167,10 @@ impl Engine {
     }
 
     pub(crate) fn stats(&self) -> Stats {
-        let runs = self.benches.iter().map(|bench| bench.runs.load(Relaxed));
-        let (slab, counters) = (&self.agenda.slab, &self.counters);
+        let runs = self.workers.iter().map(|worker| worker.runs.load(Relaxed));
+        let (slab, counters) = (&self.store.slab, &self.counters);
         Stats {
-            pending: slab.ledger().held.into(),
+            pending: slab.header().held.into(),
             run: runs.sum(),
             cancelled: slab.cancelled() + counters.cancelled_running.load(Relaxed),
             rejected: counters.rejected.load(Relaxed),
@@ -186,27 +186,27 @@ impl Engine {
 
     #[inline]
     fn evict_if_doomed(&self, key: Key) {
-        if let Some((lease, state)) = self.agenda.evict(key) {
-            self.discard_evicted(lease, state);
+        if let Some((owned, state)) = self.store.evict(key) {
+            self.discard_evicted(owned, state);
         }
     }
 
     #[cold]
-    fn discard_evicted(&self, lease: Lease<'_, Job>, state: State) {
+    fn discard_evicted(&self, owned: OwnedSlot<'_, Job>, state: State) {
         // Counted while the slot still keeps the threads alive, so that every report has it.
         self.counters.count_eviction(state.repeats());
-        self.discard(lease, Ending::Other);
+        self.discard(owned, Ending::Other);
     }
 
     #[inline]
-    fn discard(&self, lease: Lease<'_, Job>, ending: Ending) {
-        let job = self.vacate(lease, ending);
+    fn discard(&self, owned: OwnedSlot<'_, Job>, ending: Ending) {
+        let job = self.vacate(owned, ending);
         self.contain(|| drop(job));
     }
 
     #[inline]
-    fn vacate(&self, lease: Lease<'_, Job>, ending: Ending) -> Job {
-        let job = self.agenda.vacate(lease, ending);
+    fn vacate(&self, owned: OwnedSlot<'_, Job>, ending: Ending) -> Job {
+        let job = self.store.vacate(owned, ending);
         self.slot_freed.notify();
         job
     }
@@ -244,9 +244,9 @@ impl Engine {
     }
 
     /// Runs one tick. Returns whether the dispatcher has to hear of the next.
-    fn run_tick(&self, mut lease: Lease<'_, Job>, due: u64) -> bool {
-        let key = lease.key();
-        let next = lease.value(|job| {
+    fn run_tick(&self, mut owned: OwnedSlot<'_, Job>, due: u64) -> bool {
+        let key = owned.key();
+        let next = owned.value(|job| {
             let job = job.as_mut()?.as_repeating()?;
             let tick = job.cadence.begin(&self.epoch, due, monotonic_nanos());
             if tick.missed() > 0 {
@@ -257,15 +257,15 @@ impl Engine {
         });
         if next.is_none() {
             // It ends as if it had been cancelled during the run.
-            let _ = self.agenda.cancel(key);
+            let _ = self.store.cancel(key);
         }
-        match self.agenda.resume(lease, next.unwrap_or(NEVER)) {
+        match self.store.resume(owned, next.unwrap_or(NEVER)) {
             Ok(wake_dispatcher) => {
                 self.evict_if_doomed(key);
                 wake_dispatcher
             }
-            Err(lease) => {
-                self.discard(lease, Ending::Other);
+            Err(owned) => {
+                self.discard(owned, Ending::Other);
                 false
             }
         }
@@ -275,29 +275,29 @@ impl Engine {
 impl Work for Engine {
     type Job = Job;
 
-    fn agenda(&self) -> &Agenda<Job> {
-        &self.agenda
+    fn store(&self) -> &JobStore<Job> {
+        &self.store
     }
 
     #[inline]
-    fn run(&self, thread: usize, due: Reminder) -> bool {
-        let bench = &self.benches[thread];
+    fn run(&self, thread: usize, due: HeapEntry) -> bool {
+        let worker = &self.workers[thread];
         // The claim publishes this to a `cancel` that comes too late.
-        bench.running.store(due.key.bits(), Relaxed);
+        worker.running.store(due.key.bits(), Relaxed);
         let mut wake_dispatcher = false;
-        if let Some((lease, state)) = self.agenda.claim(due) {
-            bench.runs.store(bench.runs.load(Relaxed) + 1, Relaxed);
+        if let Some((owned, state)) = self.store.claim(due) {
+            worker.runs.store(worker.runs.load(Relaxed) + 1, Relaxed);
             if state.repeats() {
-                wake_dispatcher = self.run_tick(lease, state.deadline);
+                wake_dispatcher = self.run_tick(owned, state.deadline);
             } else {
                 // The slot is freed first, so that a job can always schedule its successor.
-                let job = self.vacate(lease, Ending::Other);
+                let job = self.vacate(owned, Ending::Other);
                 self.observed(state.deadline, || job.run());
             }
         }
         // A swap for the same reason as in `Inbox::set_alarm`.
         // Loom cannot see this: as in `runs_elsewhere`.
-        bench.running.swap(Key::NONE.bits(), SeqCst);
+        worker.running.swap(Key::NONE.bits(), SeqCst);
         self.run_ended.notify();
         wake_dispatcher
     }

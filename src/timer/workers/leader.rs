@@ -1,29 +1,29 @@
-//! What the threads of a pool share out: the dispatcher's role, and the permits to run jobs.
+//! The leader/followers pattern: one thread at a time dispatches, and a few may run jobs.
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 
 use crate::sync::{AtomicUsize, UnsafeCell};
 
-/// A lock that nobody waits for. A thread that finds it taken leaves its errand to the holder.
-pub(crate) struct Role<T> {
+/// A lock that nobody waits for. A thread that finds it taken leaves its work to the leader.
+pub(crate) struct Leadership<T> {
     /// Zero if free, and otherwise the holder plus the threads that it has turned away.
     callers: AtomicUsize,
     state: UnsafeCell<T>,
 }
 
 // SAFETY: one thread at a time reaches the state.
-unsafe impl<T: Send> Sync for Role<T> {}
+unsafe impl<T: Send> Sync for Leadership<T> {}
 
-impl<T> Role<T> {
+impl<T> Leadership<T> {
     pub(crate) fn new(state: T) -> Self {
         let (callers, state) = (AtomicUsize::new(0), UnsafeCell::new(state));
         Self { callers, state }
     }
 
-    /// Plays one `round`, unless another thread holds the role. Returns whether the caller owes
+    /// Does one `round` as the leader, unless another thread is that. Returns whether the caller owes
     /// another, because the round said so or because somebody was turned away during it.
     #[must_use]
-    pub(crate) fn play(&self, round: impl FnOnce(&mut T) -> bool) -> bool {
+    pub(crate) fn lead(&self, round: impl FnOnce(&mut T) -> bool) -> bool {
         // Acquires the state from the last holder's swap. Pairs with itself for the news that a
         // thread brought when it was turned away, which is read in the next round.
         if self.callers.fetch_add(1, AcqRel) != 0 {

@@ -10,9 +10,9 @@ use crossbeam_utils::CachePadded;
 use super::backoff::Backoff;
 use super::chunks::Chunks;
 use super::key::{Key, NO_SLOT};
-use super::slot::{Lease, Slot};
-use super::wide::AtomicU128;
+use super::slot::{JobSlot, OwnedSlot};
 use crate::sync::{AtomicU64, MODEL};
+use crate::timer::wide::AtomicU128;
 
 /// How many cancels pass between updates of their whole count.
 const RECORD_EVERY: u32 = if MODEL { 1 } else { 1 << 16 };
@@ -31,9 +31,9 @@ pub(crate) enum Ending {
     Other,
 }
 
-/// The slab's books at one moment.
+/// All of the slab's mutable state, as it was at one moment.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Ledger {
+pub(crate) struct SlabHeader {
     /// The next serial number, over the first free slot. The number guards the list against ABA.
     pub(crate) next: Key,
     /// How many slots are in use. When none is free, that is also the first index never used.
@@ -43,7 +43,7 @@ pub(crate) struct Ledger {
     closed: bool,
 }
 
-impl Ledger {
+impl SlabHeader {
     /// Whether the slab is empty for good.
     #[inline]
     pub(crate) fn is_finished(self) -> bool {
@@ -69,8 +69,8 @@ impl Ledger {
 }
 
 pub(crate) struct Slab<T> {
-    ledger: CachePadded<AtomicU128>,
-    slots: Chunks<Slot<T>>,
+    header: CachePadded<AtomicU128>,
+    slots: Chunks<JobSlot<T>>,
     capacity: u32,
     /// The whole count of cancelled jobs, as of not long ago.
     cancelled: AtomicU64,
@@ -81,16 +81,16 @@ impl<T> Slab<T> {
     pub(crate) fn new(capacity: u32, preallocated: u32) -> Self {
         let slots = Chunks::new(capacity);
         for index in 0..preallocated {
-            slots.get_or_grow(index, Slot::vacant);
+            slots.get_or_grow(index, JobSlot::vacant);
         }
-        let ledger = Ledger {
+        let header = SlabHeader {
             next: Key::new(0, NO_SLOT),
             held: 0,
             cancelled: 0,
             closed: false,
         };
         Self {
-            ledger: CachePadded::new(AtomicU128::new(ledger.pack())),
+            header: CachePadded::new(AtomicU128::new(header.pack())),
             slots,
             capacity,
             cancelled: AtomicU64::new(0),
@@ -99,27 +99,27 @@ impl<T> Slab<T> {
 
     /// The slot at an index that has been handed out.
     #[inline]
-    pub(crate) fn slot(&self, index: u32) -> &Slot<T> {
+    pub(crate) fn slot(&self, index: u32) -> &JobSlot<T> {
         self.slots.get(index).expect("a slot in use has its chunk")
     }
 
-    pub(crate) fn slots(&self) -> impl Iterator<Item = (u32, &Slot<T>)> {
+    pub(crate) fn slots(&self) -> impl Iterator<Item = (u32, &JobSlot<T>)> {
         self.slots.iter()
     }
 
     /// `SeqCst`, like `release` and `close`, for threads that check it and then sleep.
     #[inline]
-    pub(crate) fn ledger(&self) -> Ledger {
-        Ledger::unpack(self.ledger.load(SeqCst))
+    pub(crate) fn header(&self) -> SlabHeader {
+        SlabHeader::unpack(self.header.load(SeqCst))
     }
 
     #[inline]
-    pub(crate) fn acquire(&self) -> Result<Lease<'_, T>, Refusal> {
+    pub(crate) fn acquire(&self) -> Result<OwnedSlot<'_, T>, Refusal> {
         let mut backoff = Backoff::new();
         loop {
             // Pairs with `release`, for the link and for the last tenant's use of the value. No
-            // ledger comes twice, so a CAS that succeeds has nothing more to acquire.
-            let seen = self.ledger();
+            // header comes twice, so a CAS that succeeds has nothing more to acquire.
+            let seen = self.header();
             if seen.closed {
                 return Err(Refusal::Closed);
             } else if seen.held == self.capacity {
@@ -129,16 +129,16 @@ impl<T> Slab<T> {
                 NO_SLOT => (seen.held, NO_SLOT),
                 first => (first, self.slot(first).next_free.load(Relaxed)),
             };
-            let next = Ledger {
+            let next = SlabHeader {
                 next: seen.next.successor().with_index(first_free),
                 held: seen.held + 1,
                 ..seen
             };
-            match (self.ledger).compare_exchange(seen.pack(), next.pack(), Relaxed, Relaxed) {
+            match (self.header).compare_exchange(seen.pack(), next.pack(), Relaxed, Relaxed) {
                 Ok(_) => {
-                    let slot = self.slots.get_or_grow(index, Slot::vacant);
+                    let slot = self.slots.get_or_grow(index, JobSlot::vacant);
                     // SAFETY: the CAS gave this index to this thread alone.
-                    return Ok(unsafe { Lease::of_vacant(slot, seen.next.with_index(index)) });
+                    return Ok(unsafe { OwnedSlot::of_vacant(slot, seen.next.with_index(index)) });
                 }
                 Err(_) => backoff.spin(),
             }
@@ -146,24 +146,24 @@ impl<T> Slab<T> {
     }
 
     /// `acquire` for a caller that waits for room: `None` means "not yet".
-    pub(crate) fn acquire_unless_full(&self) -> Option<Result<Lease<'_, T>, Refusal>> {
+    pub(crate) fn acquire_unless_full(&self) -> Option<Result<OwnedSlot<'_, T>, Refusal>> {
         Some(self.acquire()).filter(|outcome| !matches!(outcome, Err(Refusal::Full)))
     }
 
-    /// Frees a slot of this slab whose job is over, and returns the books after that.
+    /// Frees a slot of this slab whose job is over, and returns the header after that.
     #[inline]
-    pub(crate) fn release(&self, lease: Lease<'_, T>, ending: Ending) -> Ledger {
+    pub(crate) fn release(&self, owned: OwnedSlot<'_, T>, ending: Ending) -> SlabHeader {
         let (cancelled, mut backoff) = (ending == Ending::Cancelled, Backoff::new());
         loop {
-            let seen = Ledger::unpack(self.ledger.load(Relaxed));
-            lease.slot().next_free.store(seen.next.index(), Relaxed);
-            let next = Ledger {
-                next: seen.next.with_index(lease.key().index()),
+            let seen = SlabHeader::unpack(self.header.load(Relaxed));
+            owned.slot().next_free.store(seen.next.index(), Relaxed);
+            let next = SlabHeader {
+                next: seen.next.with_index(owned.key().index()),
                 held: seen.held - 1,
                 cancelled: seen.cancelled.wrapping_add(cancelled.into()),
                 ..seen
             };
-            match (self.ledger).compare_exchange(seen.pack(), next.pack(), SeqCst, Relaxed) {
+            match (self.header).compare_exchange(seen.pack(), next.pack(), SeqCst, Relaxed) {
                 Ok(_) if cancelled && next.cancelled.is_multiple_of(RECORD_EVERY) => {
                     self.record_cancelled()
                 }
@@ -179,13 +179,13 @@ impl<T> Slab<T> {
 
     /// How many slots have been released as `Cancelled`.
     pub(crate) fn cancelled(&self) -> u64 {
-        // Pairs with `record_cancelled`, so that the ledger is no older than the record.
+        // Pairs with `record_cancelled`, so that the header is no older than the record.
         let recorded = self.cancelled.load(Acquire);
-        let low_half = Ledger::unpack(self.ledger.load(Relaxed)).cancelled;
+        let low_half = SlabHeader::unpack(self.header.load(Relaxed)).cancelled;
         recorded + u64::from(low_half.wrapping_sub(recorded as u32))
     }
 
-    /// Keeps the whole count well within one wrap of the ledger's half.
+    /// Keeps the whole count well within one wrap of the header's half.
     #[cold]
     fn record_cancelled(&self) {
         self.cancelled.fetch_max(self.cancelled(), Release);
@@ -194,11 +194,11 @@ impl<T> Slab<T> {
     /// Makes every later `acquire` fail.
     pub(crate) fn close(&self) {
         let close = |bits| {
-            let mut ledger = Ledger::unpack(bits);
-            ledger.closed = true;
-            Some(ledger.pack())
+            let mut header = SlabHeader::unpack(bits);
+            header.closed = true;
+            Some(header.pack())
         };
-        let _ = self.ledger.fetch_update(SeqCst, Relaxed, close);
+        let _ = self.header.fetch_update(SeqCst, Relaxed, close);
     }
 }
 
@@ -209,16 +209,16 @@ mod tests {
     #[test]
     fn the_counts_carry_on_past_their_bits_in_the_ledger() {
         let (slab, start) = (Slab::<()>::new(1, 0), u32::MAX - 100_000);
-        let ledger = Ledger {
+        let header = SlabHeader {
             next: Key::new((1 << 38) - 10, NO_SLOT),
             cancelled: start,
-            ..slab.ledger()
+            ..slab.header()
         };
-        slab.ledger.store(ledger.pack(), Relaxed);
+        slab.header.store(header.pack(), Relaxed);
         for count in 1..200_000 {
-            let before = slab.ledger().next;
+            let before = slab.header().next;
             slab.release(slab.acquire().unwrap(), Ending::Cancelled);
-            assert!(before.precedes(slab.ledger().next));
+            assert!(before.precedes(slab.header().next));
             assert_eq!(slab.cancelled(), u64::from(start) + count);
         }
     }

@@ -1,4 +1,4 @@
-//! Blocking until a condition holds, where those who make it hold must not take a lock.
+//! An eventcount: blocking until a condition holds, where those who make it hold take no lock.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
@@ -6,7 +6,7 @@ use crate::sync::AtomicU32;
 use crate::sys::event::Futex;
 
 /// A counter that threads can sleep on.
-pub(crate) trait Gate: Default {
+pub(crate) trait WaitWord: Default {
     /// Whoever sees a new turn also sees what came before the `advance`.
     fn turn(&self) -> u32;
     /// Sleeps while it is still `turn`, or less. Returns false if `deadline` has passed.
@@ -15,7 +15,7 @@ pub(crate) trait Gate: Default {
     fn advance(&self);
 }
 
-impl Gate for Futex {
+impl WaitWord for Futex {
     fn turn(&self) -> u32 {
         self.value()
     }
@@ -32,19 +32,19 @@ impl Gate for Futex {
 /// A waiter counts itself and then checks the condition. A notifier changes the condition and then
 /// reads the count. Each does both with `SeqCst`, so one of them sees the other.
 #[derive(Default)]
-pub(crate) struct Signal<G = Futex> {
+pub(crate) struct EventCount<G = Futex> {
     waiters: AtomicU32,
-    gate: G,
+    word: G,
 }
 
-impl<G: Gate> Signal<G> {
+impl<G: WaitWord> EventCount<G> {
     /// Returns the first `Some` from `check`, or `None` once `deadline` has passed.
     pub(crate) fn wait<R>(&self, deadline: u64, mut check: impl FnMut() -> Option<R>) -> Option<R> {
         self.waiters.fetch_add(1, SeqCst);
         let outcome = loop {
-            let turn = self.gate.turn();
+            let turn = self.word.turn();
             let outcome = check();
-            if outcome.is_some() || !self.gate.sleep(turn, deadline) {
+            if outcome.is_some() || !self.word.sleep(turn, deadline) {
                 break outcome;
             }
         };
@@ -55,7 +55,7 @@ impl<G: Gate> Signal<G> {
     #[inline]
     pub(crate) fn notify(&self) {
         if self.waiters.load(SeqCst) > 0 {
-            self.gate.advance();
+            self.word.advance();
         }
     }
 }

@@ -1,6 +1,7 @@
-//! Waking early by as much as a wake-up takes, and spinning for the rest.
+//! Waking early by as much as a wake-up takes, and spinning for the rest. How early is the *lead*.
+//! A token bucket, the *credit*, limits the spinning.
 
-use super::clock::NEVER;
+use crate::timer::clock::NEVER;
 
 /// The longest lead, in nanoseconds.
 const MAX_LEAD: u32 = 100_000;
@@ -16,13 +17,13 @@ const WINDOW: usize = 16;
 
 /// How to wait for a deadline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Plan {
+pub(crate) enum WaitStep {
     SleepUntil(u64),
     Spin,
 }
 
 #[derive(Debug)]
-pub(crate) struct Lead {
+pub(crate) struct EarlyWake {
     enabled: bool,
     /// Recent wake-up delays, newest first.
     delays: [u32; WINDOW],
@@ -41,7 +42,7 @@ pub(crate) struct Lead {
     credited_at: u64,
 }
 
-impl Lead {
+impl EarlyWake {
     pub(crate) fn new(enabled: bool) -> Self {
         Self {
             enabled,
@@ -58,10 +59,10 @@ impl Lead {
     }
 
     /// How to wait for `deadline`, which is after `now`, for a thread that `may_spin`.
-    pub(crate) fn plan(&mut self, now: u64, deadline: u64, may_spin: bool) -> Plan {
+    pub(crate) fn plan(&mut self, now: u64, deadline: u64, may_spin: bool) -> WaitStep {
         if !self.enabled || deadline == NEVER {
             self.sleeping = false;
-            return Plan::SleepUntil(deadline);
+            return WaitStep::SleepUntil(deadline);
         }
         let earned = now.saturating_sub(self.credited_at) / SPIN_SHARE;
         self.credit = self.credit.saturating_add_unsigned(earned).min(MAX_CREDIT);
@@ -75,12 +76,12 @@ impl Lead {
         if self.wake_at <= now {
             if may_spin {
                 self.sleeping = false;
-                return Plan::Spin;
+                return WaitStep::Spin;
             }
             self.wake_at = deadline;
         }
         self.sleeping = true;
-        Plan::SleepUntil(self.wake_at)
+        WaitStep::SleepUntil(self.wake_at)
     }
 
     /// For a thread that has woken early at `now`: when to wake for the `next` deadline after the
@@ -136,7 +137,7 @@ mod tests {
     /// Waits for `count` deadlines `gap` apart, with wake-ups that take `delay`. Returns each
     /// lateness, and the share of the time spent spinning.
     fn simulate(
-        lead: &mut Lead,
+        lead: &mut EarlyWake,
         count: u64,
         gap: u64,
         mut delay: impl FnMut() -> u64,
@@ -145,12 +146,12 @@ mod tests {
         for deadline in (1..=count).map(|tick| tick * gap) {
             while now < deadline {
                 match lead.plan(now, deadline, true) {
-                    Plan::SleepUntil(time) => {
+                    WaitStep::SleepUntil(time) => {
                         assert!(now < time && time <= deadline);
                         now = time + delay();
                         lead.woke(now);
                     }
-                    Plan::Spin => {
+                    WaitStep::Spin => {
                         lead.spun(deadline - now);
                         spun += deadline - now;
                         now = deadline;
@@ -164,7 +165,7 @@ mod tests {
 
     #[test]
     fn a_steady_delay_is_cancelled_up_to_the_cap() {
-        let lateness = |on, delay| simulate(&mut Lead::new(on), 20, 1_000_000, || delay).0[19];
+        let lateness = |on, delay| simulate(&mut EarlyWake::new(on), 20, 1_000_000, || delay).0[19];
         assert_eq!(lateness(true, 40_000), 0);
         assert_eq!(lateness(true, 130_000), 30_000);
         assert_eq!(lateness(false, 40_000), 40_000);
@@ -174,7 +175,7 @@ mod tests {
     fn dense_deadlines_spin_for_under_two_percent_of_the_time() {
         let mut random = fastrand::Rng::with_seed(1);
         let delay = || random.u64(10_000..60_000);
-        let share = simulate(&mut Lead::new(true), 1_000_000, 30_000, delay).1;
+        let share = simulate(&mut EarlyWake::new(true), 1_000_000, 30_000, delay).1;
         assert!(share > 0.01 && share < 0.02, "{share}");
     }
 
@@ -182,7 +183,7 @@ mod tests {
     fn delays_too_varied_for_the_credit_still_leave_every_deadline_a_lead() {
         let mut random = fastrand::Rng::with_seed(1);
         let delay = || random.u64(40_000..140_000);
-        let (mut lateness, share) = simulate(&mut Lead::new(true), 10_000, 500_000, delay);
+        let (mut lateness, share) = simulate(&mut EarlyWake::new(true), 10_000, 500_000, delay);
         lateness.sort_unstable();
         // With no lead that would be 130 µs.
         assert!(lateness[9_000] < 70_000, "{}", lateness[9_000]);
@@ -191,9 +192,9 @@ mod tests {
 
     #[test]
     fn a_wake_up_that_was_set_ahead_is_kept() {
-        let mut lead = Lead::new(true);
+        let mut lead = EarlyWake::new(true);
         simulate(&mut lead, 1, 1_000_000, || 40_000);
-        let sleep = Plan::SleepUntil;
+        let sleep = WaitStep::SleepUntil;
         assert_eq!(lead.plan(1_500_000, 2_000_000, true), sleep(1_960_000));
         assert_eq!(lead.look_ahead(1_950_000, 3_000_000), None);
         assert_eq!(lead.look_ahead(1_990_000, 2_010_000), None);
@@ -205,9 +206,12 @@ mod tests {
 
     #[test]
     fn a_thread_with_work_sleeps_out_the_lead() {
-        let mut lead = Lead::new(true);
+        let mut lead = EarlyWake::new(true);
         simulate(&mut lead, 5, 1_000_000, || 40_000);
         let (now, deadline) = (5_990_000, 6_000_000);
-        assert_eq!(lead.plan(now, deadline, false), Plan::SleepUntil(deadline));
+        assert_eq!(
+            lead.plan(now, deadline, false),
+            WaitStep::SleepUntil(deadline)
+        );
     }
 }

@@ -8,16 +8,16 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::agenda::Agenda;
-use super::clock::NEVER;
-use super::dispatcher::{BUDGET, Dispatcher, Next};
-use super::driver::{Doorbell, Driver};
-use super::heap::Reminder;
-use super::lead::{Lead, Plan};
-use super::role::{Permits, Role};
+use super::leader::{Leadership, Permits};
 use crate::Queue;
 use crate::sync::{AtomicBool, MODEL, fence, spin_loop};
 use crate::sys::event::Events;
+use crate::timer::clock::NEVER;
+use crate::timer::dispatch::dispatcher::{BUDGET, Dispatcher, Next};
+use crate::timer::dispatch::driver::{Doorbell, Driver};
+use crate::timer::dispatch::early_wake::{EarlyWake, WaitStep};
+use crate::timer::dispatch::heap::HeapEntry;
+use crate::timer::store::job_store::JobStore;
 
 /// With this many jobs ready the rest stay in the heap, where cancelled ones can be swept away.
 const READY_LIMIT: usize = if MODEL { 1 } else { 4 * BUDGET };
@@ -26,11 +26,11 @@ const READY_LIMIT: usize = if MODEL { 1 } else { 4 * BUDGET };
 pub(crate) trait Work {
     type Job;
 
-    fn agenda(&self) -> &Agenda<Self::Job>;
+    fn store(&self) -> &JobStore<Self::Job>;
 
-    /// Claims and runs the job of a due reminder on the given thread. Returns whether that left a
+    /// Claims and runs the job of a due entry on the given thread. Returns whether that left a
     /// deadline in the inbox for which the dispatcher has to be woken.
-    fn run(&self, thread: usize, due: Reminder) -> bool;
+    fn run(&self, thread: usize, due: HeapEntry) -> bool;
 }
 
 /// How closely to keep to deadlines.
@@ -51,17 +51,17 @@ impl Default for Precision {
 }
 
 /// What belongs to the thread that plays the dispatcher.
-struct Desk {
+struct DispatcherState {
     dispatcher: Dispatcher,
-    lead: Lead,
+    lead: EarlyWake,
     tolerance: u64,
     /// The time that the driver was last armed with.
     armed: u64,
-    batch: Vec<Reminder>,
+    batch: Vec<HeapEntry>,
 }
 
 /// Where the workers wait when they take no turns as the dispatcher.
-struct Lounge<D> {
+struct IdleWorkers<D> {
     driver: Arc<D>,
     doorbell: Doorbell,
 }
@@ -69,31 +69,31 @@ struct Lounge<D> {
 pub(crate) struct Pool<W, D> {
     work: Arc<W>,
     driver: Arc<D>,
-    lounge: Option<Lounge<D>>,
-    desk: Role<Desk>,
-    ready: Queue<Reminder>,
+    idle_workers: Option<IdleWorkers<D>>,
+    state: Leadership<DispatcherState>,
+    ready: Queue<HeapEntry>,
     permits: Permits,
     /// The dispatcher has stopped at `READY_LIMIT`, and the workers have to wake it.
     stalled: AtomicBool,
 }
 
 impl<W: Work, D: Driver + 'static> Pool<W, D> {
-    /// `driver` is what the agenda's doorbell wakes. A `lounge` makes the dispatcher dedicated.
+    /// `driver` is what the store's doorbell wakes. A `idle_workers` makes the dispatcher dedicated.
     pub(crate) fn new(
         work: Arc<W>,
         driver: Arc<D>,
-        lounge: Option<Arc<D>>,
+        idle_workers: Option<Arc<D>>,
         workers: usize,
         preallocated: u32,
         Precision { lead, tolerance }: Precision,
     ) -> Self {
-        let lounge = lounge.map(|driver| Lounge {
+        let idle_workers = idle_workers.map(|driver| IdleWorkers {
             doorbell: Doorbell::new(Arc::<D>::downgrade(&driver)),
             driver,
         });
-        let desk = Desk {
+        let state = DispatcherState {
             dispatcher: Dispatcher::new(preallocated),
-            lead: Lead::new(lead && tolerance == 0),
+            lead: EarlyWake::new(lead && tolerance == 0),
             tolerance,
             armed: NEVER,
             batch: Vec::with_capacity(BUDGET),
@@ -101,8 +101,8 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
         Self {
             work,
             driver,
-            lounge,
-            desk: Role::new(desk),
+            idle_workers,
+            state: Leadership::new(state),
             ready: Queue::with_capacity(if MODEL { 0 } else { 2 * READY_LIMIT }),
             permits: Permits::new(workers),
             stalled: AtomicBool::new(false),
@@ -115,7 +115,7 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
         self.until_finished(driver, doorbell, || {
             let mut just_woken = true;
             loop {
-                let round_owed = self.lounge.is_none() && self.dispatch(just_woken);
+                let round_owed = self.idle_workers.is_none() && self.dispatch(just_woken);
                 if !self.run_ready(thread, round_owed) && !round_owed {
                     break;
                 }
@@ -126,8 +126,8 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
 
     /// The life of a dedicated dispatcher.
     pub(crate) fn keep_time(&self) {
-        let (lounge, workers) = self.workers_wait_on();
-        self.until_finished(&self.driver, &self.work.agenda().doorbell, || {
+        let (idle_workers, workers) = self.workers_wait_on();
+        self.until_finished(&self.driver, &self.work.store().doorbell, || {
             let (mut just_woken, mut round_owed) = (true, true);
             while round_owed {
                 round_owed = self.dispatch(std::mem::take(&mut just_woken));
@@ -136,20 +136,20 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
                 }
             }
         });
-        lounge.wake();
+        idle_workers.wake();
     }
 
     fn workers_wait_on(&self) -> (&D, &Doorbell) {
-        match &self.lounge {
-            Some(lounge) => (&lounge.driver, &lounge.doorbell),
-            None => (&self.driver, &self.work.agenda().doorbell),
+        match &self.idle_workers {
+            Some(idle_workers) => (&idle_workers.driver, &idle_workers.doorbell),
+            None => (&self.driver, &self.work.store().doorbell),
         }
     }
 
     /// Does `chores` after each wake-up, until the last job is gone. Then wakes the next to leave.
     fn until_finished(&self, driver: &D, doorbell: &Doorbell, chores: impl Fn()) {
         let mut events = Events::with_capacity(2);
-        while !self.work.agenda().slab.ledger().is_finished() {
+        while !self.work.store().slab.header().is_finished() {
             driver.wait(&mut events);
             doorbell.answer();
             chores();
@@ -170,7 +170,7 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
         if !(self.has_ready() && self.permits.try_take()) {
             return false;
         }
-        let dispatcher = &self.work.agenda().doorbell;
+        let dispatcher = &self.work.store().doorbell;
         // A job may take any time, so whatever else is to be done goes to another thread first.
         if round_owed {
             dispatcher.ring();
@@ -183,7 +183,7 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
                 dispatcher.ring();
             }
             if self.work.run(thread, due) {
-                match self.lounge {
+                match self.idle_workers {
                     Some(_) => dispatcher.ring(),
                     // This thread plays the next round, which saves a periodic job a wake-up.
                     None => break,
@@ -192,7 +192,7 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
         }
         self.permits.give_back();
         // Partner: `has_ready` after a stall. One side sees that the queue has run dry.
-        if self.lounge.is_some() && !self.has_ready() && self.stalled.load(Relaxed) {
+        if self.idle_workers.is_some() && !self.has_ready() && self.stalled.load(Relaxed) {
             dispatcher.ring();
         }
         true
@@ -200,12 +200,12 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
 
     /// Plays a round as the dispatcher, if nobody else is. Returns whether another is owed.
     fn dispatch(&self, just_woken: bool) -> bool {
-        self.desk.play(|desk| {
-            let agenda = self.work.agenda();
-            agenda.inbox.stay_awake();
-            let chores_left = desk.dispatcher.collect(agenda);
+        self.state.lead(|state| {
+            let store = self.work.store();
+            store.inbox.stay_awake();
+            let chores_left = state.dispatcher.collect(store);
             let now = match just_woken {
-                true => self.wake_up(desk),
+                true => self.wake_up(state),
                 false => self.driver.now(),
             };
             let backed_up = self.ready.len();
@@ -214,9 +214,9 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
             if stalled {
                 return chores_left || !self.has_ready();
             }
-            let settled = self.gather(desk, now, chores_left, backed_up == 0);
-            if !desk.batch.is_empty() {
-                self.ready.push_batch(desk.batch.drain(..));
+            let settled = self.gather(state, now, chores_left, backed_up == 0);
+            if !state.batch.is_empty() {
+                self.ready.push_batch(state.batch.drain(..));
             }
             !settled
         })
@@ -224,53 +224,66 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
 
     /// Does what can be done before a deadline, and counts that as part of the wake-up's delay.
     /// Returns the time afterwards.
-    fn wake_up(&self, desk: &mut Desk) -> u64 {
+    fn wake_up(&self, state: &mut DispatcherState) -> u64 {
         let mut now = self.driver.now();
-        let second = desk.dispatcher.second();
-        if let Some(time) = second.and_then(|next| desk.lead.look_ahead(now, next)) {
-            self.arm(desk, now, time);
+        let second = state.dispatcher.second();
+        if let Some(time) = second.and_then(|next| state.lead.look_ahead(now, next)) {
+            self.arm(state, now, time);
             now = self.driver.now();
         }
-        desk.lead.woke(now);
+        state.lead.woke(now);
         now
     }
 
     /// Fills the batch with what is due, after a spin if that is nearly so, and sets the alarm for
     /// the rest. Returns whether all is in order until the alarm.
-    fn gather(&self, desk: &mut Desk, mut now: u64, chores_left: bool, idle: bool) -> bool {
-        let agenda = self.work.agenda();
+    fn gather(
+        &self,
+        state: &mut DispatcherState,
+        mut now: u64,
+        chores_left: bool,
+        idle: bool,
+    ) -> bool {
+        let store = self.work.store();
         let mut budget = BUDGET;
         loop {
-            let deadline = match desk.dispatcher.next(agenda, now, &mut budget) {
-                Next::Due(reminder) => {
-                    desk.batch.push(reminder);
+            let deadline = match state.dispatcher.next(store, now, &mut budget) {
+                Next::Due(entry) => {
+                    state.batch.push(entry);
                     continue;
                 }
                 Next::At(deadline) if !chores_left => deadline,
                 Next::At(_) | Next::Unsettled => return false,
             };
-            match desk.lead.plan(now, deadline, idle && desk.batch.is_empty()) {
-                Plan::SleepUntil(time) => {
-                    self.arm(desk, now, time.saturating_add(desk.tolerance));
-                    return agenda.inbox.set_alarm(deadline);
+            match state
+                .lead
+                .plan(now, deadline, idle && state.batch.is_empty())
+            {
+                WaitStep::SleepUntil(time) => {
+                    self.arm(state, now, time.saturating_add(state.tolerance));
+                    return store.inbox.set_alarm(deadline);
                 }
                 // One step at a time, so that a cancelled or postponed job ends the spin.
-                Plan::Spin if !agenda.inbox.has_before(deadline.saturating_add(1)) => {
+                WaitStep::Spin if !store.inbox.has_before(deadline.saturating_add(1)) => {
                     spin_loop();
                     let before = std::mem::replace(&mut now, self.driver.now());
-                    desk.lead.spun(now - before);
+                    state.lead.spun(now - before);
                 }
-                Plan::Spin => return false,
+                WaitStep::Spin => return false,
             }
         }
     }
 
-    fn arm(&self, desk: &mut Desk, now: u64, time: u64) {
+    fn arm(&self, state: &mut DispatcherState, now: u64, time: u64) {
         // A timer that has gone off is as good as disarmed.
-        let current = if desk.armed > now { desk.armed } else { NEVER };
+        let current = if state.armed > now {
+            state.armed
+        } else {
+            NEVER
+        };
         if time != current {
             self.driver.arm(time);
         }
-        desk.armed = time;
+        state.armed = time;
     }
 }

@@ -1,0 +1,13 @@
+//! Finding what is due, and sleeping until then. One thread at a time does this.
+//!
+//! | file | job |
+//! |---|---|
+//! | `dispatcher` | files the store's inbox in the heap, and removes what is due or dead |
+//! | `heap` | the min-heap of deadlines |
+//! | `early_wake` | wakes ahead of a deadline by as much as a wake-up takes |
+//! | `driver` | the operating system's timer, and waiting for it |
+
+pub(crate) mod dispatcher;
+pub(crate) mod driver;
+pub(crate) mod early_wake;
+pub(crate) mod heap;
