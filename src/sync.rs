@@ -14,7 +14,7 @@ mod pair;
 #[cfg(not(all(test, loom)))]
 mod chosen {
     pub(crate) use super::pair::AtomicPair;
-    pub(crate) use portable_atomic::AtomicU64;
+    pub(crate) use portable_atomic::{AtomicU64, AtomicU128};
     pub(crate) use std::alloc::{alloc, dealloc};
     pub(crate) use std::hint::spin_loop;
     pub(crate) use std::sync::Arc;

@@ -54,7 +54,6 @@ mod tick;
 mod ticker;
 mod timer_handle;
 mod timers;
-mod wide;
 
 pub use error::ScheduleError;
 pub use handle::{Handle, Shutdown};

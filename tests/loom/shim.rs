@@ -199,21 +199,27 @@ atomic!(AtomicU8: u8, AtomicU16: u16, AtomicU32: u32, AtomicU64: u64, AtomicUsiz
 atomic!(AtomicBool, bool, [swap fetch_and fetch_or]);
 atomic!(AtomicPtr<T>, *mut T, [swap]);
 
-type Pair = (*mut (), usize);
+pub(crate) type AtomicU128 = AtomicWide<u128>;
+pub(crate) type AtomicPair = AtomicWide<(*mut (), usize)>;
 
-/// Loom has no 128-bit atomic, so this one holds an index into a table of the pairs met so far.
+/// Loom has no 128-bit atomic, so this one holds an index into a table of the values met so far.
 /// Loom does not see the table's lock, which therefore hides no ordering bug.
-pub(crate) struct AtomicPair {
+pub(crate) struct AtomicWide<V> {
     index: AtomicUsize,
-    table: Mutex<Vec<(usize, usize)>>,
+    table: Mutex<Vec<V>>,
 }
 
-impl AtomicPair {
+// SAFETY: the values are plain bits, and a pointer among them is never followed here.
+unsafe impl<V> Send for AtomicWide<V> {}
+// SAFETY: as above.
+unsafe impl<V> Sync for AtomicWide<V> {}
+
+impl<V: Copy + PartialEq> AtomicWide<V> {
     #[track_caller]
-    pub(crate) fn new((pointer, word): Pair) -> Self {
+    pub(crate) fn new(value: V) -> Self {
         Self {
             index: AtomicUsize::new(0),
-            table: Mutex::new(vec![(pointer.expose_provenance(), word)]),
+            table: Mutex::new(vec![value]),
         }
     }
 
@@ -221,43 +227,46 @@ impl AtomicPair {
         true
     }
 
-    fn index_of(&self, (pointer, word): Pair) -> usize {
-        let entry = (pointer.expose_provenance(), word);
+    fn index_of(&self, value: V) -> usize {
         let mut table = self.table.lock().unwrap();
-        let known = table.iter().position(|known| *known == entry);
+        let known = table.iter().position(|known| *known == value);
         known.unwrap_or_else(|| {
-            table.push(entry);
+            table.push(value);
             table.len() - 1
         })
     }
 
-    fn pair_at(&self, index: usize) -> Pair {
-        let (address, word) = self.table.lock().unwrap()[index];
-        (std::ptr::with_exposed_provenance_mut(address), word)
+    fn value_at(&self, index: usize) -> V {
+        self.table.lock().unwrap()[index]
     }
 
     #[track_caller]
-    pub(crate) fn load(&self, order: Ordering) -> Pair {
-        self.pair_at(self.index.load(order))
+    pub(crate) fn load(&self, order: Ordering) -> V {
+        self.value_at(self.index.load(order))
     }
 
     #[track_caller]
-    pub(crate) fn store(&self, pair: Pair, order: Ordering) {
-        self.index.store(self.index_of(pair), order);
+    pub(crate) fn store(&self, value: V, order: Ordering) {
+        self.index.store(self.index_of(value), order);
+    }
+
+    #[track_caller]
+    pub(crate) fn swap(&self, value: V, order: Ordering) -> V {
+        self.value_at(self.index.swap(self.index_of(value), order))
     }
 
     #[track_caller]
     pub(crate) fn compare_exchange(
         &self,
-        current: Pair,
-        new: Pair,
+        current: V,
+        new: V,
         success: Ordering,
         failure: Ordering,
-    ) -> Result<Pair, Pair> {
+    ) -> Result<V, V> {
         self.index
             .compare_exchange(self.index_of(current), self.index_of(new), success, failure)
-            .map(|index| self.pair_at(index))
-            .map_err(|index| self.pair_at(index))
+            .map(|index| self.value_at(index))
+            .map_err(|index| self.value_at(index))
     }
 
     #[track_caller]
@@ -265,11 +274,11 @@ impl AtomicPair {
         &self,
         success: Ordering,
         failure: Ordering,
-        mut update: impl FnMut(Pair) -> Option<Pair>,
-    ) -> Result<Pair, Pair> {
-        let update = |index| Some(self.index_of(update(self.pair_at(index))?));
+        mut update: impl FnMut(V) -> Option<V>,
+    ) -> Result<V, V> {
+        let update = |index| Some(self.index_of(update(self.value_at(index))?));
         (self.index.fetch_update(success, failure, update))
-            .map(|index| self.pair_at(index))
-            .map_err(|index| self.pair_at(index))
+            .map(|index| self.value_at(index))
+            .map_err(|index| self.value_at(index))
     }
 }

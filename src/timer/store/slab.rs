@@ -11,8 +11,7 @@ use super::backoff::Backoff;
 use super::chunks::Chunks;
 use super::key::{Key, NO_SLOT};
 use super::slot::{JobSlot, OwnedSlot};
-use crate::sync::{AtomicU64, MODEL};
-use crate::timer::wide::AtomicU128;
+use crate::sync::{AtomicU64, AtomicU128, MODEL};
 
 /// How many cancels pass between updates of their whole count.
 const RECORD_EVERY: u32 = if MODEL { 1 } else { 1 << 16 };

@@ -42,9 +42,8 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 use super::key::{Key, NO_SLOT};
-use crate::sync::{AtomicU32, AtomicU64, UnsafeCell};
+use crate::sync::{AtomicU32, AtomicU64, AtomicU128, UnsafeCell};
 use crate::timer::clock::NEVER;
-use crate::timer::wide::AtomicU128;
 
 /// The job waits for its deadline.
 const WAITING: u32 = 1;
