@@ -1,9 +1,9 @@
 //! The bounded queue from any thread to the I/O thread.
 
-use super::doorbell::Doorbell;
 use super::{Counter, Dropped};
 use crate::Queue;
 use crate::queue::Refused;
+use crate::timer::dispatch::doorbell::Doorbell;
 
 pub(crate) struct Mailbox<T> {
     pub(crate) queue: Queue<T>,

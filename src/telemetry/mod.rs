@@ -25,7 +25,6 @@
 
 mod attach;
 mod builder;
-pub(crate) mod doorbell;
 mod handle;
 mod io;
 pub(crate) mod mailbox;

@@ -131,7 +131,7 @@ impl<T> Timers<T> {
                     if let Some((owned, _)) = store.claim(entry) {
                         if reset {
                             // More may be due, and the alarm has not been set for it.
-                            store.doorbell.ring();
+                            store.wake_dispatcher();
                         }
                         return Some(store.vacate(owned, Ending::Other));
                     }
@@ -145,7 +145,7 @@ impl<T> Timers<T> {
                 }
                 Next::At(_) => {
                     self.kernel.clear_wakes();
-                    store.doorbell.answer();
+                    store.doorbell.arm();
                     reset = true;
                 }
             }

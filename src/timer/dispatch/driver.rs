@@ -2,10 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::Weak;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use crate::sync::AtomicU64;
 use crate::sys::event::{Epoll, EventFd, Events, Interest, TimerFd, monotonic_nanos};
 use crate::timer::clock::NEVER;
 
@@ -80,43 +77,5 @@ impl Driver for EpollDriver {
 impl AsFd for EpollDriver {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.epoll.as_fd()
-    }
-}
-
-/// Wakes a thread, and skips the system call while an earlier wake is still unanswered.
-pub(crate) struct Doorbell {
-    /// Weak, so that a handle that outlives its scheduler holds no descriptor open.
-    target: Weak<dyn Wake>,
-    /// Counts wake-ups. A ringer publishes its news and then reads this; a woken thread raises it
-    /// and then looks for news. Both are `SeqCst`, so a ringer that reads the old count is heard.
-    answers: AtomicU64,
-    /// A value of `answers` that a wake has followed. It is written after the wake, so that nobody
-    /// relies on a ringer that is preempted before its system call.
-    rung_at: AtomicU64,
-}
-
-impl Doorbell {
-    pub(crate) fn new(target: Weak<dyn Wake>) -> Self {
-        Self {
-            target,
-            answers: AtomicU64::new(1),
-            rung_at: AtomicU64::new(0),
-        }
-    }
-
-    /// Makes sure that some thread calls `answer` after this.
-    pub(crate) fn ring(&self) {
-        let answers = self.answers.load(SeqCst);
-        if self.rung_at.load(Relaxed) != answers {
-            if let Some(target) = self.target.upgrade() {
-                target.wake();
-            }
-            self.rung_at.store(answers, Relaxed);
-        }
-    }
-
-    /// Called after every wait, before looking for work.
-    pub(crate) fn answer(&self) {
-        self.answers.fetch_add(1, SeqCst);
     }
 }

@@ -6,8 +6,10 @@
 //! | `heap` | the min-heap of deadlines |
 //! | `early_wake` | wakes ahead of a deadline by as much as a wake-up takes |
 //! | `driver` | the operating system's timer, and waiting for it |
+//! | `doorbell` | spares the wake-up of a thread that has been woken already |
 
 pub(crate) mod dispatcher;
+pub(crate) mod doorbell;
 pub(crate) mod driver;
 pub(crate) mod early_wake;
 pub(crate) mod heap;

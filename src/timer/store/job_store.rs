@@ -11,7 +11,8 @@ use super::slot::{Claim, FollowUp, OwnedSlot, State, Stop};
 use crate::sync::AtomicU64;
 use crate::sys::cache::prefetch;
 use crate::timer::clock::NEVER;
-use crate::timer::dispatch::driver::{Doorbell, Wake};
+use crate::timer::dispatch::doorbell::Doorbell;
+use crate::timer::dispatch::driver::Wake;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::error::invalid;
 
@@ -47,20 +48,33 @@ impl Size {
 pub(crate) struct JobStore<T> {
     pub(crate) slab: Slab<T>,
     pub(crate) inbox: Inbox,
-    /// Wakes the dispatcher.
     pub(crate) doorbell: Doorbell,
+    /// Weak, so that a handle that outlives its scheduler holds no descriptor open.
+    dispatcher: Weak<dyn Wake>,
     /// After a shutdown, the last deadline that still runs.
     cutoff: AtomicU64,
 }
 
 impl<T> JobStore<T> {
     pub(crate) fn new(capacity: u32, preallocated: u32, dispatcher: Weak<dyn Wake>) -> Self {
+        let doorbell = Doorbell::default();
+        doorbell.arm();
         Self {
             slab: Slab::new(capacity, preallocated),
             inbox: Inbox::new(),
-            doorbell: Doorbell::new(dispatcher),
+            doorbell,
+            dispatcher,
             cutoff: AtomicU64::new(OPEN),
         }
+    }
+
+    /// Makes sure that the dispatcher looks at the store after this.
+    pub(crate) fn wake_dispatcher(&self) {
+        self.doorbell.ring(|| {
+            if let Some(dispatcher) = self.dispatcher.upgrade() {
+                dispatcher.wake();
+            }
+        });
     }
 
     /// Starts the wait of a new job, in a slot from `slab.acquire` that has been filled.
@@ -131,7 +145,7 @@ impl<T> JobStore<T> {
     pub(crate) fn vacate(&self, mut owned: OwnedSlot<'_, T>, ending: Ending) -> T {
         let value = owned.value(Option::take).expect("a job has its value");
         if self.slab.release(owned, ending).is_finished() {
-            self.doorbell.ring();
+            self.wake_dispatcher();
         }
         value
     }
@@ -144,7 +158,7 @@ impl<T> JobStore<T> {
         self.cutoff.fetch_min(cutoff().min(OPEN - 1), SeqCst);
         // A job that has been pushed by now is visible to the sweep. Any other sees the cutoff.
         self.inbox.meet_pushers();
-        self.doorbell.ring();
+        self.wake_dispatcher();
     }
 
     /// Removes the doomed jobs that are waiting.
@@ -174,7 +188,7 @@ impl<T> JobStore<T> {
     #[inline]
     fn follow_up_and_ring(&self, key: Key, deadline: u64, follow_up: FollowUp) {
         if self.follow_up(key, deadline, follow_up) {
-            self.doorbell.ring();
+            self.wake_dispatcher();
         }
     }
 

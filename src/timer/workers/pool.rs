@@ -14,7 +14,8 @@ use crate::sync::{AtomicBool, MODEL, fence, spin_loop};
 use crate::sys::event::Events;
 use crate::timer::clock::NEVER;
 use crate::timer::dispatch::dispatcher::{BUDGET, Dispatcher, Next};
-use crate::timer::dispatch::driver::{Doorbell, Driver};
+use crate::timer::dispatch::doorbell::Doorbell;
+use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::early_wake::{EarlyWake, WaitStep};
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::job_store::JobStore;
@@ -87,9 +88,10 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
         preallocated: u32,
         Precision { lead, tolerance }: Precision,
     ) -> Self {
-        let idle_workers = idle_workers.map(|driver| IdleWorkers {
-            doorbell: Doorbell::new(Arc::<D>::downgrade(&driver)),
-            driver,
+        let idle_workers = idle_workers.map(|driver| {
+            let doorbell = Doorbell::default();
+            doorbell.arm();
+            IdleWorkers { driver, doorbell }
         });
         let state = DispatcherState {
             dispatcher: Dispatcher::new(preallocated),
@@ -132,7 +134,7 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
             while round_owed {
                 round_owed = self.dispatch(std::mem::take(&mut just_woken));
                 if self.has_ready() && self.permits.any_left() {
-                    workers.ring();
+                    workers.ring(|| idle_workers.wake());
                 }
             }
         });
@@ -151,7 +153,7 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
         let mut events = Events::with_capacity(2);
         while !self.work.store().slab.header().is_finished() {
             driver.wait(&mut events);
-            doorbell.answer();
+            doorbell.arm();
             chores();
         }
         driver.wake();
@@ -170,21 +172,22 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
         if !(self.has_ready() && self.permits.try_take()) {
             return false;
         }
-        let dispatcher = &self.work.store().doorbell;
+        let store = self.work.store();
         // A job may take any time, so whatever else is to be done goes to another thread first.
         if round_owed {
-            dispatcher.ring();
+            store.wake_dispatcher();
         }
         while let Some(due) = self.ready.pop() {
             if self.permits.any_left() && !self.ready.is_empty() {
-                self.workers_wait_on().1.ring();
+                let (driver, doorbell) = self.workers_wait_on();
+                doorbell.ring(|| driver.wake());
             }
             if self.stalled.load(Relaxed) && 2 * self.ready.len() < READY_LIMIT {
-                dispatcher.ring();
+                store.wake_dispatcher();
             }
             if self.work.run(thread, due) {
                 match self.idle_workers {
-                    Some(_) => dispatcher.ring(),
+                    Some(_) => store.wake_dispatcher(),
                     // This thread plays the next round, which saves a periodic job a wake-up.
                     None => break,
                 }
@@ -193,7 +196,7 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
         self.permits.give_back();
         // Partner: `has_ready` after a stall. One side sees that the queue has run dry.
         if self.idle_workers.is_some() && !self.has_ready() && self.stalled.load(Relaxed) {
-            dispatcher.ring();
+            store.wake_dispatcher();
         }
         true
     }

@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::super::Depth::Exhaustive;
 use super::super::assert_outcomes;
-use super::{Bell, Rig, race};
+use super::{Rig, race};
 use crate::sync::{AtomicBool, AtomicU32};
 use crate::timer::clock::NEVER;
-use crate::timer::dispatch::driver::Doorbell;
+use crate::timer::dispatch::doorbell::Doorbell;
 use crate::timer::store::inbox::Inbox;
 use crate::timer::store::slab::{Ending, Slab};
 
@@ -67,26 +67,22 @@ fn pushing_against_meeting_the_pushers() {
     });
 }
 
-/// The bell has been rung before, and that wake is being answered.
+/// The bell has been rung before, and the thread that woke is arming it again.
 #[test]
-fn ringing_against_answering() {
+fn ringing_against_arming() {
+    type Shared = (Doorbell, AtomicBool);
     assert_outcomes(Exhaustive, NOT_BOTH_BLIND, || {
-        let bell = Arc::new(Bell::default());
-        let shared = Arc::new((
-            Doorbell::new(Arc::<Bell>::downgrade(&bell)),
-            AtomicBool::new(false),
-        ));
-        shared.0.ring();
-        assert!(bell.take());
-        let ring = |(doorbell, news): &(Doorbell, AtomicBool)| {
-            news.store(true, SeqCst);
-            doorbell.ring();
+        let ring = |(doorbell, work): &Shared| {
+            let mut woke = false;
+            work.store(true, Relaxed);
+            doorbell.ring(|| woke = true);
+            woke
         };
-        let answer = |(doorbell, news): &(Doorbell, AtomicBool)| {
-            doorbell.answer();
-            news.load(SeqCst)
+        let arm = |(doorbell, work): &Shared| {
+            doorbell.arm();
+            work.load(Relaxed)
         };
-        (race(&shared, ring, answer).1, bell.take())
+        race(&Arc::default(), ring, arm)
     });
 }
 

@@ -18,7 +18,7 @@ impl Sleeper {
 
     /// Plays one round. If that may not end in sleep, it wakes itself for another.
     fn round(mut self, rig: &Rig) -> Self {
-        rig.store.doorbell.answer();
+        rig.store.doorbell.arm();
         rig.store.inbox.stay_awake();
         let Next::At(alarm) = rig.look(&mut self.0, 0) else {
             panic!("nothing is due at time zero");
