@@ -1,4 +1,4 @@
-//! Safe wrappers over the operating system. The only place that calls libc.
+//! Safe wrappers over the operating system. The only place that calls libc or rustix.
 
 pub(crate) mod cache;
 #[cfg(all(target_os = "linux", feature = "timer"))]

@@ -1,11 +1,9 @@
-//! The socket calls that need libc's flags.
+//! The socket calls that socket2 lacks.
 
 use std::io;
-use std::os::fd::AsRawFd;
 
+use rustix::fs::{Mode, fchmod};
 use socket2::Socket;
-
-use super::check;
 
 /// Sends what fits. A closed peer is an error, never a SIGPIPE, whatever the signal's disposition.
 pub(crate) fn send(socket: &Socket, bytes: &[u8]) -> io::Result<usize> {
@@ -15,6 +13,5 @@ pub(crate) fn send(socket: &Socket, bytes: &[u8]) -> io::Result<usize> {
 /// Call before binding a Unix socket. Linux gives the new file the socket's own mode, so there is
 /// no moment at which others could connect.
 pub(crate) fn restrict_to_owner(socket: &Socket) -> io::Result<()> {
-    // SAFETY: the descriptor is open, and the call takes no pointer.
-    check(unsafe { libc::fchmod(socket.as_raw_fd(), 0o600) }).map(drop)
+    Ok(fchmod(socket, Mode::RUSR | Mode::WUSR)?)
 }

@@ -6,6 +6,9 @@ use std::mem::{self, MaybeUninit};
 use std::ptr;
 use std::time::Duration;
 
+use rustix::io::Errno;
+use rustix::mm::{MlockAllFlags, MsyncFlags, mlockall, msync, munlockall};
+
 use super::check;
 
 pub(crate) use libc::{SCHED_FIFO, SCHED_OTHER, SCHED_RR};
@@ -13,7 +16,8 @@ pub(crate) use libc::{SCHED_FIFO, SCHED_OTHER, SCHED_RR};
 /// The longest thread name that the kernel keeps, in bytes.
 pub(crate) const NAME_LIMIT: usize = 15;
 
-/// The most CPUs that Linux can be built for, so a mask of this size suits every kernel.
+/// The most CPUs that Linux can be built for, so a mask of this size suits every kernel. The sets
+/// of libc and rustix hold only 1,024.
 const CPU_LIMIT: usize = 8192;
 const WORD_BITS: usize = c_ulong::BITS as usize;
 type CpuMask = [c_ulong; CPU_LIMIT / WORD_BITS];
@@ -27,16 +31,11 @@ fn check_pthread(status: c_int) -> io::Result<()> {
 }
 
 pub(crate) fn name() -> io::Result<String> {
-    let mut name = [0u8; NAME_LIMIT + 1];
-    // SAFETY: the kernel writes at most 16 bytes.
-    check(unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) })?;
-    let name = CStr::from_bytes_until_nul(&name).map_err(io::Error::other)?;
-    Ok(name.to_string_lossy().into_owned())
+    Ok(rustix::thread::name()?.to_string_lossy().into_owned())
 }
 
 pub(crate) fn set_name(name: &CStr) -> io::Result<()> {
-    // SAFETY: the kernel reads up to the string's terminator.
-    check(unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) }).map(drop)
+    Ok(rustix::thread::set_name(name)?)
 }
 
 /// The policy with its flags. A raw system call, since glibc's `pthread_getschedparam` answers
@@ -86,7 +85,7 @@ pub(crate) fn set_cpus(cpus: &[usize]) -> io::Result<()> {
         .map(drop)
 }
 
-/// A raw system call, since libc's `prctl` cuts the result to an int: two seconds of slack.
+/// A raw system call, since the `prctl` of libc and of rustix cuts the result to an int: two seconds of slack.
 fn slack_control(option: c_int, nanos: c_ulong) -> io::Result<c_ulong> {
     let unused: c_ulong = 0;
     // SAFETY: neither of the slack options takes a pointer.
@@ -120,22 +119,18 @@ pub(crate) fn stack_left() -> io::Result<usize> {
 }
 
 pub(crate) fn lock_memory() -> io::Result<()> {
-    // SAFETY: the call takes no pointer.
-    check(unsafe { libc::mlockall(libc::MCL_CURRENT | libc::MCL_FUTURE) }).map(drop)
+    Ok(mlockall(MlockAllFlags::CURRENT | MlockAllFlags::FUTURE)?)
 }
 
 pub(crate) fn unlock_memory() -> io::Result<()> {
-    // SAFETY: the call takes no pointer.
-    check(unsafe { libc::munlockall() }).map(drop)
+    Ok(munlockall()?)
 }
 
 /// Whether the caller's stack is locked. Needs no `/proc`: `msync` refuses to invalidate a locked
 /// page.
 pub(crate) fn stack_is_locked() -> bool {
-    // SAFETY: the call takes no pointer.
-    let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let page_size = super::pages::page_size();
     let page = (&raw const page_size).map_addr(|address| address & !(page_size - 1));
     // SAFETY: the page is mapped, and on anonymous memory the call changes nothing.
-    let status = unsafe { libc::msync(page.cast_mut().cast(), 1, libc::MS_INVALIDATE) };
-    check(status).is_err_and(|error| error.raw_os_error() == Some(libc::EBUSY))
+    unsafe { msync(page.cast_mut().cast(), 1, MsyncFlags::INVALIDATE) == Err(Errno::BUSY) }
 }

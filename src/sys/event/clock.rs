@@ -1,11 +1,21 @@
 //! `CLOCK_MONOTONIC`, the clock of `Instant`, as plain nanoseconds.
 
+use std::time::Duration;
+
+use rustix::io::retry_on_intr;
+use rustix::thread::clock_nanosleep_absolute;
+use rustix::time::{ClockId, Timespec};
+
+use crate::sys::sched::{set_timer_slack, timer_slack};
+
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
-/// The time on the monotonic clock.
+/// The time on the monotonic clock. Through libc like `Instant`, since on kernels before 6.4 rustix
+/// finds the vDSO only through `/proc`, and makes a system call without it.
 #[inline]
 pub(crate) fn monotonic_nanos() -> u64 {
-    let mut now = timespec(0);
+    // SAFETY: it holds only integers, with private padding on some targets.
+    let mut now: libc::timespec = unsafe { std::mem::zeroed() };
     // SAFETY: `now` is valid for the write. With that and this clock the call cannot fail.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
     now.tv_sec as u64 * NANOS_PER_SECOND + now.tv_nsec as u64
@@ -14,31 +24,23 @@ pub(crate) fn monotonic_nanos() -> u64 {
 /// Sleeps until the monotonic clock reaches `deadline`, without the 50 µs of timer slack that an
 /// ordinary thread has. The thread's own slack is put back afterwards.
 pub(crate) fn sleep_until(deadline: u64) {
-    // SAFETY: this option takes no pointer.
-    let slack = unsafe { libc::prctl(libc::PR_GET_TIMERSLACK) };
+    const LEAST: Duration = Duration::from_nanos(1);
     // A real-time thread has none to remove.
-    let set_slack = |nanos: libc::c_int| {
-        if slack > 1 {
-            // SAFETY: this option takes no pointer.
-            unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, nanos as libc::c_ulong) };
-        }
-    };
-    set_slack(1);
-    let (clock, until) = (libc::CLOCK_MONOTONIC, timespec(deadline));
-    let no_remainder = std::ptr::null_mut();
-    // SAFETY: `until` is valid for the read, and an absolute sleep writes no remainder.
-    while unsafe { libc::clock_nanosleep(clock, libc::TIMER_ABSTIME, &until, no_remainder) }
-        == libc::EINTR
-    {}
-    set_slack(slack);
+    let own = timer_slack().ok().filter(|&slack| slack > LEAST);
+    let lowered = own.filter(|_| set_timer_slack(LEAST).is_ok());
+    let until = timespec(deadline);
+    retry_on_intr(|| clock_nanosleep_absolute(ClockId::Monotonic, &until))
+        .expect("the monotonic clock can be slept on");
+    if let Some(own) = lowered {
+        set_timer_slack(own).expect("the thread had this slack before");
+    }
 }
 
 #[inline]
-pub(super) fn timespec(nanos: u64) -> libc::timespec {
-    // SAFETY: it holds only integers, with private padding on some targets.
-    let mut time: libc::timespec = unsafe { std::mem::zeroed() };
-    // 68 years of uptime, which also fits a 32-bit `time_t`.
-    time.tv_sec = (nanos / NANOS_PER_SECOND).min(i32::MAX as u64) as _;
-    time.tv_nsec = (nanos % NANOS_PER_SECOND) as _;
-    time
+pub(super) fn timespec(nanos: u64) -> Timespec {
+    Timespec {
+        // 68 years of uptime, which also fits the 32-bit `time_t` of an old kernel.
+        tv_sec: (nanos / NANOS_PER_SECOND).min(i32::MAX as u64) as _,
+        tv_nsec: (nanos % NANOS_PER_SECOND) as _,
+    }
 }

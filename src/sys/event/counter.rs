@@ -2,12 +2,15 @@
 //! non-blocking, and readable while their count is not zero.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
+use rustix::event::{EventfdFlags, eventfd};
+use rustix::time::{
+    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
+};
+
 use super::clock::timespec;
-use super::own;
-use crate::sys::check;
 
 /// A descriptor that any thread can make readable.
 #[derive(Debug)]
@@ -15,14 +18,16 @@ pub(crate) struct EventFd(OwnedFd);
 
 impl EventFd {
     pub(crate) fn new() -> io::Result<Self> {
-        // SAFETY: the call takes no pointer, and returns a new descriptor or -1.
-        unsafe { own(libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK)) }.map(Self)
+        Ok(Self(eventfd(
+            0,
+            EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK,
+        )?))
     }
 
     /// Adds one to the count. Each call is a new edge for epoll, whether or not the count is read.
     pub(crate) fn signal(&self) {
-        // SAFETY: the call takes no pointer. It fails only when the count would reach 2^64 - 1.
-        unsafe { libc::eventfd_write(self.0.as_raw_fd(), 1) };
+        // It fails only when the count would reach 2^64 - 1.
+        let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
     }
 
     /// Returns the number of signals since the last call.
@@ -37,25 +42,24 @@ pub(crate) struct TimerFd(OwnedFd);
 
 impl TimerFd {
     pub(crate) fn new() -> io::Result<Self> {
-        let flags = libc::TFD_CLOEXEC | libc::TFD_NONBLOCK;
-        // SAFETY: the call takes no pointer, and returns a new descriptor or -1.
-        unsafe { own(libc::timerfd_create(libc::CLOCK_MONOTONIC, flags)) }.map(Self)
+        let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
+        Ok(Self(timerfd_create(TimerfdClockId::Monotonic, flags)?))
     }
 
     /// Expires once, when [`super::monotonic_nanos`] reaches `deadline`, or now if it has.
     pub(crate) fn arm_at(&self, deadline: u64) {
         // Zero would disarm.
-        self.set(libc::TFD_TIMER_ABSTIME, deadline.max(1), 0);
+        self.set(TimerfdTimerFlags::ABSTIME, deadline.max(1), 0);
     }
 
     /// Expires after each `period`, starting from now.
     pub(crate) fn arm_every(&self, period: Duration) {
         let period = u64::try_from(period.as_nanos()).unwrap_or(u64::MAX).max(1);
-        self.set(0, period, period);
+        self.set(TimerfdTimerFlags::empty(), period, period);
     }
 
     pub(crate) fn disarm(&self) {
-        self.set(0, 0, 0);
+        self.set(TimerfdTimerFlags::empty(), 0, 0);
     }
 
     /// Returns the number of expiries since the last call.
@@ -63,25 +67,19 @@ impl TimerFd {
         take_count(&self.0)
     }
 
-    fn set(&self, flags: libc::c_int, first: u64, interval: u64) {
-        let setting = libc::itimerspec {
+    fn set(&self, flags: TimerfdTimerFlags, first: u64, interval: u64) {
+        let setting = Itimerspec {
             it_value: timespec(first),
             it_interval: timespec(interval),
         };
-        let no_old_setting = std::ptr::null_mut();
-        // SAFETY: `setting` is valid for the read, and the old setting may be null.
-        check(unsafe {
-            libc::timerfd_settime(self.0.as_raw_fd(), flags, &setting, no_old_setting)
-        })
-        .expect("an open timerfd accepts any valid time");
+        timerfd_settime(&self.0, flags, &setting).expect("an open timerfd accepts any valid time");
     }
 }
 
 fn take_count(fd: &OwnedFd) -> u64 {
-    let mut count = 0u64;
-    // SAFETY: `count` is valid for the 8 bytes. If there is nothing to read it stays zero.
-    unsafe { libc::read(fd.as_raw_fd(), (&raw mut count).cast(), size_of::<u64>()) };
-    count
+    let mut count = [0; 8];
+    // It fails only when there is nothing to read.
+    rustix::io::read(fd, &mut count).map_or(0, |_| u64::from_ne_bytes(count))
 }
 
 impl AsFd for EventFd {

@@ -1,31 +1,18 @@
 //! Waiting on several descriptors at once.
 
 use std::io;
-use std::ops::BitOr;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
-use super::own;
-use crate::sys::check;
+use rustix::buffer::spare_capacity;
+use rustix::event::epoll::{self, CreateFlags, EventData};
+use rustix::io::retry_on_intr;
 
-/// What to report about a descriptor. Combine with `|`. A hang-up is always reported.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Interest(libc::c_int);
+use super::clock::timespec;
 
-impl Interest {
-    pub(crate) const READABLE: Self = Self(libc::EPOLLIN);
-    pub(crate) const WRITABLE: Self = Self(libc::EPOLLOUT);
-    /// Report each change once, to one waiting thread, instead of for as long as it holds.
-    pub(crate) const EDGE: Self = Self(libc::EPOLLET);
-}
-
-impl BitOr for Interest {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
+/// What to report about a descriptor. A hang-up is always reported. `ET` reports each change once,
+/// to one waiting thread, instead of for as long as it holds.
+pub(crate) use epoll::EventFlags as Interest;
 
 /// What one descriptor is ready for.
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +26,7 @@ pub(crate) struct Event {
 }
 
 /// A reusable buffer for [`Epoll::wait`].
-pub(crate) struct Events(Vec<libc::epoll_event>);
+pub(crate) struct Events(Vec<epoll::Event>);
 
 impl Events {
     pub(crate) fn with_capacity(events: usize) -> Self {
@@ -49,12 +36,12 @@ impl Events {
     /// The events of the last wait.
     pub(crate) fn iter(&self) -> impl Iterator<Item = Event> + '_ {
         self.0.iter().map(|event| {
-            let has = |flags: libc::c_int| event.events & flags as u32 != 0;
+            let flags = event.flags;
             Event {
-                token: event.u64,
-                readable: has(libc::EPOLLIN),
-                writable: has(libc::EPOLLOUT),
-                hang_up: has(libc::EPOLLHUP | libc::EPOLLERR),
+                token: event.data.u64(),
+                readable: flags.contains(Interest::IN),
+                writable: flags.contains(Interest::OUT),
+                hang_up: flags.intersects(Interest::HUP | Interest::ERR),
             }
         })
     }
@@ -66,58 +53,48 @@ pub(crate) struct Epoll(OwnedFd);
 
 impl Epoll {
     pub(crate) fn new() -> io::Result<Self> {
-        // SAFETY: the call takes no pointer, and returns a new descriptor or -1.
-        unsafe { own(libc::epoll_create1(libc::EPOLL_CLOEXEC)) }.map(Self)
+        Ok(Self(epoll::create(CreateFlags::CLOEXEC)?))
     }
 
     pub(crate) fn add(&self, fd: impl AsFd, token: u64, interest: Interest) -> io::Result<()> {
-        self.control(libc::EPOLL_CTL_ADD, fd.as_fd(), token, interest)
+        Ok(epoll::add(
+            &self.0,
+            fd,
+            EventData::new_u64(token),
+            interest,
+        )?)
     }
 
     pub(crate) fn modify(&self, fd: impl AsFd, token: u64, interest: Interest) -> io::Result<()> {
-        self.control(libc::EPOLL_CTL_MOD, fd.as_fd(), token, interest)
+        Ok(epoll::modify(
+            &self.0,
+            fd,
+            EventData::new_u64(token),
+            interest,
+        )?)
     }
 
     pub(crate) fn delete(&self, fd: impl AsFd) -> io::Result<()> {
-        self.control(libc::EPOLL_CTL_DEL, fd.as_fd(), 0, Interest(0))
+        Ok(epoll::delete(&self.0, fd)?)
     }
 
     /// Replaces `events` with what is ready, waiting until something is or `timeout` has passed.
     /// The timeout is rounded up to a millisecond, and starts again after a signal handler.
     pub(crate) fn wait(&self, events: &mut Events, timeout: Option<Duration>) -> io::Result<()> {
-        let clamp = |number: u128| libc::c_int::try_from(number).unwrap_or(libc::c_int::MAX);
-        let millis = timeout.map_or(-1, |timeout| clamp(timeout.as_nanos().div_ceil(1_000_000)));
-        let buffer = &mut events.0;
-        buffer.clear();
-        let (epoll, room) = (self.0.as_raw_fd(), clamp(buffer.capacity() as u128));
-        loop {
-            // SAFETY: the buffer has room for `room` events.
-            match check(unsafe { libc::epoll_wait(epoll, buffer.as_mut_ptr(), room, millis) }) {
-                Ok(count) => {
-                    // SAFETY: the kernel has written that many.
-                    unsafe { buffer.set_len(count as usize) };
-                    return Ok(());
-                }
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
-        }
+        // Anything longer would need `epoll_pwait2`, from Linux 5.11.
+        const LONGEST: Duration = Duration::from_millis(i32::MAX as u64);
+        let timeout = timeout.map(|timeout| timespec(timeout.min(LONGEST).as_nanos() as u64));
+        events.0.clear();
+        retry_on_intr(|| epoll::wait(&self.0, spare_capacity(&mut events.0), timeout.as_ref()))?;
+        Ok(())
     }
 
-    fn control(
-        &self,
-        operation: libc::c_int,
-        fd: BorrowedFd<'_>,
-        token: u64,
-        interest: Interest,
-    ) -> io::Result<()> {
-        let mut event = libc::epoll_event {
-            events: interest.0 as u32,
-            u64: token,
-        };
-        // SAFETY: `event` is valid for the call, and both descriptors are open.
-        check(unsafe { libc::epoll_ctl(self.0.as_raw_fd(), operation, fd.as_raw_fd(), &mut event) })
-            .map(drop)
+    /// Waits until something is ready, for a caller that does not care what.
+    pub(crate) fn wait_for_any(&self) -> io::Result<()> {
+        let mut events = [std::mem::MaybeUninit::uninit(); 2];
+        Ok(retry_on_intr(|| {
+            epoll::wait(&self.0, &mut events, None).map(drop)
+        })?)
     }
 }
 

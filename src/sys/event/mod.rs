@@ -13,18 +13,6 @@ pub(crate) use counter::{EventFd, TimerFd};
 pub(crate) use epoll::{Epoll, Event, Events, Interest};
 pub(crate) use futex::Futex;
 
-use std::io;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
-
-/// Takes ownership of the result of a call that creates a descriptor.
-///
-/// # Safety
-/// `status` is -1, or an open descriptor that nothing else owns.
-unsafe fn own(status: RawFd) -> io::Result<OwnedFd> {
-    // SAFETY: past `check` it is a descriptor, which the caller gives up.
-    super::check(status).map(|fd| unsafe { OwnedFd::from_raw_fd(fd) })
-}
-
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
@@ -41,7 +29,7 @@ mod tests {
     #[test]
     fn an_eventfd_is_readable_from_signal_to_take() {
         let (epoll, bell) = (Epoll::new().unwrap(), EventFd::new().unwrap());
-        epoll.add(&bell, u64::MAX, Interest::READABLE).unwrap();
+        epoll.add(&bell, u64::MAX, Interest::IN).unwrap();
         assert!(poll(&epoll, Duration::ZERO).is_empty());
         bell.signal();
         bell.signal();
@@ -53,7 +41,7 @@ mod tests {
     #[test]
     fn an_edge_is_reported_once_for_each_signal() {
         let (epoll, bell) = (Epoll::new().unwrap(), EventFd::new().unwrap());
-        let interest = Interest::READABLE | Interest::EDGE;
+        let interest = Interest::IN | Interest::ET;
         epoll.add(&bell, 0, interest).unwrap();
         for _ in 0..2 {
             bell.signal();
@@ -65,7 +53,7 @@ mod tests {
     #[test]
     fn a_timerfd_expires_on_time_even_at_time_zero() {
         let (epoll, timer) = (Epoll::new().unwrap(), TimerFd::new().unwrap());
-        epoll.add(&timer, 0, Interest::READABLE).unwrap();
+        epoll.add(&timer, 0, Interest::IN).unwrap();
         for deadline in [0, monotonic_nanos() + 2_000_000] {
             timer.arm_at(deadline);
             assert_eq!(poll(&epoll, Duration::from_secs(60)).len(), 1);
@@ -79,9 +67,9 @@ mod tests {
     fn a_socket_reports_room_data_and_hang_up() {
         let epoll = Epoll::new().unwrap();
         let (ours, mut theirs) = UnixStream::pair().unwrap();
-        epoll.add(&ours, 1, Interest::WRITABLE).unwrap();
+        epoll.add(&ours, 1, Interest::OUT).unwrap();
         assert!(poll(&epoll, Duration::ZERO)[0].writable);
-        epoll.modify(&ours, 2, Interest::READABLE).unwrap();
+        epoll.modify(&ours, 2, Interest::IN).unwrap();
         theirs.write_all(b"x").unwrap();
         let event = poll(&epoll, Duration::ZERO)[0];
         assert!(event.token == 2 && event.readable && !event.hang_up);

@@ -32,12 +32,12 @@ pub(super) struct Connection {
 
 impl Connection {
     pub(super) fn new(socket: Socket, epoll: &Arc<Epoll>, token: u64) -> io::Result<Self> {
-        epoll.add(&socket, token, Interest::READABLE)?;
+        epoll.add(&socket, token, Interest::IN)?;
         Ok(Self {
             socket,
             epoll: Arc::clone(epoll),
             token,
-            interest: Interest::READABLE,
+            interest: Interest::IN,
             outbox: VecDeque::new(),
             reading: true,
             writing: true,
@@ -111,11 +111,11 @@ impl Connection {
             self.write();
         }
         let interest = match (self.reading, self.backlog() > 0) {
-            (true, true) => Interest::READABLE | Interest::WRITABLE,
-            (true, false) => Interest::READABLE,
-            (false, true) => Interest::WRITABLE,
+            (true, true) => Interest::IN | Interest::OUT,
+            (true, false) => Interest::IN,
+            (false, true) => Interest::OUT,
             // Asks for nothing but the hang-up, which is always reported.
-            (false, false) => Interest::EDGE,
+            (false, false) => Interest::ET,
         };
         let watched = interest == self.interest
             || (self.epoll.modify(&self.socket, self.token, interest)).is_ok();

@@ -76,12 +76,12 @@ impl Reactor {
         requests: Sender<Request>,
     ) -> io::Result<Self> {
         let (epoll, timer, pause) = (Epoll::new()?, TimerFd::new()?, TimerFd::new()?);
-        epoll.add(&shared.stop, STOP, Interest::READABLE)?;
-        epoll.add(&shared.mail, MAIL, Interest::READABLE)?;
-        epoll.add(&timer, SNAPSHOT_DUE, Interest::READABLE)?;
-        epoll.add(&pause, PAUSE_OVER, Interest::READABLE)?;
+        epoll.add(&shared.stop, STOP, Interest::IN)?;
+        epoll.add(&shared.mail, MAIL, Interest::IN)?;
+        epoll.add(&timer, SNAPSHOT_DUE, Interest::IN)?;
+        epoll.add(&pause, PAUSE_OVER, Interest::IN)?;
         for (listener, token) in listeners.iter().zip(FIRST_LISTENER..) {
-            epoll.add(&listener.socket, token, Interest::READABLE)?;
+            epoll.add(&listener.socket, token, Interest::IN)?;
         }
         Ok(Self {
             epoll: Arc::new(epoll),
@@ -199,12 +199,8 @@ impl Reactor {
     }
 
     fn watch_listeners(&self, watch: bool) -> io::Result<()> {
-        // `EDGE` alone asks for nothing.
-        let interest = if watch {
-            Interest::READABLE
-        } else {
-            Interest::EDGE
-        };
+        // `ET` alone asks for nothing.
+        let interest = if watch { Interest::IN } else { Interest::ET };
         let mut listeners = self.listeners.iter().zip(FIRST_LISTENER..);
         listeners.try_for_each(|(it, token)| self.epoll.modify(&it.socket, token, interest))
     }

@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use crate::sys::event::{Epoll, EventFd, Events, Interest, TimerFd, monotonic_nanos};
+use crate::sys::event::{Epoll, EventFd, Interest, TimerFd, monotonic_nanos};
 use crate::timer::clock::NEVER;
 
 pub(crate) trait Wake: Send + Sync {
@@ -15,7 +15,7 @@ pub(crate) trait Driver: Wake {
     fn now(&self) -> u64;
     /// Ends one `wait` at `time`, in place of any time that was set before.
     fn arm(&self, time: u64);
-    fn wait(&self, events: &mut Events);
+    fn wait(&self);
 }
 
 /// A timerfd and an eventfd under one epoll.
@@ -29,12 +29,12 @@ pub(crate) struct EpollDriver {
 impl EpollDriver {
     /// For threads that share the waiting: each event wakes one of them, once.
     pub(crate) fn edge_triggered() -> io::Result<Self> {
-        Self::new(Interest::READABLE | Interest::EDGE)
+        Self::new(Interest::IN | Interest::ET)
     }
 
     /// For someone else's event loop: readable until `clear_wakes` and `arm`.
     pub(crate) fn level_triggered() -> io::Result<Self> {
-        Self::new(Interest::READABLE)
+        Self::new(Interest::IN)
     }
 
     fn new(interest: Interest) -> io::Result<Self> {
@@ -68,8 +68,8 @@ impl Driver for EpollDriver {
         }
     }
 
-    fn wait(&self, events: &mut Events) {
-        let waited = self.epoll.wait(events, None);
+    fn wait(&self) {
+        let waited = self.epoll.wait_for_any();
         waited.expect("an open epoll can be waited on");
     }
 }

@@ -11,7 +11,6 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use super::leader::{Leadership, Permits};
 use crate::Queue;
 use crate::sync::{AtomicBool, MODEL, fence, spin_loop};
-use crate::sys::event::Events;
 use crate::timer::clock::NEVER;
 use crate::timer::dispatch::dispatcher::{BUDGET, Dispatcher, Next};
 use crate::timer::dispatch::doorbell::Doorbell;
@@ -150,9 +149,8 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
 
     /// Does `chores` after each wake-up, until the last job is gone. Then wakes the next to leave.
     fn until_finished(&self, driver: &D, doorbell: &Doorbell, chores: impl Fn()) {
-        let mut events = Events::with_capacity(2);
         while !self.work.store().slab.header().is_finished() {
-            driver.wait(&mut events);
+            driver.wait();
             doorbell.arm();
             chores();
         }

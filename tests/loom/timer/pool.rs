@@ -9,7 +9,6 @@ use loom::sync::{Condvar, Mutex};
 use super::super::Depth::ThreePreemptions;
 use super::super::assert_outcomes;
 use crate::sync::thread;
-use crate::sys::event::Events;
 use crate::timer::dispatch::driver::{Driver, Wake};
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::job_store::JobStore;
@@ -39,7 +38,7 @@ impl Driver for Kernel {
         unreachable!("every job is overdue");
     }
 
-    fn wait(&self, _: &mut Events) {
+    fn wait(&self) {
         let mut edge = self.edge.lock().unwrap();
         while !std::mem::take(&mut *edge) {
             edge = self.waiters.wait(edge).unwrap();
@@ -114,7 +113,7 @@ const LAST: Job = |jobs| jobs.store.close(|| 10);
 const SUBMITS_LAST: Job = |jobs| jobs.submit(LAST);
 const UNBLOCKS: Job = |jobs| jobs.latch.wake();
 const BLOCKS: Job = |jobs| {
-    jobs.latch.wait(&mut Events::with_capacity(1));
+    jobs.latch.wait();
     LAST(jobs);
 };
 
