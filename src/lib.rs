@@ -15,6 +15,7 @@
 //! | Module | What it is | Needs |
 //! |---|---|---|
 //! | [`Queue`] | Replaces crossbeam's `SegQueue` | |
+//! | [`ArrayQueue`] | A bounded queue, which replaces crossbeam's | |
 //! | [`channel`] | Blocking and async channels over the queue | |
 //! | [`hazard`] | The memory reclamation under it, and a cell for shared state | |
 //! | `timer` | A scheduler that is precise to microseconds | Linux, feature `timer` (default) |
@@ -27,6 +28,7 @@
 mod sync;
 mod sys;
 
+mod array_queue;
 pub mod channel;
 pub mod hazard;
 mod queue;
@@ -37,6 +39,7 @@ pub mod telemetry;
 #[cfg(all(target_os = "linux", feature = "timer"))]
 pub mod timer;
 
+pub use array_queue::{ArrayQueue, IntoIter as ArrayIntoIter};
 pub use queue::{IntoIter, Queue, prepare_thread};
 
 /// Makes doctests of the manual's examples.

@@ -1,0 +1,124 @@
+//! Which pushes are let in: closing the ring, and reserving room in it.
+//!
+//! Room is reserved by raising a count. An ordinary push reads the tail's link, then the count, and
+//! goes ahead only if there is more room than that. One push may still be under way with an older
+//! count, and only at the present tail, since a push at the next position reads the count after
+//! this one is published. If that push would take the room, the reserver makes the link `Bare`,
+//! which it never was in quite that form, and so the push's CAS fails.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::Ring;
+use super::link::{Link, Position, State};
+
+/// The result of [`Ring::reserve`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reserved {
+    /// The caller must now use the reservation, or cancel it.
+    Done,
+    Full,
+    Closed,
+    /// The room went to another after the caller had laid claim to it. That claim may have turned
+    /// a push away, so the caller wakes a waiting one, as after cancelling, and then tries again.
+    Withdrawn,
+}
+
+impl<T> Ring<T> {
+    /// Refuses every later push. Returns whether the ring was open until now.
+    pub(crate) fn close(&self) -> bool {
+        loop {
+            let (tail, link) = self.tail();
+            if link.is_closed() || self.replace(tail, link, link.closed()) {
+                return !link.is_closed();
+            }
+        }
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.tail().1.is_closed()
+    }
+
+    /// Whether an ordinary push would get any answer but "full".
+    pub(crate) fn has_room(&self) -> bool {
+        let (tail, link) = self.tail();
+        link.is_closed() || self.has_room_beyond(tail, self.reserved())
+    }
+
+    #[inline]
+    pub(super) fn reserved(&self) -> usize {
+        // Pairs with the increment in `reserve`: a push either sees it, or has read its link before
+        // the reserver does. Pairs with the decrement too, as `link` does with `replace`.
+        self.producers.reserved.load(SeqCst)
+    }
+
+    /// Whether more than `reserved` slots are empty, from `tail` on.
+    pub(super) fn has_room_beyond(&self, tail: Position, reserved: usize) -> bool {
+        reserved < self.capacity() && {
+            let position = self.laps.advance(tail, reserved);
+            !(self.laps).in_same_lap(self.link(position), self.laps.lap_before(position))
+        }
+    }
+
+    /// Sets room aside for one [`offer_reserved`](Self::offer_reserved).
+    pub(crate) fn reserve(&self) -> Reserved {
+        let count = &self.producers.reserved;
+        let earlier = loop {
+            let (tail, link) = self.tail();
+            if link.is_closed() {
+                return Reserved::Closed;
+            }
+            let earlier = self.reserved();
+            if !self.has_room_beyond(tail, earlier) {
+                return Reserved::Full;
+            }
+            // Pairs with the load in `reserved`.
+            if (count.compare_exchange(earlier, earlier + 1, SeqCst, Relaxed)).is_ok() {
+                break earlier;
+            }
+        };
+        if self.secure_room(earlier) {
+            return Reserved::Done;
+        }
+        self.cancel_reservation();
+        Reserved::Withdrawn
+    }
+
+    /// Whether there is room beyond the `earlier` reservations that no push under way can take.
+    fn secure_room(&self, earlier: usize) -> bool {
+        loop {
+            let (tail, link) = self.tail();
+            if link.is_closed() || link.state() == State::Full {
+                return false;
+            }
+            if !self.has_room_beyond(tail, earlier) {
+                return false;
+            }
+            // The link is checked again, since room that is counted from an old tail is too much.
+            if self.has_room_beyond(tail, earlier + 1) && self.link(tail) == link {
+                return true;
+            }
+            if self.make_bare(tail, link) {
+                return true;
+            }
+        }
+    }
+
+    fn make_bare(&self, tail: Position, link: Link) -> bool {
+        let cell = self.laps.cell(link);
+        let version = match link.state() {
+            State::Bare => cell.wrapping_add(1),
+            _ => 0,
+        };
+        let bare = self.laps.with_cell(link, version).with_state(State::Bare);
+        let replaced = self.replace(tail, link, bare);
+        if replaced && link.state() == State::Free {
+            self.give_spare(cell);
+        }
+        replaced
+    }
+
+    pub(crate) fn cancel_reservation(&self) {
+        // Pairs with the load in `reserved`: a push that waits for this room sees it, or is seen.
+        self.producers.reserved.fetch_sub(1, SeqCst);
+    }
+}

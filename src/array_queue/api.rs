@@ -1,0 +1,272 @@
+//! The public face of the ring.
+
+use std::fmt;
+use std::iter::FusedIterator;
+use std::mem::MaybeUninit;
+
+use super::Ring;
+use super::push::{Mode, Outcome};
+
+/// A bounded, lock-free, first-in first-out queue for any number of producers and consumers.
+///
+/// It has the interface of crossbeam's `ArrayQueue`. Unlike there, a thread that is frozen anywhere
+/// in a call holds up no other. Each call on one item is linearizable, so the capacity is exact,
+/// and "full" and "empty" are never false.
+///
+/// No thread needs setting up. No call makes a system call, or allocates, while at most
+/// [`DEFAULT_THREADS`](Self::DEFAULT_THREADS) others are stalled in the middle of one: see
+/// [`with_threads`](Self::with_threads).
+///
+/// ```
+/// use hazq::ArrayQueue;
+///
+/// let queue = ArrayQueue::new(2);
+/// assert_eq!(queue.push('a'), Ok(()));
+/// assert_eq!(queue.push('b'), Ok(()));
+/// assert_eq!(queue.push('c'), Err('c'));
+/// assert_eq!(queue.pop(), Some('a'));
+/// ```
+///
+/// Threads can share it only if its items can move between them:
+///
+/// ```
+/// fn share(_: impl Sync) {}
+/// share(hazq::ArrayQueue::<std::cell::Cell<u8>>::new(1));
+/// ```
+///
+/// ```compile_fail,E0277
+/// fn share(_: impl Sync) {}
+/// share(hazq::ArrayQueue::<std::rc::Rc<u8>>::new(1));
+/// ```
+///
+/// And it cannot be made to accept items that live less long than those it promises:
+///
+/// ```compile_fail
+/// fn shorten<'a>(queue: &'a hazq::ArrayQueue<&'static str>) -> &'a hazq::ArrayQueue<&'a str> {
+///     queue
+/// }
+/// ```
+pub struct ArrayQueue<T> {
+    /// Never closed, and never reserved.
+    ring: Ring<T>,
+}
+
+impl<T> ArrayQueue<T> {
+    /// The number of threads that [`new`](Self::new) plans for.
+    pub const DEFAULT_THREADS: usize = Ring::<T>::DEFAULT_THREADS;
+
+    /// Creates a queue that holds exactly `capacity` items.
+    ///
+    /// It takes at most `(capacity + 8) * (size_of::<T>() + 16) + 512` bytes, itself included.
+    ///
+    /// # Panics
+    ///
+    /// If `capacity` is 0, or the memory cannot be allocated.
+    #[track_caller]
+    pub fn new(capacity: usize) -> Self {
+        Self::with_threads(capacity, Self::DEFAULT_THREADS)
+    }
+
+    /// Like [`new`](Self::new), with a spare cell for each of `threads` calls, and at least one.
+    ///
+    /// Any number of threads may use the queue. A call holds one cell while it copies an item, and
+    /// if it stalls there, the others go on with a spare. Only a push that finds more than `threads`
+    /// other calls in that state allocates: one cell, which the queue keeps.
+    /// [`force_push`](Self::force_push) on a full queue needs a spare itself, so it counts as one.
+    ///
+    /// # Panics
+    ///
+    /// If `capacity` is 0, or the memory cannot be allocated.
+    ///
+    /// ```
+    /// let queue = hazq::ArrayQueue::<u64>::with_threads(1024, 64);
+    /// assert_eq!(queue.capacity(), 1024);
+    /// ```
+    #[track_caller]
+    pub fn with_threads(capacity: usize, threads: usize) -> Self {
+        Self {
+            ring: Ring::new(capacity, threads),
+        }
+    }
+
+    /// Adds `value` at the back, or returns it if the queue is full.
+    #[inline]
+    pub fn push(&self, value: T) -> Result<(), T> {
+        let mut value = MaybeUninit::new(value);
+        // SAFETY: the value is used again only if it has not moved.
+        unsafe {
+            match self.ring.push(Mode::Ordinary, value.as_mut_ptr()) {
+                Outcome::Moved => Ok(()),
+                _ => Err(value.assume_init()),
+            }
+        }
+    }
+
+    /// Adds `value` at the back. If the queue is full, it removes the oldest item in the same
+    /// atomic step, and returns that.
+    ///
+    /// ```
+    /// let latest = hazq::ArrayQueue::new(2);
+    /// assert_eq!(latest.force_push(1), None);
+    /// assert_eq!(latest.force_push(2), None);
+    /// assert_eq!(latest.force_push(3), Some(1));
+    /// assert_eq!(latest.pop(), Some(2));
+    /// ```
+    #[inline]
+    pub fn force_push(&self, value: T) -> Option<T> {
+        let mut value = MaybeUninit::new(value);
+        // SAFETY: unless the value has moved, the oldest item is in its place.
+        unsafe {
+            match self.ring.push(Mode::Forced, value.as_mut_ptr()) {
+                Outcome::Moved => None,
+                _ => Some(value.assume_init()),
+            }
+        }
+    }
+
+    /// Removes the oldest item, or returns `None` if the queue is empty.
+    #[inline]
+    pub fn pop(&self) -> Option<T> {
+        // SAFETY: `take` gives the item up.
+        (self.ring).take(|item| Some(unsafe { item.read() }), |_| None)
+    }
+
+    /// Like [`push`](Self::push), and faster, for a queue that is not shared.
+    #[inline]
+    pub fn push_mut(&mut self, value: T) -> Result<(), T> {
+        let value = MaybeUninit::new(value);
+        // SAFETY: the value is used again only if it has not moved.
+        unsafe {
+            match self.ring.push_alone(value.as_ptr()) {
+                Outcome::Moved => Ok(()),
+                _ => Err(value.assume_init()),
+            }
+        }
+    }
+
+    /// Like [`pop`](Self::pop), and faster, for a queue that is not shared.
+    #[inline]
+    pub fn pop_mut(&mut self) -> Option<T> {
+        // SAFETY: `take_alone` gives the item up.
+        self.ring.take_alone(|item| unsafe { item.read() })
+    }
+
+    /// Moves items from the front of `values` until the queue is full, and returns how many.
+    /// The rest stay in `values`, in order.
+    ///
+    /// Each item is pushed by itself, so those of other threads may come between them.
+    ///
+    /// ```
+    /// let queue = hazq::ArrayQueue::new(3);
+    /// let mut values = vec![1, 2, 3, 4, 5];
+    /// assert_eq!(queue.push_batch(&mut values), 3);
+    /// assert_eq!(values, [4, 5]);
+    /// ```
+    pub fn push_batch(&self, values: &mut Vec<T>) -> usize {
+        /// Closes the gap that the moved items leave, even after a panic.
+        struct Moved<'a, T>(&'a mut Vec<T>, usize);
+
+        impl<T> Drop for Moved<'_, T> {
+            fn drop(&mut self) {
+                let (start, rest) = (self.0.as_mut_ptr(), self.0.len() - self.1);
+                // SAFETY: the items before the rest belong to the queue now.
+                unsafe {
+                    start.copy_from(start.add(self.1), rest);
+                    self.0.set_len(rest);
+                }
+            }
+        }
+
+        let mut moved = Moved(values, 0);
+        while let Some(value) = moved.0.get_mut(moved.1) {
+            // SAFETY: `Moved` forgets each value that is counted.
+            match unsafe { self.ring.push(Mode::Ordinary, value) } {
+                Outcome::Moved => moved.1 += 1,
+                _ => break,
+            }
+        }
+        moved.1
+    }
+
+    /// Appends the oldest items to `out`, until it has `max` of them or the queue is empty, and
+    /// returns how many. It allocates only if `out` has no room for an item.
+    ///
+    /// Each item is popped by itself, so other threads may take those between them.
+    ///
+    /// ```
+    /// let queue = hazq::ArrayQueue::new(8);
+    /// queue.push_batch(&mut vec![1, 2, 3]);
+    /// let mut out = Vec::with_capacity(2);
+    /// assert_eq!(queue.pop_batch(&mut out, 2), 2);
+    /// assert_eq!(out, [1, 2]);
+    /// ```
+    pub fn pop_batch(&self, out: &mut Vec<T>, max: usize) -> usize {
+        let before = out.len();
+        out.extend(std::iter::from_fn(|| self.pop()).take(max));
+        out.len() - before
+    }
+
+    /// The most items that the queue holds.
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.ring.capacity()
+    }
+
+    /// The number of items, at some moment during the call.
+    pub fn len(&self) -> usize {
+        self.ring.len()
+    }
+
+    /// Whether the queue held no item, at some moment during the call.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.ring.is_empty()
+    }
+
+    /// Whether the queue was at its capacity, at some moment during the call.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.ring.is_full()
+    }
+}
+
+impl<T> fmt::Debug for ArrayQueue<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad("ArrayQueue { .. }")
+    }
+}
+
+impl<T> IntoIterator for ArrayQueue<T> {
+    type Item = T;
+    type IntoIter = IntoIter<T>;
+
+    fn into_iter(self) -> IntoIter<T> {
+        IntoIter(self)
+    }
+}
+
+/// The items of an [`ArrayQueue`], oldest first.
+pub struct IntoIter<T>(ArrayQueue<T>);
+
+impl<T> Iterator for IntoIter<T> {
+    type Item = T;
+
+    #[inline]
+    fn next(&mut self) -> Option<T> {
+        self.0.pop_mut()
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let len = self.0.len();
+        (len, Some(len))
+    }
+}
+
+impl<T> ExactSizeIterator for IntoIter<T> {}
+impl<T> FusedIterator for IntoIter<T> {}
+
+impl<T> fmt::Debug for IntoIter<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad("IntoIter { .. }")
+    }
+}

@@ -1,0 +1,143 @@
+//! Finding the head and the tail from their hints, and what follows from where they are.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+use super::Ring;
+use super::link::{Link, Position, State};
+use crate::sync::AtomicU64;
+
+/// A guess at one end of the ring. It is written with plain stores, so a thread that stalled can
+/// set it back.
+pub(super) struct Hint(AtomicU64);
+
+impl Hint {
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self(AtomicU64::new(0))
+    }
+
+    #[inline]
+    pub(super) fn get(&self) -> Position {
+        // Pairs with `set`: the links are seen at least as far on as its caller saw them.
+        Position(self.0.load(Acquire))
+    }
+
+    #[inline]
+    pub(super) fn set(&self, position: Position) {
+        // Pairs with `get`.
+        self.0.store(position.0, Release);
+    }
+}
+
+impl<T> Ring<T> {
+    #[inline]
+    pub(super) fn word(&self, position: Position) -> &AtomicU64 {
+        // SAFETY: a position's slot is below the capacity.
+        unsafe { self.slots.word(self.laps.slot(position)) }
+    }
+
+    #[inline]
+    pub(super) fn link(&self, position: Position) -> Link {
+        // Pairs with the CAS in `replace`. A caller that has just announced itself with a `SeqCst`
+        // write either sees that CAS here, or is seen by the thread that made it.
+        Link(self.word(position).load(SeqCst))
+    }
+
+    /// Changes the link at `position`, if it is still `old`.
+    #[inline]
+    pub(super) fn replace(&self, position: Position, old: Link, new: Link) -> bool {
+        // Pairs with itself and with `link`, to hand a cell from each owner to the next. It is
+        // `SeqCst` for the sake of callers that then look for waiters: see `link`.
+        (self
+            .word(position)
+            .compare_exchange(old.0, new.0, SeqCst, Relaxed))
+        .is_ok()
+    }
+
+    /// The first position that has not been taken, and its link, which is in the same lap.
+    #[inline]
+    pub(super) fn head(&self) -> (Position, Link) {
+        self.find(&self.head, |position, link| {
+            let last_taken = self.laps.lap_before(self.laps.in_lap_of(link, position));
+            (!self.laps.in_same_lap(link, position)).then_some(last_taken)
+        })
+    }
+
+    /// The first position that has not been published, and its link. If that is `Full`, it is from
+    /// the lap before, and the ring is full.
+    #[inline]
+    pub(super) fn tail(&self) -> (Position, Link) {
+        self.find(&self.producers.tail, |position, link| {
+            let last = self.last_published(position, link);
+            (last != self.laps.lap_before(position)).then_some(last)
+        })
+    }
+
+    /// The latest position to be published in the slot of `position`, whose link is `link`.
+    #[inline]
+    fn last_published(&self, position: Position, link: Link) -> Position {
+        let current = self.laps.in_lap_of(link, position);
+        match link.state() {
+            State::Full => current,
+            _ => self.laps.lap_before(current),
+        }
+    }
+
+    /// Finds an end. If that end has gone past a position, `passed` gives the last position in the
+    /// same slot that it has gone past.
+    #[inline]
+    fn find(
+        &self,
+        hint: &Hint,
+        passed: impl Fn(Position, Link) -> Option<Position>,
+    ) -> (Position, Link) {
+        let hinted = hint.get();
+        let mut position = hinted;
+        loop {
+            let link = self.link(position);
+            let Some(mut behind) = passed(position, link) else {
+                if position != hinted {
+                    hint.set(position);
+                }
+                return (position, link);
+            };
+            // A hint is usually one step behind, if at all. After that, gallop, so that one from
+            // long ago costs a number of loads that is logarithmic in the capacity.
+            let mut steps = 2;
+            while position != hinted && steps < self.capacity() {
+                let probe = self.laps.advance(behind, steps);
+                let Some(further) = passed(probe, self.link(probe)) else {
+                    break;
+                };
+                (behind, steps) = (further, steps * 2);
+            }
+            position = self.laps.advance(behind, 1);
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        loop {
+            let (tail, _) = self.tail();
+            let (head, _) = self.head();
+            // If the tail has not moved, this was the length when the head was found.
+            if self.last_published(tail, self.link(tail)) == self.laps.lap_before(tail) {
+                return self.laps.distance(head, tail);
+            }
+        }
+    }
+
+    /// How many items have left the ring. It starts again from 0 when the laps wrap.
+    pub(crate) fn popped(&self) -> u64 {
+        self.laps.ordinal(self.head().0)
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.head().1.state() != State::Full
+    }
+
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.tail().1.state() == State::Full
+    }
+}

@@ -1,0 +1,213 @@
+//! The bits of a link and of a position.
+//!
+//! ```text
+//!            high bits   17 or more   1        2
+//! link:      lap       | cell       | closed | state
+//! position:  lap       | slot       | 0      | 0
+//! ```
+//!
+//! So a position is also the link that a push hopes to find there: `Free`, with the slot's own cell.
+//!
+//! Laps wrap, and are only ever compared for equality. A stalled call could mistake one for another
+//! only if it slept through an exact multiple of 2^44 or more pushes.
+
+const STATE: u64 = 0b011;
+const CLOSED: u64 = 0b100;
+const INDEX_SHIFT: u32 = 3;
+
+/// How many cells a link can name beyond those that were allocated up front.
+const EXTRA_CELLS: u64 = 1 << 16;
+
+/// The fewest bits that a lap may have. A ring that leaves fewer would not fit any memory.
+const LAP_BITS: u32 = 12;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    /// Its cell is vacant, and any push may have it.
+    Free = 0,
+    /// One call is writing or reading its cell.
+    Held = 1,
+    /// Its cell has the item of this position.
+    Full = 2,
+    /// It has no cell. The cell's bits count the reservations that have changed it in this lap.
+    Bare = 3,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Link(pub(super) u64);
+
+impl Link {
+    /// Free in the first lap.
+    pub(super) const fn initial(cell: usize) -> Self {
+        Self((cell as u64) << INDEX_SHIFT)
+    }
+
+    #[inline]
+    pub(super) fn state(self) -> State {
+        match self.0 & STATE {
+            0 => State::Free,
+            1 => State::Held,
+            2 => State::Full,
+            _ => State::Bare,
+        }
+    }
+
+    #[inline]
+    pub(super) fn with_state(self, state: State) -> Self {
+        Self(self.0 & !STATE | state as u64)
+    }
+
+    #[inline]
+    pub(super) fn is_closed(self) -> bool {
+        self.0 & CLOSED != 0
+    }
+
+    pub(super) fn closed(self) -> Self {
+        Self(self.0 | CLOSED)
+    }
+}
+
+/// A lap, and the index of a slot, which is always below the capacity.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Position(pub(super) u64);
+
+impl Position {
+    /// The link at this position while it is open, in `state`, and names the slot's own cell.
+    #[inline]
+    pub(super) fn home(self, state: State) -> Link {
+        Link(self.0 + state as u64)
+    }
+}
+
+/// The arithmetic of one ring, whose size decides where the lap's bits start.
+#[derive(Clone, Copy)]
+pub(super) struct Laps {
+    capacity: usize,
+    /// Every bit below the lap.
+    low_bits: u64,
+}
+
+impl Laps {
+    /// Returns `None` if a link cannot name that many `cells`.
+    #[inline]
+    pub(super) fn new(capacity: usize, cells: usize) -> Option<Self> {
+        let names = (cells as u64).checked_add(EXTRA_CELLS)?;
+        let lap_bits = names.leading_zeros().checked_sub(INDEX_SHIFT)?;
+        (lap_bits >= LAP_BITS).then(|| Self {
+            capacity,
+            low_bits: u64::MAX >> lap_bits,
+        })
+    }
+
+    #[inline]
+    pub(super) fn capacity(self) -> usize {
+        self.capacity
+    }
+
+    #[inline]
+    fn one_lap(self) -> u64 {
+        self.low_bits + 1
+    }
+
+    #[inline]
+    fn index_in(self, bits: u64) -> usize {
+        ((bits & self.low_bits) >> INDEX_SHIFT) as usize
+    }
+
+    #[inline]
+    pub(super) fn slot(self, position: Position) -> usize {
+        self.index_in(position.0)
+    }
+
+    #[inline]
+    pub(super) fn cell(self, link: Link) -> usize {
+        self.index_in(link.0)
+    }
+
+    pub(super) fn can_name(self, cell: usize) -> bool {
+        self.index_in(Link::initial(cell).0) == cell
+    }
+
+    /// `link`, naming `cell` instead. An index that is too large wraps.
+    pub(super) fn with_cell(self, link: Link, cell: usize) -> Link {
+        let cell_bits = self.low_bits & !(CLOSED | STATE);
+        Link(link.0 & !cell_bits | Link::initial(cell).0 & cell_bits)
+    }
+
+    /// What a pop makes of a `Full` link.
+    #[inline]
+    pub(super) fn taken(self, link: Link) -> Link {
+        Link(link.0.wrapping_add(self.one_lap())).with_state(State::Held)
+    }
+
+    #[inline]
+    pub(super) fn in_same_lap(self, link: Link, position: Position) -> bool {
+        link.0 ^ position.0 <= self.low_bits
+    }
+
+    /// The position in the slot of `position` and the lap of `link`.
+    pub(super) fn in_lap_of(self, link: Link, position: Position) -> Position {
+        Position(link.0 & !self.low_bits | position.0 & self.low_bits)
+    }
+
+    #[inline]
+    pub(super) fn lap_before(self, position: Position) -> Position {
+        Position(position.0.wrapping_sub(self.one_lap()))
+    }
+
+    /// The position `steps` further on, which are at most the capacity.
+    #[inline]
+    pub(super) fn advance(self, position: Position, steps: usize) -> Position {
+        let further = position.0.wrapping_add((steps as u64) << INDEX_SHIFT);
+        if steps < self.capacity - self.slot(position) {
+            return Position(further);
+        }
+        let unused = self.one_lap() - ((self.capacity as u64) << INDEX_SHIFT);
+        Position(further.wrapping_add(unused))
+    }
+
+    /// The number of positions before this one.
+    pub(super) fn ordinal(self, position: Position) -> u64 {
+        let lap = position.0 >> self.low_bits.trailing_ones();
+        lap * self.capacity as u64 + self.slot(position) as u64
+    }
+
+    /// The number of steps from `head` to `tail`, which is at most the capacity.
+    pub(super) fn distance(self, head: Position, tail: Position) -> usize {
+        if self.in_same_lap(head.home(State::Free), tail) {
+            self.slot(tail) - self.slot(head)
+        } else {
+            self.capacity - self.slot(head) + self.slot(tail)
+        }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_lap_leads_to_the_first() {
+        let laps = Laps::new(3, 11).unwrap();
+        let last = laps.advance(laps.lap_before(Position(0)), 2);
+        assert_eq!(laps.slot(last), 2);
+        assert!(laps.advance(last, 1) == Position(0));
+        assert_eq!(laps.distance(last, laps.advance(last, 3)), 3);
+
+        let taken = laps.taken(last.home(State::Full).closed());
+        assert!(taken == laps.advance(last, 3).home(State::Held).closed());
+        assert!(laps.in_same_lap(taken, Position(0)));
+    }
+
+    #[test]
+    fn a_link_names_every_cell_and_the_extra_ones() {
+        for cells in [2, 9, 65_535, 65_536, 1 << 30] {
+            let laps = Laps::new(1, cells).unwrap();
+            let last = cells + EXTRA_CELLS as usize - 1;
+            assert!(laps.can_name(last) && !laps.can_name(2 * last + 2));
+            let link = laps.with_cell(Link(u64::MAX), last);
+            assert_eq!(laps.cell(link), last);
+            assert!(link.is_closed() && laps.in_same_lap(link, Position(u64::MAX)));
+        }
+    }
+}
