@@ -96,7 +96,7 @@ impl Telemetry {
     ///
     /// Text of up to 100 bytes is formatted without allocating, so pass `format_args!` rather than
     /// a new `String`. The only system call is to wake the I/O thread if it sleeps. The queue
-    /// itself allocates only as [`Queue::with_capacity`](crate::Queue::with_capacity) describes.
+    /// itself allocates only as [`ArrayQueue`](crate::ArrayQueue) describes.
     ///
     /// ```
     /// let server = hazq::telemetry::Server::builder().build()?;

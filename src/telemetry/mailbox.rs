@@ -1,13 +1,11 @@
 //! The bounded queue from any thread to the I/O thread.
 
 use super::{Counter, Dropped};
-use crate::Queue;
-use crate::queue::Refused;
+use crate::array_queue::{Pushed, Ring};
 use crate::timer::dispatch::doorbell::Doorbell;
 
 pub(crate) struct Mailbox<T> {
-    pub(crate) queue: Queue<T>,
-    capacity: usize,
+    pub(crate) queue: Ring<T>,
     pub(crate) dropped: Counter,
     pub(crate) doorbell: Doorbell,
 }
@@ -15,8 +13,7 @@ pub(crate) struct Mailbox<T> {
 impl<T> Mailbox<T> {
     pub(crate) fn new(capacity: usize, dropped: Counter) -> Self {
         Self {
-            queue: Queue::with_capacity(capacity),
-            capacity,
+            queue: Ring::new(capacity, Ring::<T>::DEFAULT_THREADS),
             dropped,
             doorbell: Doorbell::default(),
         }
@@ -29,12 +26,10 @@ impl<T> Mailbox<T> {
         message: Result<T, Dropped>,
         wake: impl FnOnce(),
     ) -> Result<(), Dropped> {
-        let outcome = message.and_then(|message| {
-            let pushed = self.queue.push_within(message, self.capacity);
-            pushed.map_err(|refused| match refused {
-                Refused::Full(_) => Dropped::Full,
-                Refused::Closed(_) => Dropped::ShutDown,
-            })
+        let outcome = message.and_then(|message| match self.queue.offer(&mut Some(message)) {
+            Pushed::Done => Ok(()),
+            Pushed::Full => Err(Dropped::Full),
+            Pushed::Closed => Err(Dropped::ShutDown),
         });
         if outcome.is_err() {
             self.dropped.increment();

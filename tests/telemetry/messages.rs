@@ -38,7 +38,6 @@ fn an_event_carries_the_time_at_which_it_was_sent() {
 #[test]
 fn a_short_event_does_not_allocate() {
     let server = serve(quiet());
-    hazq::prepare_thread();
     let calls = heap::calls_during(|| {
         for number in 0..50_000 {
             server.insist(format_args!("{number:100}"));

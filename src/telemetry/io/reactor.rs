@@ -209,7 +209,7 @@ impl Reactor {
     fn deliver_mail(&mut self) -> usize {
         let mut delivered = 0;
         while delivered < BATCH
-            && let Some(Message { to, time, text }) = self.shared.mailbox.queue.pop()
+            && let Ok(Message { to, time, text }) = self.shared.mailbox.queue.pop()
         {
             let text = text.as_str();
             match to {

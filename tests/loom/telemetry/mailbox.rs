@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crate::models::Depth::Exhaustive;
 use crate::models::assert_outcomes;
-use crate::sync::{AtomicBool, AtomicUsize, in_turns, thread};
+use crate::sync::{AtomicBool, AtomicUsize, thread};
 use crate::telemetry::mailbox::Mailbox;
 use crate::telemetry::{Counter, Dropped};
 use crate::timer::dispatch::doorbell::Doorbell;
@@ -128,18 +128,12 @@ fn of_two_messages_for_one_place_one_is_queued_and_one_counted() {
     assert_outcomes(Exhaustive, [1, 2], || {
         let mailbox = Arc::new(Mailbox::new(1, Counter::new()));
         let theirs = Arc::clone(&mailbox);
-        // `len` registers each thread with the domain, which the hazard models cover.
-        let other = in_turns(|| {
-            assert_eq!(mailbox.queue.len(), 0);
-            let register = move || (theirs.queue.len(), theirs).1;
-            thread::spawn_prepared(register, |theirs| theirs.post(Ok(2), || ()))
-        });
-        other.thread().unpark();
+        let other = thread::spawn(move || theirs.post(Ok(2), || ()));
         let outcomes = [mailbox.post(Ok(1), || ()), other.join().unwrap()];
         let queued: usize = mailbox.queue.pop().unwrap();
         assert_eq!(outcomes[queued - 1], Ok(()));
         assert_eq!(outcomes[2 - queued], Err(Dropped::Full));
-        assert_eq!((mailbox.queue.pop(), mailbox.dropped.get()), (None, 1));
+        assert_eq!((mailbox.queue.pop().ok(), mailbox.dropped.get()), (None, 1));
         queued
     });
 }
