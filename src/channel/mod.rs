@@ -1,4 +1,4 @@
-//! A multi-producer, multi-consumer channel over the lock-free [`Queue`].
+//! A multi-producer, multi-consumer channel over the lock-free [`Queue`](crate::Queue).
 //!
 //! The names, signatures and errors are crossbeam-channel's, without `select`, the timer channels
 //! and capacity 0. Either end also works from async code, on any executor.
@@ -27,6 +27,7 @@
 //! - A waiter that times out, or whose future is dropped, loses neither a message nor a wake-up.
 //! - A preallocated [`bounded`] channel never calls the allocator, even to block.
 
+mod buffer;
 mod error;
 mod future;
 mod iter;
@@ -43,8 +44,8 @@ pub use iter::{IntoIter, Iter, TryIter};
 pub use receiver::Receiver;
 pub use sender::Sender;
 
-use crate::queue::Queue;
 use crate::sync::Arc;
+use buffer::Buffer;
 use shared::Shared;
 
 /// The most that [`bounded`] preallocates for, in bytes of messages: 64 MiB.
@@ -61,12 +62,12 @@ pub const PREALLOCATION_LIMIT: usize = 64 << 20;
 /// assert_eq!(receiver.recv(), Ok("first"));
 /// ```
 pub fn unbounded<T>() -> (Sender<T>, Receiver<T>) {
-    connect(Shared::on_demand(None))
+    connect(Shared::new(Buffer::on_demand(None), 0))
 }
 
 /// Creates a channel that holds at most `capacity` messages.
 ///
-/// It is preallocated, as by [`bounded_for_threads`], for [`Queue::DEFAULT_THREADS`] threads. If
+/// It is preallocated, as by [`bounded_for_threads`], for 8 threads. If
 /// `capacity` messages take more than [`PREALLOCATION_LIMIT`], it starts empty and grows on demand.
 ///
 /// # Panics
@@ -84,9 +85,9 @@ pub fn unbounded<T>() -> (Sender<T>, Receiver<T>) {
 #[track_caller]
 pub fn bounded<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     if capacity > PREALLOCATION_LIMIT / size_of::<T>().max(8) {
-        return connect(Shared::on_demand(Some(capacity)));
+        return connect(Shared::new(Buffer::on_demand(Some(capacity)), 0));
     }
-    bounded_for_threads(capacity, Queue::<T>::DEFAULT_THREADS)
+    bounded_for_threads(capacity, buffer::DEFAULT_THREADS)
 }
 
 /// Creates a channel that holds at most `capacity` messages, and preallocates it whatever its size.
@@ -111,7 +112,10 @@ pub fn bounded_for_threads<T>(capacity: usize, threads: usize) -> (Sender<T>, Re
         capacity != 0,
         "a channel of capacity 0 (rendezvous) is unsupported: use a capacity of 1 or more"
     );
-    connect(Shared::preallocated(capacity, threads))
+    connect(Shared::new(
+        Buffer::preallocated(capacity, threads),
+        threads,
+    ))
 }
 
 fn connect<T>(shared: Shared<T>) -> (Sender<T>, Receiver<T>) {

@@ -3,15 +3,14 @@
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
+use super::buffer::{Buffer, Popped, Pushed};
 use super::error::TryRecvError;
 use super::wait::WaitList;
-use crate::queue::{Queue, Refused, Vacant};
 use crate::sync::AtomicUsize;
 
 pub(super) struct Shared<T> {
     /// Closed when either side loses its last handle.
-    pub(super) queue: Queue<T>,
-    pub(super) capacity: Option<usize>,
+    pub(super) queue: Buffer<T>,
     pub(super) senders: Side,
     pub(super) receivers: Side,
 }
@@ -48,19 +47,9 @@ impl Side {
 }
 
 impl<T> Shared<T> {
-    pub(super) fn on_demand(capacity: Option<usize>) -> Self {
-        Self::new(Queue::new(), capacity, 0)
-    }
-
-    pub(super) fn preallocated(capacity: usize, threads: usize) -> Self {
-        let queue = Queue::with_capacity_for_threads(capacity, threads);
-        Self::new(queue, Some(capacity), threads)
-    }
-
-    fn new(queue: Queue<T>, capacity: Option<usize>, waiters: usize) -> Self {
+    pub(super) fn new(queue: Buffer<T>, waiters: usize) -> Self {
         Self {
             queue,
-            capacity,
             senders: Side::new(waiters),
             receivers: Side::new(waiters),
         }
@@ -72,38 +61,23 @@ impl<T> Shared<T> {
     /// Callers lend the message because, unoptimised, each move takes its size in stack.
     #[inline]
     pub(super) fn attempt_send(&self, unsent: &mut Option<T>) -> bool {
-        let mut take = || unsent.take().expect("this send has already completed");
-        let pushed = match self.capacity {
-            None => self
-                .queue
-                .push_unless_closed(take())
-                .map_err(Refused::Closed),
-            Some(capacity) => self.queue.push_within(take(), capacity),
-        };
-        self.conclude_send(pushed, unsent)
-    }
-
-    #[inline]
-    fn conclude_send(&self, pushed: Result<(), Refused<T>>, unsent: &mut Option<T>) -> bool {
-        let Err(refused) = pushed else {
+        let pushed = self.queue.push(unsent);
+        if pushed == Pushed::Done {
             self.receivers.waiting.wake_one();
-            return true;
-        };
-        let closed = matches!(refused, Refused::Closed(_));
-        *unsent = Some(refused.into_inner());
-        closed
+        }
+        pushed != Pushed::Full
     }
 
     #[inline]
     pub(super) fn try_recv(&self) -> Result<T, TryRecvError> {
-        match self.queue.pop_or_reason() {
-            Ok(message) => {
-                self.senders.waiting.wake_one();
-                Ok(message)
-            }
-            Err(Vacant::Empty) => Err(TryRecvError::Empty),
-            Err(Vacant::Closed) => Err(TryRecvError::Disconnected),
+        let mut received = None;
+        if self.queue.pop(&mut received) == Popped::Closed {
+            return Err(TryRecvError::Disconnected);
         }
+        if received.is_some() {
+            self.senders.waiting.wake_one();
+        }
+        received.ok_or(TryRecvError::Empty)
     }
 
     /// One attempt of a receive that waits. Returns whether the wait is over, in which case no
@@ -138,11 +112,11 @@ impl<T> Shared<T> {
     }
 }
 
-struct DiscardOnDrop<'a, T>(&'a Queue<T>);
+struct DiscardOnDrop<'a, T>(&'a Buffer<T>);
 
 impl<T> DiscardOnDrop<'_, T> {
     fn discard(&self) {
-        while self.0.pop_or_reason().is_ok() {}
+        while self.0.pop(&mut None) == Popped::Done {}
     }
 }
 
@@ -172,7 +146,7 @@ macro_rules! observers {
 
         /// The most messages that the channel holds, or `None` if it is unbounded.
         pub fn capacity(&self) -> Option<usize> {
-            self.shared.capacity
+            self.shared.queue.capacity()
         }
 
         /// Whether every handle of the other end is gone. What was sent can still be received.

@@ -90,7 +90,7 @@ impl<T> Queue<T> {
     }
 
     /// How many items had been popped at some moment of the call, wrapping.
-    pub(super) fn popped(&self) -> usize {
+    pub(crate) fn popped(&self) -> usize {
         self.at_front(|_, node, cursor| Some(node.base().wrapping_add(cursor.position())))
             .unwrap_or_else(|(_, popped)| popped)
     }
