@@ -18,8 +18,8 @@
 //! | [`ArrayQueue`] | A bounded queue, which replaces crossbeam's | |
 //! | [`channel`] | Blocking and async channels over the queue | |
 //! | [`hazard`] | The memory reclamation under it, and a cell for shared state | |
-//! | `timer` | A scheduler that is precise to microseconds | Linux, feature `timer` (default) |
-//! | `rt` | Priority, affinity and memory locking | Linux, feature `timer` (default) |
+//! | `timer` | A scheduler that is precise to microseconds | Feature `timer` (default) |
+//! | `rt` | Priority, affinity and memory locking | Feature `timer`; most settings need Linux |
 //! | `telemetry` | Metrics, and a debug server that never blocks its callers | Linux, feature `telemetry` |
 //!
 //! The guarantees hold on x86_64 and aarch64. For other processors, see
@@ -32,11 +32,11 @@ mod array_queue;
 pub mod channel;
 pub mod hazard;
 mod queue;
-#[cfg(all(target_os = "linux", feature = "timer"))]
+#[cfg(feature = "timer")]
 pub mod rt;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 pub mod telemetry;
-#[cfg(all(target_os = "linux", feature = "timer"))]
+#[cfg(feature = "timer")]
 pub mod timer;
 
 pub use array_queue::{ArrayQueue, IntoIter as ArrayIntoIter};

@@ -14,6 +14,7 @@ const SPARE_STACK: usize = 2 << 20;
 /// ```
 /// use hazq::rt::{Settings, ThreadConfig};
 ///
+/// # if !cfg!(target_os = "linux") { return Ok(()); }
 /// let cpu = Settings::current()?.cpus[0];
 /// let config = ThreadConfig::new().name("sampler").cpus([cpu]);
 /// let inside = config.spawn(Settings::current)?.join().unwrap()?;

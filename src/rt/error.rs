@@ -42,7 +42,8 @@ impl Error {
     }
 
     pub(super) fn remedy(mut self, remedy: impl Into<String>) -> Self {
-        self.remedy = Some(remedy.into());
+        // No remedy brings a setting that the platform lacks.
+        self.remedy = (self.kind() != io::ErrorKind::Unsupported).then(|| remedy.into());
         self
     }
 
@@ -74,7 +75,12 @@ impl fmt::Debug for Error {
     }
 }
 
-impl error::Error for Error {}
+impl error::Error for Error {
+    /// The cause: an [`io::Error`], with the system's error number if the system refused.
+    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
+        Some(&self.cause)
+    }
+}
 
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {

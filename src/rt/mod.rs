@@ -4,6 +4,9 @@
 //! Each setting is read back from the kernel. One that did not take effect is an [`Error`] that
 //! names the setting and the remedy; carrying on without it is an explicit choice.
 //!
+//! Off Linux a new thread takes a name and a stack size, and the other settings are refused as
+//! `Unsupported`.
+//!
 //! ```
 //! use hazq::rt::ThreadConfig;
 //!

@@ -62,7 +62,8 @@ impl fmt::Display for Policy {
     }
 }
 
-/// A thread's settings, read from the kernel.
+/// A thread's settings, read from the kernel. Off Linux only the name is read, and the rest are
+/// those of an ordinary thread.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Settings {

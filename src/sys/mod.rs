@@ -1,8 +1,11 @@
 //! Safe wrappers over the operating system. The only place that calls libc or rustix.
 
 pub(crate) mod cache;
-#[cfg(all(target_os = "linux", feature = "timer"))]
+#[cfg(feature = "timer")]
+#[cfg_attr(not(target_os = "linux"), path = "event_portable.rs")]
 pub(crate) mod event;
+#[cfg(feature = "timer")]
+pub(crate) mod fork;
 #[cfg(all(target_os = "linux", any(feature = "timer", not(all(test, loom)))))]
 mod futex;
 pub(crate) mod membarrier;
@@ -13,7 +16,8 @@ pub(crate) mod nice;
 pub(crate) mod pages;
 #[cfg_attr(all(target_os = "linux", not(all(test, loom))), path = "park_linux.rs")]
 pub(crate) mod park;
-#[cfg(all(target_os = "linux", feature = "timer"))]
+#[cfg(feature = "timer")]
+#[cfg_attr(not(target_os = "linux"), path = "sched_portable.rs")]
 pub(crate) mod sched;
 
 /// Turns libc's "-1 and `errno`" into a `Result`.

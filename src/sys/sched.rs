@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::mm::{MlockAllFlags, MsyncFlags, mlockall, msync, munlockall};
+use rustix::process::{Resource, getpid, getrlimit};
+use rustix::thread::gettid;
 
 use super::check;
 
@@ -105,6 +107,12 @@ pub(crate) fn set_timer_slack(slack: Duration) -> io::Result<()> {
 
 /// Roughly how many bytes of stack lie below the caller's frame.
 pub(crate) fn stack_left() -> io::Result<usize> {
+    // Other C libraries give the size that the main thread's stack has grown to so far.
+    if !cfg!(target_env = "gnu")
+        && let Some(left) = main_stack_left()
+    {
+        return Ok(left);
+    }
     let mut attributes = MaybeUninit::uninit();
     let attributes = attributes.as_mut_ptr();
     // SAFETY: the thread is the caller, and the call initialises `attributes`.
@@ -116,6 +124,21 @@ pub(crate) fn stack_left() -> io::Result<usize> {
     unsafe { libc::pthread_attr_destroy(attributes) };
     check_pthread(status)?;
     Ok(attributes.addr().wrapping_sub(lowest.addr()).min(size))
+}
+
+/// By how much `RLIMIT_STACK` lets the main thread's stack grow, if the caller is on that stack.
+fn main_stack_left() -> Option<usize> {
+    if gettid() != getpid() {
+        return None;
+    }
+    // The kernel puts the program's path at the very top.
+    // SAFETY: the call takes no pointer.
+    let path = unsafe { libc::getauxval(libc::AT_EXECFN) } as usize;
+    let top = path.checked_add(libc::PATH_MAX as usize)?;
+    let here = (&raw const top).addr();
+    let limit = getrlimit(Resource::Stack).current.unwrap_or(u64::MAX);
+    let limit = usize::try_from(limit).unwrap_or(usize::MAX).min(top);
+    limit.checked_sub(top.checked_sub(here)?)
 }
 
 pub(crate) fn lock_memory() -> io::Result<()> {

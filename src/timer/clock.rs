@@ -1,7 +1,9 @@
 //! Time as the scheduler keeps it: nanoseconds on the monotonic clock, in a `u64`.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::dispatch::driver::virtual_time::VirtualTime;
 use crate::sys::event::monotonic_nanos;
 
 /// The deadline that never comes. All arithmetic on time saturates here.
@@ -12,10 +14,34 @@ pub(crate) fn nanos(duration: Duration) -> u64 {
     u64::try_from(duration.as_nanos()).unwrap_or(NEVER)
 }
 
-/// The deadline that lies `delay` from now.
-#[inline]
-pub(crate) fn after(delay: Duration) -> u64 {
-    monotonic_nanos().saturating_add(nanos(delay))
+/// The real clock, or a manual one.
+#[derive(Clone, Debug)]
+pub(crate) struct Clock {
+    pub(crate) epoch: Epoch,
+    pub(crate) manual: Option<Arc<VirtualTime>>,
+}
+
+impl Clock {
+    pub(crate) fn real() -> Self {
+        let (epoch, manual) = (Epoch::now(), None);
+        Self { epoch, manual }
+    }
+
+    #[inline]
+    pub(crate) fn now(&self) -> u64 {
+        (self.manual.as_deref()).map_or_else(monotonic_nanos, VirtualTime::now)
+    }
+
+    /// The deadline that lies `delay` from now.
+    #[inline]
+    pub(crate) fn after(&self, delay: Duration) -> u64 {
+        self.now().saturating_add(nanos(delay))
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, instant: Instant) -> u64 {
+        self.epoch.nanos_at(instant)
+    }
 }
 
 /// One moment in both forms, for converting between `Instant` and nanoseconds.

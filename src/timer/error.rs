@@ -3,6 +3,8 @@
 use std::error::Error;
 use std::{fmt, io};
 
+use sync_wrapper::SyncWrapper;
+
 use super::store::slab::Refusal;
 
 /// A job was not accepted. Each variant hands its closure or value back.
@@ -13,14 +15,17 @@ pub enum ScheduleError<F> {
     Full(F),
     /// The scheduler has been shut down.
     ShutDown(F),
-    /// A periodic job was given a period of zero.
+    /// A fixed rate was given a period of zero.
     ZeroPeriod(F),
+    /// The caller is a forked child, and the scheduler or the timers belong to its parent.
+    Forked(F),
 }
 
 impl<F> ScheduleError<F> {
     /// The closure or value that was not accepted.
     pub fn into_inner(self) -> F {
-        let (Self::Full(job) | Self::ShutDown(job) | Self::ZeroPeriod(job)) = self;
+        let (Self::Full(job) | Self::ShutDown(job) | Self::ZeroPeriod(job) | Self::Forked(job)) =
+            self;
         job
     }
 
@@ -30,13 +35,31 @@ impl<F> ScheduleError<F> {
             Self::Full(_) => ScheduleError::Full(()),
             Self::ShutDown(_) => ScheduleError::ShutDown(()),
             Self::ZeroPeriod(_) => ScheduleError::ZeroPeriod(()),
+            Self::Forked(_) => ScheduleError::Forked(()),
         }
+    }
+
+    /// The same error around a closure made from this one's. That is given exclusive access to the
+    /// original, and so is `Sync` whatever the original is.
+    #[cold]
+    pub(crate) fn map_exclusive<G>(
+        self,
+        wrap: impl FnOnce(SyncWrapper<F>) -> G,
+    ) -> ScheduleError<G> {
+        let variant = match self {
+            Self::Full(_) => ScheduleError::Full,
+            Self::ShutDown(_) => ScheduleError::ShutDown,
+            Self::ZeroPeriod(_) => ScheduleError::ZeroPeriod,
+            Self::Forked(_) => ScheduleError::Forked,
+        };
+        variant(wrap(SyncWrapper::new(self.into_inner())))
     }
 
     pub(crate) fn refused(refusal: Refusal, job: F) -> Self {
         match refusal {
             Refusal::Full => Self::Full(job),
             Refusal::Closed => Self::ShutDown(job),
+            Refusal::Forked => Self::Forked(job),
         }
     }
 }
@@ -47,6 +70,7 @@ impl<F> fmt::Debug for ScheduleError<F> {
             Self::Full(_) => "Full(..)",
             Self::ShutDown(_) => "ShutDown(..)",
             Self::ZeroPeriod(_) => "ZeroPeriod(..)",
+            Self::Forked(_) => "Forked(..)",
         })
     }
 }
@@ -57,19 +81,21 @@ impl<F> fmt::Display for ScheduleError<F> {
             Self::Full(_) => "the scheduler is full",
             Self::ShutDown(_) => "the scheduler has been shut down",
             Self::ZeroPeriod(_) => "a period must be longer than zero",
+            Self::Forked(_) => "the scheduler belongs to the process that this one was forked from",
         })
     }
 }
 
 impl<F> Error for ScheduleError<F> {}
 
-/// Drops the closure. The kinds are `WouldBlock`, `BrokenPipe` and `InvalidInput`.
+/// Drops the closure. The kinds are `WouldBlock`, `BrokenPipe`, `InvalidInput` and `Unsupported`.
 impl<F> From<ScheduleError<F>> for io::Error {
     fn from(error: ScheduleError<F>) -> Self {
         let kind = match error {
             ScheduleError::Full(_) => io::ErrorKind::WouldBlock,
             ScheduleError::ShutDown(_) => io::ErrorKind::BrokenPipe,
             ScheduleError::ZeroPeriod(_) => io::ErrorKind::InvalidInput,
+            ScheduleError::Forked(_) => io::ErrorKind::Unsupported,
         };
         Self::new(kind, error.reason())
     }

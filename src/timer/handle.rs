@@ -4,16 +4,16 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::clock::{NEVER, after};
+use super::clock::NEVER;
 use super::error::ScheduleError;
 use super::observer::Observation;
 use super::report::{ShutdownReport, Stats};
 use super::sleep::Sleep;
+use super::store::slot::Kind;
 use super::tick::{Periodic, Tick};
 use super::timer_handle::Timer;
 use super::workers::engine::Engine;
 use super::workers::job::Job;
-use crate::sys::event::monotonic_nanos;
 
 /// Which one-shot jobs still run after a shutdown. Periodic jobs and those never due always end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,31 +53,62 @@ impl Handle {
     ///
     /// # Errors
     /// Hands `job` back if the scheduler is full or shut down, as do the other ways to schedule.
+    /// It comes wrapped in a closure that is `Sync`, so that `?` can make any kind of error of it.
     #[inline]
-    pub fn schedule<F>(&self, job: F) -> Result<Timer, ScheduleError<F>>
+    pub fn schedule<F>(
+        &self,
+        job: F,
+    ) -> Result<Timer, ScheduleError<impl FnOnce() + Send + Sync + use<F>>>
     where
         F: FnOnce() + Send + 'static,
     {
-        self.once(monotonic_nanos(), true, job)
+        self.once(self.engine.clock.now(), job)
     }
 
     /// Runs `job` once `delay` has passed. `Duration::MAX` means never.
     #[inline]
-    pub fn schedule_after<F>(&self, delay: Duration, job: F) -> Result<Timer, ScheduleError<F>>
+    pub fn schedule_after<F>(
+        &self,
+        delay: Duration,
+        job: F,
+    ) -> Result<Timer, ScheduleError<impl FnOnce() + Send + Sync + use<F>>>
     where
         F: FnOnce() + Send + 'static,
     {
-        self.once(after(delay), true, job)
+        self.once(self.engine.clock.after(delay), job)
     }
 
     /// Runs `job` at `deadline`, or now if that has passed. Jobs with equal deadlines are
     /// dispatched in the order in which they were scheduled.
     #[inline]
-    pub fn schedule_at<F>(&self, deadline: Instant, job: F) -> Result<Timer, ScheduleError<F>>
+    pub fn schedule_at<F>(
+        &self,
+        deadline: Instant,
+        job: F,
+    ) -> Result<Timer, ScheduleError<impl FnOnce() + Send + Sync + use<F>>>
     where
         F: FnOnce() + Send + 'static,
     {
-        self.once(self.engine.epoch.nanos_at(deadline), true, job)
+        self.once(self.engine.clock.at(deadline), job)
+    }
+
+    /// Like [`schedule_at`](Self::schedule_at), for a caller that will try again: it never waits
+    /// for room, and the error holds `job` with its own type.
+    ///
+    /// # Errors
+    /// If the scheduler is full or shut down.
+    #[inline]
+    pub fn try_schedule_at<F>(&self, deadline: Instant, job: F) -> Result<Timer, ScheduleError<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        self.submit(
+            self.engine.clock.at(deadline),
+            Kind::Once,
+            false,
+            job,
+            Job::once,
+        )
     }
 
     /// Runs `job` at a fixed rate, starting one period from now, and skips missed ticks.
@@ -97,7 +128,11 @@ impl Handle {
     /// assert_eq!(ticks.1.iter().count(), 3);
     /// # Ok::<(), std::io::Error>(())
     /// ```
-    pub fn schedule_every<F>(&self, period: Duration, job: F) -> Result<Timer, ScheduleError<F>>
+    pub fn schedule_every<F>(
+        &self,
+        period: Duration,
+        job: F,
+    ) -> Result<Timer, ScheduleError<impl FnMut(&Tick) + Send + Sync + use<F>>>
     where
         F: FnMut(&Tick) + Send + 'static,
     {
@@ -109,36 +144,46 @@ impl Handle {
     ///
     /// # Errors
     /// Also [`ScheduleError::ZeroPeriod`].
-    pub fn schedule_periodic<F>(&self, timing: Periodic, job: F) -> Result<Timer, ScheduleError<F>>
+    pub fn schedule_periodic<F>(
+        &self,
+        timing: Periodic,
+        job: F,
+    ) -> Result<Timer, ScheduleError<impl FnMut(&Tick) + Send + Sync + use<F>>>
     where
         F: FnMut(&Tick) + Send + 'static,
     {
-        let Some((cadence, first)) = timing.start(&self.engine.epoch, monotonic_nanos()) else {
-            return Err(ScheduleError::ZeroPeriod(job));
+        let clock = &self.engine.clock;
+        let scheduled = match timing.start(&clock.epoch, clock.now()) {
+            Some((cadence, first)) => self.submit(first, Kind::Periodic, true, job, |job| {
+                Job::repeating(cadence, job)
+            }),
+            None => Err(ScheduleError::ZeroPeriod(job)),
         };
-        self.submit(first, true, job, |job| Job::repeating(cadence, job))
+        scheduled
+            .map_err(|error| error.map_exclusive(|mut job| move |tick: &Tick| job.get_mut()(tick)))
     }
 
     /// A future that is ready once `delay` has passed, on any executor.
     pub fn sleep(&self, delay: Duration) -> Sleep {
-        Sleep::new(self.clone(), after(delay))
+        Sleep::new(self.clone(), self.engine.clock.after(delay))
     }
 
     /// A future that is ready at `deadline`, on any executor.
     pub fn sleep_until(&self, deadline: Instant) -> Sleep {
-        Sleep::new(self.clone(), self.engine.epoch.nanos_at(deadline))
+        Sleep::new(self.clone(), self.engine.clock.at(deadline))
     }
 
     /// Stops accepting jobs, drops those that `mode` leaves out, and waits for the rest to run and
     /// the threads to end.
     ///
     /// It may be called again, from any thread, and the strictest mode wins. Called from one of
-    /// the scheduler's own jobs it does not wait, and reports what has been dropped so far.
+    /// the scheduler's own jobs it does not wait, and reports what has been dropped so far. In a forked
+    /// child it does nothing.
     pub fn shutdown(&self, mode: Shutdown) -> ShutdownReport {
         self.engine.shut_down(|| match mode {
             Shutdown::Drain => NEVER,
-            Shutdown::DrainUntil(last) => self.engine.epoch.nanos_at(last),
-            Shutdown::Discard => monotonic_nanos(),
+            Shutdown::DrainUntil(last) => self.engine.clock.at(last),
+            Shutdown::Discard => self.engine.clock.now(),
         })
     }
 
@@ -157,20 +202,26 @@ impl Handle {
         Observation::attach(Arc::clone(&self.engine), Arc::new(observer))
     }
 
-    /// Schedules a one-shot job. A `patient` caller waits for room if the builder said so.
     #[inline]
-    pub(super) fn once<F>(&self, at: u64, patient: bool, job: F) -> Result<Timer, ScheduleError<F>>
+    fn once<F>(
+        &self,
+        deadline: u64,
+        job: F,
+    ) -> Result<Timer, ScheduleError<impl FnOnce() + Send + Sync + use<F>>>
     where
         F: FnOnce() + Send + 'static,
     {
-        self.submit(at, patient, job, Job::once)
+        let scheduled = self.submit(deadline, Kind::Once, true, job, Job::once);
+        scheduled.map_err(|error| error.map_exclusive(|job| move || job.into_inner()()))
     }
 
-    /// The closure keeps its type until it has a slot, so that an error can hand it back.
+    /// The closure keeps its type until it has a slot, so that an error can hand it back. A
+    /// `patient` caller waits for room if the builder said so.
     #[inline]
-    fn submit<F>(
+    pub(super) fn submit<F>(
         &self,
         deadline: u64,
+        kind: Kind,
         patient: bool,
         job: F,
         erase: impl FnOnce(F) -> Job,
@@ -178,10 +229,8 @@ impl Handle {
         match self.engine.admit(patient) {
             Ok(mut owned) => {
                 let key = owned.key();
-                let job = erase(job);
-                let repeats = job.repeats();
-                owned.fill(job);
-                self.engine.submit(owned, deadline, repeats);
+                owned.fill(erase(job));
+                self.engine.submit(owned, deadline, kind);
                 Ok(Timer::new(&self.engine, key))
             }
             Err(refusal) => Err(ScheduleError::refused(refusal, job)),

@@ -1,88 +1,61 @@
 //! A clock that moves only when it is told to.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::clock::{Epoch, NEVER, nanos};
-use super::dispatch::driver::{Driver, EpollDriver};
+use super::clock::{Clock, Epoch, nanos};
+use super::dispatch::driver::virtual_time::VirtualTime;
 
-/// A clock for deterministic tests of code that uses [`Timers`](super::Timers). Clones share one
-/// time. The descriptor of the timers follows it too.
+/// A clock for deterministic tests of code that uses a [`Scheduler`](super::Scheduler), its sleep
+/// futures, or [`Timers`](super::Timers). Clones share one time, and any number of schedulers and
+/// timers may go by it.
 ///
 /// ```
-/// use hazq::timer::{ManualClock, Timers};
+/// use hazq::timer::{ManualClock, Scheduler};
 /// use std::time::Duration;
 ///
 /// let clock = ManualClock::new();
-/// let timers = Timers::builder().clock(&clock).build()?;
-/// timers.schedule_after(Duration::from_secs(3600), "an hour")?;
-/// clock.advance(Duration::from_secs(3599));
-/// assert_eq!(timers.pop_due(), None);
-/// clock.advance(Duration::from_secs(1));
-/// assert_eq!(timers.pop_due(), Some("an hour"));
+/// let scheduler = Scheduler::builder().clock(&clock).build()?;
+/// scheduler.schedule_every(Duration::from_secs(60), |_| println!("a minute"))?;
+/// clock.advance(Duration::from_secs(3600));
+/// assert_eq!(scheduler.stats().run, 60);
 /// # Ok::<(), std::io::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct ManualClock {
-    pub(super) epoch: Epoch,
-    face: Arc<Mutex<Face>>,
-}
-
-#[derive(Debug)]
-struct Face {
-    now: u64,
-    /// Descriptors to be made readable, and when.
-    alarms: Vec<(Weak<EpollDriver>, u64)>,
+    epoch: Epoch,
+    time: Arc<VirtualTime>,
 }
 
 impl ManualClock {
     /// A clock that stands at the present moment.
     pub fn new() -> Self {
         let epoch = Epoch::now();
-        let (now, alarms) = (epoch.start(), Vec::new());
-        let face = Arc::new(Mutex::new(Face { now, alarms }));
-        Self { epoch, face }
+        let time = Arc::new(VirtualTime::starting_at(epoch.start()));
+        Self { epoch, time }
     }
 
     /// The time that the clock shows.
     pub fn now(&self) -> Instant {
-        self.epoch.instant_at(self.nanos())
+        self.epoch.instant_at(self.time.now())
     }
 
-    /// Moves the clock forward. It stops just short of "never", some 580 years ahead.
+    /// Moves the clock forward. It stops just short of "never", some 570 years ahead.
+    ///
+    /// It steps from one deadline of its schedulers to the next, and waits at each until the jobs
+    /// have finished. So each job sees its own time, and the jobs that it schedules run too.
+    /// `advance(Duration::ZERO)` waits for the jobs that are due now.
+    ///
+    /// A job that has polled a sleep future counts as waiting for the clock, which moves on. A job
+    /// that blocks on anything else blocks this call. Called from a job, it moves the clock at once,
+    /// as if the job had taken that long.
     pub fn advance(&self, by: Duration) {
-        let mut face = self.face();
-        face.now = face.now.saturating_add(nanos(by)).min(NEVER - 1);
-        face.sound_alarms();
+        self.time.advance(nanos(by));
     }
 
-    pub(super) fn nanos(&self) -> u64 {
-        self.face().now
-    }
-
-    /// Like `kernel.arm(time)`, on this clock.
-    pub(super) fn arm(&self, kernel: &Arc<EpollDriver>, time: u64) {
-        let (mut face, ours) = (self.face(), Arc::downgrade(kernel));
-        kernel.arm(NEVER);
-        face.alarms.retain(|(other, _)| !other.ptr_eq(&ours));
-        face.alarms.push((ours, time));
-        face.sound_alarms();
-    }
-
-    fn face(&self) -> MutexGuard<'_, Face> {
-        self.face.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Face {
-    fn sound_alarms(&mut self) {
-        self.alarms.retain(|(kernel, time)| match kernel.upgrade() {
-            Some(kernel) if *time <= self.now => {
-                kernel.arm(0);
-                false
-            }
-            kernel => kernel.is_some(),
-        });
+    pub(super) fn clock(&self) -> Clock {
+        let (epoch, manual) = (self.epoch, Some(Arc::clone(&self.time)));
+        Clock { epoch, manual }
     }
 }
 

@@ -4,16 +4,18 @@
 //! |---|---|
 //! | run closures at deadlines or periodically, on a pool of threads | [`Scheduler`] |
 //! | cancel or move one of them | [`Timer`] |
-//! | keep timeouts in your own event loop | [`Timers`], and [`ManualClock`] in tests |
+//! | keep timeouts in your own event loop | [`Timers`] |
 //! | pace a loop on your own thread | [`Ticker`] |
 //! | sleep in async code, on any executor | [`Handle::sleep`] |
+//! | test code that uses these, without waiting | [`ManualClock`] |
 //!
 //! # Guarantees
 //!
 //! - Nothing runs early.
 //! - An accepted job runs exactly once, unless it is cancelled or reported by a shutdown.
 //! - Jobs with equal deadlines are dispatched in the order in which they were scheduled.
-//! - Scheduling, cancelling and rescheduling take no lock.
+//! - Scheduling, cancelling and rescheduling take no lock, on Linux. Elsewhere they take one to
+//!   wake a thread, and the precision is that of the system's condition variables.
 //! - An idle scheduler never wakes up.
 //! - A closure of up to three words (one, if it is periodic) needs no allocation of its own.
 //!
@@ -67,3 +69,14 @@ pub use tick::{MissedTicks, Periodic, Tick};
 pub use ticker::Ticker;
 pub use timer_handle::{CancelOnDrop, Timer};
 pub use timers::{Entry, Timers, TimersBuilder};
+
+/// No invariant of this module spans a panic under a lock, so poisoning means nothing.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    (mutex.lock()).unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Not inlined, since a stackful coroutine may be on another thread at its next call.
+#[inline(never)]
+fn current_thread_id() -> std::thread::ThreadId {
+    std::thread::current().id()
+}

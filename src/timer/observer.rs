@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use super::lock;
 use super::workers::engine::Engine;
 use crate::hazard::{Atomic, Domain};
 
@@ -45,7 +46,7 @@ impl Observers {
             let domain = Domain::new();
             (Atomic::new_in(Vec::new(), &domain), domain)
         });
-        let editing = self.editing.lock().unwrap_or_else(PoisonError::into_inner);
+        let editing = lock(&self.editing);
         let mut observers = Vec::clone(&list.load());
         edit(&mut observers);
         self.count.store(observers.len(), Relaxed);
@@ -72,7 +73,9 @@ impl Observation {
 impl Drop for Observation {
     fn drop(&mut self) {
         let others = |observer: &Observer| !Arc::ptr_eq(observer, &self.observer);
-        self.engine.observers.edit(|list| list.retain(others));
+        if !self.engine.store.has_forked() {
+            self.engine.observers.edit(|list| list.retain(others));
+        }
     }
 }
 

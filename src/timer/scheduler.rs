@@ -2,17 +2,22 @@
 
 use std::any::Any;
 use std::ops::Deref;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::clock::nanos;
-use super::dispatch::driver::EpollDriver;
+use super::clock::{Clock, nanos};
+use super::dispatch::driver::portable::PortableDriver;
+use super::dispatch::driver::virtual_time::VirtualDriver;
+use super::dispatch::driver::{self, Driver};
+use super::dispatch::timekeeper::{Precision, Timekeeper};
 use super::error::invalid;
 use super::handle::{Handle, Shutdown};
+use super::lock;
+use super::manual_clock::ManualClock;
 use super::store::job_store::{JobStore, Size};
 use super::workers::engine::{Engine, PanicHandler};
-use super::workers::pool::{Pool, Precision};
+use super::workers::pool::Pool;
 use crate::rt::ThreadConfig;
 
 const MAX_WORKERS: usize = 4096;
@@ -20,7 +25,8 @@ const MAX_WORKERS: usize = 4096;
 /// Runs closures at their deadlines, on a pool of threads.
 ///
 /// Its methods are those of [`Handle`]. Dropping it is [`Shutdown::Discard`]: jobs that are due
-/// already run, the rest are dropped, and the threads are joined.
+/// already run, the rest are dropped, and the threads are joined, so the drop waits for the jobs
+/// that are running.
 ///
 /// ```
 /// use hazq::timer::{Scheduler, Shutdown};
@@ -57,24 +63,29 @@ impl Scheduler {
         self.0.clone()
     }
 
+    /// Starts a thread that goes by `number` in its name.
     fn spawn(
         &self,
         config: &ThreadConfig,
+        number: usize,
         life: impl FnOnce(usize) + Send + 'static,
     ) -> io::Result<()> {
-        let engine = Arc::clone(&self.0.engine);
-        let threads = self.0.engine.threads.lock();
-        let mut threads = threads.unwrap_or_else(PoisonError::into_inner);
-        let number = threads.len();
-        let mut config = config.clone();
-        config
-            .name
-            .get_or_insert_with(|| format!("hazq-timer-{number}"));
-        threads.push(config.spawn(move || {
-            engine.register_thread(number);
+        let (engine, mut threads) = (Arc::clone(&self.0.engine), lock(&self.0.engine.threads));
+        let name = config.name.as_deref().unwrap_or("hazq-timer-{}");
+        let config = config.clone().name(name.replace("{}", &number.to_string()));
+        let index = threads.len();
+        let thread = config.spawn(move || {
+            engine.register_thread(index);
             crate::prepare_thread();
-            life(number);
-        })?);
+            life(index);
+            if let Some(time) = &engine.clock.manual {
+                time.remove_current_thread();
+            }
+        })?;
+        if let Some(time) = &self.0.engine.clock.manual {
+            time.add_thread(thread.thread().id());
+        }
+        threads.push(thread);
         Ok(())
     }
 }
@@ -116,6 +127,8 @@ pub struct Builder {
     threads: ThreadConfig,
     dispatcher: Option<ThreadConfig>,
     on_panic: Option<PanicHandler>,
+    clock: Option<ManualClock>,
+    portable: bool,
 }
 
 impl Default for Builder {
@@ -128,6 +141,8 @@ impl Default for Builder {
             threads: ThreadConfig::new(),
             dispatcher: None,
             on_panic: None,
+            clock: None,
+            portable: false,
         }
     }
 }
@@ -169,13 +184,17 @@ impl Builder {
     }
 
     /// Lets jobs run up to this late, so that those with deadlines close together share a wake-up.
-    /// The default is zero, and anything more turns the lead off.
+    /// Anything above zero turns the lead off. A periodic job is delayed, and skips no tick for it.
+    ///
+    /// By default there is none, except that a steady stream of more than 10,000 deadlines a second
+    /// gets 50 µs. Zero gives each deadline its own wake-up even then.
     pub fn tolerance(mut self, tolerance: Duration) -> Self {
-        self.precision.tolerance = nanos(tolerance);
+        self.precision.tolerance = Some(nanos(tolerance));
         self
     }
 
-    /// The name, priority and CPUs of the threads that run jobs.
+    /// The name, priority and CPUs of the threads that run jobs. A `{}` in the name becomes each
+    /// thread's number, from 0.
     pub fn worker_threads(mut self, config: ThreadConfig) -> Self {
         self.threads = config;
         self
@@ -200,6 +219,20 @@ impl Builder {
         self
     }
 
+    /// Goes by `clock` instead of the real time, sleep futures included. Each job then runs exactly
+    /// at its deadline, whatever the tolerance. Only `enqueue_timeout` stays in real time.
+    pub fn clock(mut self, clock: &ManualClock) -> Self {
+        self.clock = Some(clock.clone());
+        self
+    }
+
+    /// Uses the driver of macOS and Windows on Linux too, so that it can be tested there.
+    #[doc(hidden)]
+    pub fn portable_driver(mut self) -> Self {
+        self.portable = true;
+        self
+    }
+
     /// Starts the scheduler.
     ///
     /// # Errors
@@ -213,43 +246,59 @@ impl Builder {
             return Err(invalid(rule));
         }
         let (capacity, preallocated) = self.size.checked()?;
-        let new_driver = || EpollDriver::edge_triggered().map(Arc::new);
-        let driver = new_driver()?;
-        let idle_workers = self.dispatcher.as_ref().map(|_| new_driver()).transpose()?;
-        let store = JobStore::new(
-            capacity,
-            preallocated,
-            Arc::<EpollDriver>::downgrade(&driver),
-        );
+        let (clock, precision) = match &self.clock {
+            Some(manual) => (manual.clock(), Precision::EXACT),
+            None => (Clock::real(), self.precision),
+        };
+        let driver = self.new_driver(&clock)?;
+        let workers_driver = self
+            .dispatcher
+            .as_ref()
+            .map(|_| self.new_driver(&clock))
+            .transpose()?;
+        let store = JobStore::new(capacity, preallocated, Arc::downgrade(&driver) as _);
         let patience = nanos(self.enqueue_timeout);
-        let engine = Arc::new(Engine::new(store, workers + 1, patience, self.on_panic));
-        let work = Arc::clone(&engine);
+        let engine = Arc::new(Engine::new(
+            store,
+            clock,
+            workers + 1,
+            patience,
+            self.on_panic,
+        ));
+        let timekeeper = Timekeeper::new(preallocated, precision);
         let pool = Pool::new(
-            work,
+            Arc::clone(&engine),
             driver,
-            idle_workers,
+            workers_driver,
             workers,
-            preallocated,
-            self.precision,
+            timekeeper,
         );
         let pool = Arc::new(pool);
 
         // From here on an error drops the scheduler, which joins the threads that have started.
         let scheduler = Scheduler(Handle { engine });
-        let serve = || {
+        let serve = |number| {
             let pool = Arc::clone(&pool);
-            scheduler.spawn(&self.threads, move |number| pool.serve(number))
+            scheduler.spawn(&self.threads, number, move |thread| pool.serve(thread))
         };
         match &self.dispatcher {
             // It starts first, since it is the one that tells the workers to leave.
             Some(config) => {
                 let pool = Arc::clone(&pool);
-                scheduler.spawn(config, move |_| pool.keep_time())?;
+                scheduler.spawn(config, workers, move |thread| pool.keep_time(thread))?;
             }
-            None => serve()?,
+            None => serve(workers)?,
         }
-        (0..workers).try_for_each(|_| serve())?;
+        (0..workers).try_for_each(serve)?;
         Ok(scheduler)
+    }
+
+    fn new_driver(&self, clock: &Clock) -> io::Result<Arc<dyn Driver>> {
+        match &clock.manual {
+            Some(time) => Ok(Arc::new(VirtualDriver::new(Arc::clone(time)))),
+            None if self.portable => Ok(Arc::new(PortableDriver::default())),
+            None => driver::native(),
+        }
     }
 }
 
@@ -262,6 +311,7 @@ impl fmt::Debug for Builder {
             .field("precision", &self.precision)
             .field("threads", &self.threads)
             .field("dispatcher", &self.dispatcher)
+            .field("clock", &self.clock)
             .finish_non_exhaustive()
     }
 }

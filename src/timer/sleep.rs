@@ -1,18 +1,21 @@
 //! Waiting for a deadline in async code.
 
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 
 use super::error::ScheduleError;
 use super::handle::Handle;
+use super::lock;
+use super::store::slot::Kind;
 use super::timer_handle::CancelOnDrop;
-use crate::sys::event::monotonic_nanos;
+use super::workers::job::Job;
 
 /// The future of [`Handle::sleep`] and [`Handle::sleep_until`].
 ///
 /// It is a pending job from its first poll until it is ready or dropped. It never returns `Ok`
 /// before its deadline: if the scheduler is full, or a shutdown drops the job, it fails instead.
+/// It takes no worker, so it wakes on time while all are busy, and a job may block on it.
 ///
 /// ```
 /// use std::time::{Duration, Instant};
@@ -37,7 +40,7 @@ struct Sleeper(Mutex<Option<Waker>>);
 
 impl Sleeper {
     fn waker(&self) -> MutexGuard<'_, Option<Waker>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 
@@ -64,14 +67,23 @@ impl Sleep {
         let sleeper = Arc::new(Sleeper(Mutex::new(Some(waker.clone()))));
         let wake = WakeOnDrop(Arc::clone(&sleeper));
         // Not patient: waiting for room would block the executor.
-        let timer = self.scheduler.once(self.deadline, false, || drop(wake));
+        let timer =
+            self.scheduler
+                .submit(self.deadline, Kind::Waker, false, || drop(wake), Job::once);
         let timer = timer.map_err(|error| error.reason())?;
         self.job = Some((sleeper, timer.cancel_on_drop()));
         Ok(())
     }
 
+    fn pending<T>(&self) -> Poll<T> {
+        if let Some(time) = &self.scheduler.engine.clock.manual {
+            time.begin_sleep(self.deadline);
+        }
+        Poll::Pending
+    }
+
     fn is_due(&self) -> bool {
-        monotonic_nanos() >= self.deadline
+        self.scheduler.engine.clock.now() >= self.deadline
     }
 }
 
@@ -79,16 +91,19 @@ impl Future for Sleep {
     type Output = Result<(), ScheduleError<()>>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        if self.scheduler.engine.store.has_forked() {
+            return Poll::Ready(Err(ScheduleError::Forked(())));
+        }
         let Some((sleeper, _)) = &self.job else {
             if self.is_due() {
                 return Poll::Ready(Ok(()));
             }
             self.start(context.waker())?;
-            return Poll::Pending;
+            return self.pending();
         };
         if let Some(waker) = sleeper.waker().as_mut() {
             waker.clone_from(context.waker());
-            return Poll::Pending;
+            return self.pending();
         }
         Poll::Ready(match self.is_due() {
             true => Ok(()),
@@ -101,6 +116,9 @@ impl Drop for Sleep {
     fn drop(&mut self) {
         // Cancelling drops the job, which would wake the task for nothing.
         let waker = self.job.as_ref().map(|(sleeper, _)| sleeper.waker().take());
+        if let Some(time) = &self.scheduler.engine.clock.manual {
+            time.end_sleep();
+        }
         drop(waker);
     }
 }

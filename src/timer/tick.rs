@@ -48,7 +48,7 @@ impl Periodic {
         }
     }
 
-    /// Each tick comes `delay` after the end of the run before it.
+    /// Each tick comes `delay` after the end of the run before it. With zero it is due at once.
     pub fn fixed_delay(delay: Duration) -> Self {
         Self {
             period: delay,
@@ -69,7 +69,7 @@ impl Periodic {
         self
     }
 
-    /// The cadence and its first deadline, or `None` if the period is zero.
+    /// The cadence and its first deadline, or `None` if it is a rate with a period of zero.
     pub(crate) fn start(self, epoch: &Epoch, now: u64) -> Option<(Cadence, u64)> {
         let cadence = Cadence {
             period: nanos(self.period),
@@ -80,7 +80,7 @@ impl Periodic {
             Some(first) => epoch.nanos_at(first),
             None => now.saturating_add(cadence.period),
         };
-        (cadence.period > 0).then_some((cadence, first))
+        (cadence.period > 0 || self.rate.is_none()).then_some((cadence, first))
     }
 }
 
@@ -93,6 +93,7 @@ pub struct Tick {
     /// The time from which a fixed rate counts the next period.
     origin: u64,
     period: Cell<u64>,
+    fixed_rate: bool,
     stopped: Cell<bool>,
 }
 
@@ -120,9 +121,9 @@ impl Tick {
     /// Changes the period, starting with the gap after this run.
     ///
     /// # Errors
-    /// `InvalidInput` if `period` is zero. The old period stays.
+    /// `InvalidInput` if `period` is zero and the rate is fixed. The old period stays.
     pub fn set_period(&self, period: Duration) -> io::Result<()> {
-        if period.is_zero() {
+        if period.is_zero() && self.fixed_rate {
             return Err(ScheduleError::ZeroPeriod(()).into());
         }
         self.period.set(nanos(period));
@@ -149,9 +150,11 @@ pub(crate) struct Cadence {
 }
 
 impl Cadence {
-    /// The tick for a run that was due at `due` and begins at `now`.
-    pub(crate) fn begin(&mut self, epoch: &Epoch, due: u64, now: u64) -> Tick {
-        let behind = now.saturating_sub(due) / self.period;
+    /// The tick for a run that was due at `due` and begins at `now`. Up to `grace` of its
+    /// lateness was the scheduler's choice, and does not count as falling behind.
+    pub(crate) fn begin(&mut self, epoch: &Epoch, due: u64, now: u64, grace: u64) -> Tick {
+        let overdue = now.saturating_sub(grace).saturating_sub(due);
+        let behind = overdue.checked_div(self.period).unwrap_or(0);
         let latest = due + behind * self.period;
         let (scheduled, origin, missed) = match self.rate {
             Some(MissedTicks::Skip) => (latest, latest, behind),
@@ -164,19 +167,21 @@ impl Cadence {
             missed: missed + u64::from(std::mem::take(&mut self.skipped)),
             origin,
             period: Cell::new(self.period),
+            fixed_rate: self.rate.is_some(),
             stopped: Cell::new(false),
         }
     }
 
     /// The deadline that follows `tick`, whose run ended at `now`.
-    pub(crate) fn end(&mut self, tick: &Tick, now: u64) -> u64 {
+    pub(crate) fn end(&mut self, tick: &Tick, now: u64, grace: u64) -> u64 {
+        let too_late = now.saturating_sub(grace);
         self.period = tick.period.get();
         let next = tick.origin.saturating_add(self.period);
         match self.rate {
             None => now.saturating_add(self.period),
-            Some(MissedTicks::Skip) if next < now => {
+            Some(MissedTicks::Skip) if next < too_late => {
                 // What does not fit is counted by `begin`.
-                let passed = (now - next).div_ceil(self.period);
+                let passed = (too_late - next).div_ceil(self.period);
                 self.skipped = passed.try_into().unwrap_or(u32::MAX);
                 next.saturating_add(u64::from(self.skipped) * self.period)
             }
@@ -198,10 +203,10 @@ mod tests {
         let mut now = due + late;
         let run = |length| {
             let start = now.max(due);
-            let tick = cadence.begin(&epoch, due, start);
+            let tick = cadence.begin(&epoch, due, start, 0);
             assert_eq!(tick.scheduled() + tick.lateness(), epoch.instant_at(start));
             now = start + length;
-            due = cadence.end(&tick, now);
+            due = cadence.end(&tick, now, 0);
             (start, tick.missed())
         };
         lengths.iter().map(run).collect()

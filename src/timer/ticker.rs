@@ -43,7 +43,7 @@ impl Ticker {
     /// Ticks as `timing` says. A run lasts from one [`wait`](Self::wait) to the next.
     ///
     /// # Errors
-    /// `InvalidInput` if the period is zero.
+    /// `InvalidInput` if it is a fixed rate with a period of zero.
     pub fn with_timing(timing: Periodic) -> io::Result<Self> {
         let epoch = Epoch::now();
         let started = timing.start(&epoch, monotonic_nanos());
@@ -68,7 +68,7 @@ impl Ticker {
     pub fn wait(&mut self) -> &Tick {
         let mut now = monotonic_nanos();
         let due = match &self.current {
-            Some(tick) => self.cadence.end(tick, now),
+            Some(tick) => self.cadence.end(tick, now, 0),
             None => self.first,
         };
         while now < due {
@@ -88,7 +88,7 @@ impl Ticker {
                 }
             }
         }
-        let tick = self.cadence.begin(&self.epoch, due, now);
+        let tick = self.cadence.begin(&self.epoch, due, now, 0);
         self.current.insert(tick)
     }
 

@@ -5,7 +5,6 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::clock::after;
 use super::store::key::Key;
 use super::workers::engine::Engine;
 
@@ -60,7 +59,7 @@ impl Timer {
     /// Pushing a job back is one compare-and-swap: no heap operation and no system call.
     #[inline]
     pub fn reschedule(&self, deadline: Instant) -> bool {
-        let deadline = self.engine.epoch.nanos_at(deadline);
+        let deadline = self.engine.clock.at(deadline);
         self.engine.reschedule(self.key, deadline)
     }
 
@@ -68,12 +67,13 @@ impl Timer {
     #[inline]
     pub fn reschedule_after(&self, delay: Duration) -> bool {
         self.engine.store.prefetch(self.key);
-        self.engine.reschedule(self.key, after(delay))
+        self.engine
+            .reschedule(self.key, self.engine.clock.after(delay))
     }
 
     /// Whether the job has a run still to come.
     pub fn is_pending(&self) -> bool {
-        self.engine.store.is_pending(self.key)
+        self.engine.store.is_pending(self.key) && !self.engine.store.has_forked()
     }
 
     /// Makes a handle that cancels the job when it is dropped.

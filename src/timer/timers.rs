@@ -1,26 +1,30 @@
 //! The scheduler's core without threads, for someone else's event loop.
 
 use std::marker::PhantomData;
+#[cfg(target_os = "linux")]
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use super::clock::{Epoch, NEVER, nanos};
+use super::clock::{Clock, NEVER, nanos};
 use super::dispatch::dispatcher::{Dispatcher, Next};
-use super::dispatch::driver::{Driver, EpollDriver};
+use super::dispatch::driver::descriptor::Descriptor;
 use super::error::ScheduleError;
+use super::lock;
 use super::manual_clock::ManualClock;
 use super::store::job_store::{JobStore, Size};
 use super::store::key::Key;
 use super::store::slab::Ending;
-use super::store::slot::Stop;
+use super::store::slot::{Kind, Lane, Stop};
 
 /// Values with deadlines, for your own event loop. It starts no thread.
 ///
 /// Wait until its descriptor is readable, with `poll`, `epoll` or any reactor, and then call
 /// [`pop_due`](Self::pop_due) until that returns `None`. Meanwhile any thread may schedule, cancel
 /// and reschedule, without a lock: share it by reference or in an `Arc`.
+///
+/// Only Linux has the descriptor. Any loop can wait until [`next_deadline`](Self::next_deadline).
 ///
 /// ```
 /// use std::time::Duration;
@@ -46,34 +50,14 @@ use super::store::slot::Stop;
 /// ```
 pub struct Timers<T> {
     shared: Arc<Shared<T>>,
-    kernel: Arc<EpollDriver>,
-    state: Mutex<DispatcherState>,
+    descriptor: Descriptor,
+    dispatcher: Mutex<Dispatcher>,
     tolerance: u64,
 }
 
 struct Shared<T> {
     store: JobStore<T>,
-    epoch: Epoch,
-    manual: Option<ManualClock>,
-}
-
-struct DispatcherState {
-    dispatcher: Dispatcher,
-    /// The time at which the descriptor becomes readable.
-    armed: u64,
-}
-
-impl<T> Shared<T> {
-    #[inline]
-    fn now(&self) -> u64 {
-        let manual = self.manual.as_ref().map(ManualClock::nanos);
-        manual.unwrap_or_else(crate::sys::event::monotonic_nanos)
-    }
-
-    #[inline]
-    fn after(&self, delay: Duration) -> u64 {
-        self.now().saturating_add(nanos(delay))
-    }
+    clock: Clock,
 }
 
 impl<T> Timers<T> {
@@ -100,7 +84,7 @@ impl<T> Timers<T> {
     /// # Errors
     /// [`ScheduleError::Full`] hands the value back.
     pub fn schedule_at(&self, deadline: Instant, value: T) -> Result<Entry<T>, ScheduleError<T>> {
-        self.submit(self.shared.epoch.nanos_at(deadline), value)
+        self.submit(self.shared.clock.at(deadline), value)
     }
 
     /// Makes `value` due once `delay` has passed. `Duration::MAX` means never.
@@ -108,7 +92,7 @@ impl<T> Timers<T> {
     /// # Errors
     /// [`ScheduleError::Full`] hands the value back.
     pub fn schedule_after(&self, delay: Duration, value: T) -> Result<Entry<T>, ScheduleError<T>> {
-        self.submit(self.shared.after(delay), value)
+        self.submit(self.shared.clock.after(delay), value)
     }
 
     /// Removes the value with the earliest deadline, if that has come. Equal deadlines come in the
@@ -117,16 +101,16 @@ impl<T> Timers<T> {
     /// `None` also resets the descriptor, which stays readable until then. It can be readable with
     /// nothing due, when there is filing to do.
     pub fn pop_due(&self) -> Option<T> {
-        let store = &self.shared.store;
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let now = self.shared.now();
+        let Shared { store, clock } = &*self.shared;
+        let mut dispatcher = lock(&self.dispatcher);
+        let now = clock.now();
         let mut reset = false;
         loop {
             // While values are due, what is not can wait in the inbox.
-            if reset || store.inbox.has_before(now.saturating_add(1)) {
-                self.collect(&mut state);
+            if reset || store.inbox.has_before(Lane::Jobs, now.saturating_add(1)) {
+                self.collect(&mut dispatcher);
             }
-            match state.dispatcher.next(store, now, &mut { usize::MAX }) {
+            match dispatcher.next(store, Lane::Jobs, now, &mut { usize::MAX }) {
                 Next::Due(entry) => {
                     if let Some((owned, _)) = store.claim(entry) {
                         if reset {
@@ -136,20 +120,48 @@ impl<T> Timers<T> {
                         return Some(store.vacate(owned, Ending::Other));
                     }
                 }
-                Next::Unsettled => self.collect(&mut state),
+                Next::Unsettled => self.collect(&mut dispatcher),
+                // The descriptor is the parent's too.
+                Next::At(_) if store.has_forked() => return None,
                 Next::At(deadline) if reset => {
-                    self.arm(&mut state, deadline.saturating_add(self.tolerance));
-                    if store.inbox.set_alarm(deadline) {
+                    self.descriptor
+                        .arm(clock, deadline.saturating_add(self.tolerance));
+                    if store.inbox.set_alarm(Lane::Jobs, deadline) {
                         return None;
                     }
                 }
                 Next::At(_) => {
-                    self.kernel.clear_wakes();
+                    self.descriptor.clear_wakes();
                     store.doorbell.arm();
                     reset = true;
                 }
             }
         }
+    }
+
+    /// The earliest deadline, which may have passed, or `None` if no value will ever be due.
+    ///
+    /// It is the timeout for a loop that does not wait on the descriptor. Such a loop has to be
+    /// woken by whoever schedules an earlier deadline from another thread.
+    ///
+    /// ```
+    /// use std::time::{Duration, Instant};
+    ///
+    /// let timers = hazq::timer::Timers::new()?;
+    /// timers.schedule_after(Duration::from_millis(1), "tick")?;
+    /// while let Some(deadline) = timers.next_deadline() {
+    ///     std::thread::sleep(deadline.saturating_duration_since(Instant::now()));
+    ///     while let Some(value) = timers.pop_due() {
+    ///         println!("{value}");
+    ///     }
+    /// }
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn next_deadline(&self) -> Option<Instant> {
+        let mut dispatcher = lock(&self.dispatcher);
+        self.collect(&mut dispatcher);
+        let earliest = dispatcher.earliest(&self.shared.store, Lane::Jobs);
+        (earliest != NEVER).then(|| self.shared.clock.epoch.instant_at(earliest))
     }
 
     /// How many values are pending.
@@ -165,11 +177,11 @@ impl<T> Timers<T> {
     #[inline]
     fn submit(&self, deadline: u64, value: T) -> Result<Entry<T>, ScheduleError<T>> {
         let store = &self.shared.store;
-        match store.slab.acquire() {
+        match store.admit() {
             Ok(mut owned) => {
                 let (shared, key) = (Arc::clone(&self.shared), owned.key());
                 owned.fill(value);
-                store.submit(owned, deadline, false);
+                store.submit(owned, deadline, Kind::Once);
                 Ok(Entry { shared, key })
             }
             Err(refusal) => Err(ScheduleError::refused(refusal, value)),
@@ -177,17 +189,8 @@ impl<T> Timers<T> {
     }
 
     /// Files the whole inbox, so that values come out in the exact order of their deadlines.
-    fn collect(&self, state: &mut DispatcherState) {
-        while state.dispatcher.collect(&self.shared.store) && state.dispatcher.has_backlog() {}
-    }
-
-    fn arm(&self, state: &mut DispatcherState, time: u64) {
-        if std::mem::replace(&mut state.armed, time) != time {
-            match &self.shared.manual {
-                Some(clock) => clock.arm(&self.kernel, time),
-                None => self.kernel.arm(time),
-            }
-        }
+    fn collect(&self, dispatcher: &mut Dispatcher) {
+        while dispatcher.collect(&self.shared.store) && dispatcher.has_backlog() {}
     }
 }
 
@@ -203,12 +206,14 @@ impl<T> Drop for Timers<T> {
     }
 }
 
+#[cfg(target_os = "linux")]
 impl<T> AsFd for Timers<T> {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.kernel.as_fd()
+        self.descriptor.as_fd()
     }
 }
 
+#[cfg(target_os = "linux")]
 impl<T> AsRawFd for Timers<T> {
     fn as_raw_fd(&self) -> RawFd {
         self.as_fd().as_raw_fd()
@@ -248,7 +253,7 @@ impl<T> Entry<T> {
     /// that the value has gone.
     #[inline]
     pub fn reschedule(&self, deadline: Instant) -> bool {
-        let deadline = self.shared.epoch.nanos_at(deadline);
+        let deadline = self.shared.clock.at(deadline);
         self.shared.store.reschedule(self.key, deadline)
     }
 
@@ -256,7 +261,7 @@ impl<T> Entry<T> {
     #[inline]
     pub fn reschedule_after(&self, delay: Duration) -> bool {
         self.shared.store.prefetch(self.key);
-        let deadline = self.shared.after(delay);
+        let deadline = self.shared.clock.after(delay);
         self.shared.store.reschedule(self.key, deadline)
     }
 
@@ -322,21 +327,15 @@ impl<T> TimersBuilder<T> {
     /// `InvalidInput` if the capacity is zero, or the system's error if it refuses a descriptor.
     pub fn build(self) -> io::Result<Timers<T>> {
         let (capacity, preallocated) = self.size.checked()?;
-        let kernel = Arc::new(EpollDriver::level_triggered()?);
+        let descriptor = Descriptor::new()?;
         let shared = Shared {
-            store: JobStore::new(
-                capacity,
-                preallocated,
-                Arc::<EpollDriver>::downgrade(&kernel),
-            ),
-            epoch: (self.manual.as_ref()).map_or_else(Epoch::now, |clock| clock.epoch),
-            manual: self.manual,
+            store: JobStore::new(capacity, preallocated, descriptor.waker()),
+            clock: (self.manual.as_ref()).map_or_else(Clock::real, ManualClock::clock),
         };
-        let (dispatcher, armed) = (Dispatcher::new(preallocated), NEVER);
         Ok(Timers {
             shared: Arc::new(shared),
-            kernel,
-            state: Mutex::new(DispatcherState { dispatcher, armed }),
+            descriptor,
+            dispatcher: Mutex::new(Dispatcher::new(preallocated)),
             tolerance: nanos(self.tolerance),
         })
     }

@@ -75,6 +75,25 @@ pub fn isolated(body: impl FnOnce()) {
     assert!(stdout.contains("1 passed"), "{test} did not run");
 }
 
+/// Runs `body` in a forked child, and fails if it panics. Call it from an [`isolated`] test.
+#[cfg(target_os = "linux")]
+pub fn in_forked_child(body: impl FnOnce()) {
+    // SAFETY: no other test runs in this process, so no thread holds a lock that the child needs.
+    let child = unsafe { libc::fork() };
+    assert!(child >= 0);
+    if child == 0 {
+        // SAFETY: the call takes no pointer. It stands in for the watchdog's thread.
+        unsafe { libc::alarm(30) };
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body));
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::_exit(outcome.is_err().into()) };
+    }
+    let mut status = 0;
+    // SAFETY: `status` is valid for the write.
+    assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
+    assert_eq!(status, 0, "the child failed");
+}
+
 fn test_name() -> String {
     thread::current().name().unwrap_or("a test").to_owned()
 }

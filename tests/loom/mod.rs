@@ -15,7 +15,7 @@ mod litmus;
 mod queue;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 mod telemetry;
-#[cfg(all(target_os = "linux", feature = "timer"))]
+#[cfg(feature = "timer")]
 mod timer;
 
 use std::collections::BTreeSet;

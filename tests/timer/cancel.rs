@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use hazq::timer::{Scheduler, Shutdown, Timer};
 
 use crate::common::Drops;
-use crate::{HOUR, holding, in_both_modes, ms, occupy_worker, sending, wait_until};
+use crate::{HOUR, holding, in_every_mode, ms, occupy_worker, sending, wait_until};
 
 #[test]
 fn cancel_frees_the_closure_and_the_capacity_at_once() {
-    in_both_modes(Scheduler::builder().capacity(1), |scheduler| {
+    in_every_mode(Scheduler::builder().capacity(1), |scheduler| {
         let drops = Drops::default();
         for round in 1..=100 {
             let timer = scheduler
@@ -29,7 +29,7 @@ fn cancel_frees_the_closure_and_the_capacity_at_once() {
 
 #[test]
 fn a_job_in_the_ready_queue_can_be_cancelled_or_pushed_back() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (busy, (ran, runs)) = (occupy_worker(&scheduler), mpsc::channel());
         let [cancelled, moved, _] = ["cancelled", "moved", "kept"].map(|name| {
             let ran = ran.clone();
@@ -50,7 +50,7 @@ fn a_job_in_the_ready_queue_can_be_cancelled_or_pushed_back() {
 #[test]
 fn the_first_of_two_jobs_with_one_deadline_cancels_the_second() {
     for workers in [1, 2] {
-        in_both_modes(Scheduler::builder().workers(workers), |scheduler| {
+        in_every_mode(Scheduler::builder().workers(workers), |scheduler| {
             for _ in 0..200 {
                 let (second, (event, events)) =
                     (Arc::new(OnceLock::<Timer>::new()), mpsc::channel());
@@ -74,7 +74,7 @@ fn the_first_of_two_jobs_with_one_deadline_cancels_the_second() {
 
 #[test]
 fn a_stale_handle_leaves_the_next_tenant_of_its_slot_alone() {
-    in_both_modes(Scheduler::builder().capacity(1), |scheduler| {
+    in_every_mode(Scheduler::builder().capacity(1), |scheduler| {
         let (ran, runs) = mpsc::channel();
         let stale = scheduler.schedule(sending(&ran, "old")).unwrap();
         assert_eq!(runs.recv(), Ok("old"));
@@ -91,7 +91,7 @@ fn a_stale_handle_leaves_the_next_tenant_of_its_slot_alone() {
 
 #[test]
 fn reschedule_moves_a_job_either_way() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (ran, runs) = mpsc::channel();
         let job = move || ran.send(Instant::now()).unwrap();
         let timer = scheduler.schedule_after(HOUR, job).unwrap();
@@ -110,7 +110,7 @@ fn reschedule_moves_a_job_either_way() {
 
 #[test]
 fn cancel_and_wait_outlasts_a_run_in_progress() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         for periodic in [false, true] {
             let (drops, (started, has_started)) = (Drops::default(), mpsc::channel());
             let (token, ended) = (drops.token(), Arc::new(AtomicBool::new(false)));
@@ -136,7 +136,7 @@ fn cancel_and_wait_outlasts_a_run_in_progress() {
 
 #[test]
 fn a_job_can_cancel_and_wait_for_itself() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (own, (answer, answers)) = (Arc::new(OnceLock::<Timer>::new()), mpsc::channel());
         let timer = Arc::clone(&own);
         let job = move |_: &_| answer.send(timer.wait().cancel_and_wait()).unwrap();
@@ -148,7 +148,7 @@ fn a_job_can_cancel_and_wait_for_itself() {
 
 #[test]
 fn dropping_a_handle_cancels_only_on_request() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (busy, (ran, runs)) = (occupy_worker(&scheduler), mpsc::channel());
         drop(scheduler.schedule(sending(&ran, "plain")).unwrap());
         let guard = scheduler.schedule(sending(&ran, "guarded")).unwrap();
@@ -165,7 +165,7 @@ fn a_destructor_may_use_the_scheduler_that_drops_it() {
             self.0.schedule(|| ()).unwrap();
         }
     }
-    in_both_modes(Scheduler::builder().capacity(1), |scheduler| {
+    in_every_mode(Scheduler::builder().capacity(1), |scheduler| {
         let job = holding(Reschedules(scheduler.handle()));
         assert!(scheduler.schedule_after(HOUR, job).unwrap().cancel());
         wait_until(|| scheduler.stats().run == 1);

@@ -1,18 +1,19 @@
 //! Limits and bad input.
 
+use std::cell::Cell;
 use std::error::Error;
 use std::io;
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hazq::timer::{ScheduleError, Scheduler, Shutdown, Ticker, Timers};
+use hazq::timer::{Periodic, ScheduleError, Scheduler, Shutdown, Ticker, Timer, Timers};
 
-use crate::{HOUR, in_both_modes, ms, sending};
+use crate::{HOUR, in_every_mode, ms, sending};
 
 #[test]
 fn a_full_scheduler_hands_the_closure_back() {
-    in_both_modes(
+    in_every_mode(
         Scheduler::builder().capacity(100).preallocate(1000),
         |scheduler| {
             for _ in 0..100 {
@@ -35,7 +36,7 @@ fn a_full_scheduler_hands_the_closure_back() {
 #[test]
 fn scheduling_gives_up_after_the_enqueue_timeout() {
     let builder = Scheduler::builder().capacity(1).enqueue_timeout(ms(20));
-    in_both_modes(builder, |scheduler| {
+    in_every_mode(builder, |scheduler| {
         scheduler.schedule_after(HOUR, || ()).unwrap();
         let start = Instant::now();
         assert!(matches!(
@@ -49,7 +50,7 @@ fn scheduling_gives_up_after_the_enqueue_timeout() {
 #[test]
 fn a_run_a_cancel_or_a_shutdown_ends_the_wait_for_room() {
     let builder = Scheduler::builder().capacity(1);
-    in_both_modes(builder.enqueue_timeout(Duration::MAX), |scheduler| {
+    in_every_mode(builder.enqueue_timeout(Duration::MAX), |scheduler| {
         scheduler.schedule_after(ms(5), || ()).unwrap();
         let blocker = scheduler.schedule_after(HOUR, || ()).unwrap();
         let wait_for_room = |make_room: &dyn Fn()| {
@@ -73,7 +74,7 @@ fn a_run_a_cancel_or_a_shutdown_ends_the_wait_for_room() {
 #[test]
 fn producers_that_outrun_a_small_scheduler_lose_nothing() {
     let builder = Scheduler::builder().capacity(4);
-    in_both_modes(builder.enqueue_timeout(Duration::MAX), |scheduler| {
+    in_every_mode(builder.enqueue_timeout(Duration::MAX), |scheduler| {
         thread::scope(|scope| {
             for _ in 0..3 {
                 scope.spawn(|| (0..1000).for_each(|_| _ = scheduler.schedule(|| ()).unwrap()));
@@ -118,4 +119,45 @@ fn the_error_is_an_error_for_any_closure() {
         format!("{error:?}: {error}"),
         "ShutDown(..): the scheduler has been shut down"
     );
+}
+
+#[test]
+fn the_error_can_cross_threads_even_if_the_closure_is_not_sync() {
+    type Outcome = Result<Timer, Box<dyn Error + Send + Sync>>;
+    let ways: [fn(&Scheduler, Cell<u8>) -> Outcome; 5] = [
+        |to, cell| Ok(to.schedule(move || cell.set(1))?),
+        |to, cell| Ok(to.schedule_after(HOUR, move || cell.set(1))?),
+        |to, cell| Ok(to.schedule_at(Instant::now(), move || cell.set(1))?),
+        |to, cell| Ok(to.schedule_every(HOUR, move |_| cell.set(1))?),
+        |to, cell| Ok(to.schedule_periodic(Periodic::fixed_delay(HOUR), move |_| cell.set(1))?),
+    ];
+    let scheduler = Scheduler::new(1).unwrap();
+    scheduler.shutdown(Shutdown::Discard);
+    for way in ways {
+        assert!(
+            way(&scheduler, Cell::new(0))
+                .unwrap_err()
+                .to_string()
+                .contains("shut down")
+        );
+    }
+}
+
+#[test]
+fn trying_never_waits_and_hands_back_the_very_closure() {
+    let builder = Scheduler::builder()
+        .capacity(1)
+        .enqueue_timeout(Duration::MAX);
+    in_every_mode(builder, |scheduler| {
+        let (blocker, (ran, runs)) = (
+            scheduler.schedule_after(HOUR, || ()).unwrap(),
+            mpsc::channel(),
+        );
+        let mut job = sending(&ran, 7);
+        while let Err(refusal) = scheduler.try_schedule_at(Instant::now(), job) {
+            job = refusal.into_inner();
+            assert!(blocker.cancel());
+        }
+        assert_eq!((runs.recv(), scheduler.stats().rejected), (Ok(7), 1));
+    });
 }

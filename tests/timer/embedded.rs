@@ -1,92 +1,30 @@
-//! `Timers` inside someone else's event loop.
+//! `Timers` inside someone else's event loop, on any platform.
 
-use std::os::fd::{AsFd, AsRawFd};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use hazq::timer::{ManualClock, ScheduleError, Timers};
+use hazq::timer::{ScheduleError, Timers};
 
 use crate::common::{Drops, watchdog};
-use crate::{HOUR, ms, us};
-
-const FOREVER: i32 = -1;
-
-/// Whether `source` becomes readable within `millis`.
-pub fn readable(source: &impl AsFd, millis: i32) -> bool {
-    let mut request = libc::pollfd {
-        fd: source.as_fd().as_raw_fd(),
-        events: libc::POLLIN,
-        revents: 0,
-    };
-    // SAFETY: `request` is one valid entry.
-    unsafe { libc::poll(&mut request, 1, millis) == 1 }
-}
+use crate::{HOUR, ms};
 
 #[test]
-fn a_poll_loop_gets_every_value_from_other_threads_and_none_early() {
-    let _watchdog = watchdog();
-    let timers = Timers::new().unwrap();
-    let produce = |seed| {
-        let mut random = fastrand::Rng::with_seed(seed);
-        for _ in 0..2000 {
-            let deadline = Instant::now() + us(random.u64(..2000));
-            let doomed = timers.schedule_after(HOUR, None).unwrap();
-            let moved = timers.schedule_after(HOUR, Some(deadline)).unwrap();
-            assert!(doomed.cancel() && moved.reschedule(deadline));
-            if random.u8(..20) == 0 {
-                thread::sleep(us(100));
-            }
-        }
-    };
-    thread::scope(|scope| {
-        scope.spawn(|| produce(1));
-        scope.spawn(|| produce(2));
-        let mut left = 4000;
-        while left > 0 {
-            readable(&timers, FOREVER);
-            // One at a time: the descriptor has to stay readable while more is due.
-            if let Some(deadline) = timers.pop_due() {
-                assert!(Instant::now() >= deadline.unwrap());
-                left -= 1;
-            }
-        }
-    });
-    assert!(timers.is_empty() && timers.pop_due().is_none());
-    assert!(!readable(&timers, 5));
-}
-
-#[test]
-fn the_descriptor_follows_a_manual_clock_and_the_tolerance() {
-    let clock = ManualClock::new();
-    let timers = Timers::builder()
-        .clock(&clock)
-        .tolerance(ms(10))
-        .build()
-        .unwrap();
-    timers.schedule_after(ms(100), 'a').unwrap();
-    timers.schedule_after(ms(105), 'b').unwrap();
-    assert_eq!(timers.pop_due(), None);
-    clock.advance(ms(109));
-    assert!(!readable(&timers, 5));
-    clock.advance(ms(1));
-    assert!(readable(&timers, 10_000));
-    assert_eq!(
-        [(); 3].map(|()| timers.pop_due()),
-        [Some('a'), Some('b'), None]
-    );
-    assert!(!readable(&timers, 0));
-}
-
-#[test]
-fn pushing_back_and_later_deadlines_leave_the_loop_asleep() {
-    let timers = Timers::new().unwrap();
-    let entry = timers.schedule_after(HOUR, ()).unwrap();
-    assert_eq!(timers.pop_due(), None);
-    timers.schedule_after(HOUR * 2, ()).unwrap();
-    assert!((0..100_000).all(|_| entry.reschedule_after(HOUR)));
-    assert!(!readable(&timers, 0));
-    assert!(entry.reschedule_after(HOUR / 2));
-    assert!(readable(&timers, 0));
+fn a_loop_that_sleeps_until_the_next_deadline_gets_every_value_and_none_early() {
+    let (_watchdog, timers, start) = (watchdog(), Timers::new().unwrap(), Instant::now());
+    timers.schedule_after(Duration::MAX, start).unwrap();
+    for deadline in [3, 1, 2].map(|delay| start + ms(delay)) {
+        timers.schedule_at(deadline, deadline).unwrap();
+    }
+    let mut popped = Vec::new();
+    while let Some(deadline) = timers.next_deadline() {
+        thread::sleep(deadline.saturating_duration_since(Instant::now()));
+        popped.extend(
+            timers
+                .pop_due()
+                .inspect(|&due| assert!(Instant::now() >= due)),
+        );
+    }
+    assert_eq!(popped, [1, 2, 3].map(|delay| start + ms(delay)));
 }
 
 #[test]

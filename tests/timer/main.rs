@@ -2,22 +2,28 @@
 //!
 //! The machine may be busy, so no test depends on anything being prompt every time.
 
-#![cfg(all(target_os = "linux", feature = "timer"))]
+#![cfg(feature = "timer")]
 
 #[path = "../common/mod.rs"]
 mod common;
 
 mod cancel;
 mod capacity;
+#[cfg(target_os = "linux")]
+mod descriptor;
 mod embedded;
+#[cfg(target_os = "linux")]
+mod fork;
 mod model;
 mod one_shot;
 mod panics;
 mod periodic;
+#[cfg(target_os = "linux")]
 mod resources;
 mod shutdown;
 mod sleep;
 mod stress;
+mod virtual_time;
 
 use std::sync::mpsc;
 use std::thread;
@@ -36,12 +42,16 @@ fn us(micros: u64) -> Duration {
     Duration::from_micros(micros)
 }
 
-/// Runs `test` with the dispatcher as a shared role, and again as a thread of its own.
-fn in_both_modes(builder: Builder, test: impl Fn(Scheduler)) {
+/// Runs `test` on each driver that the platform has, with the dispatcher as a shared role and again
+/// as a thread of its own.
+fn in_every_mode(builder: Builder, test: impl Fn(Scheduler)) {
     let _watchdog = common::watchdog();
-    test(builder.clone().build().unwrap());
-    let dedicated = builder.dedicated_dispatcher(ThreadConfig::new());
-    test(dedicated.build().unwrap());
+    let second_driver = cfg!(target_os = "linux").then(|| builder.clone().portable_driver());
+    for builder in [builder].into_iter().chain(second_driver) {
+        test(builder.clone().build().unwrap());
+        let dedicated = builder.dedicated_dispatcher(ThreadConfig::new());
+        test(dedicated.build().unwrap());
+    }
 }
 
 /// Returns once `condition` holds. The watchdog ends the test if it never does.

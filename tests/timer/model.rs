@@ -8,7 +8,8 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::embedded::readable;
+#[cfg(target_os = "linux")]
+use crate::descriptor::readable;
 use crate::us;
 
 /// Times are in steps of 100 µs, so that there are ties, and both sides of the heap's lookahead.
@@ -22,6 +23,7 @@ enum Step {
     Reschedule(usize, Index, i64),
     Advance(u64),
     Pop(usize),
+    NextDeadline,
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -34,6 +36,7 @@ fn step() -> impl Strategy<Value = Step> {
         5 => (count(), pick(), offset()).prop_map(|(n, first, to)| Step::Reschedule(n, first, to)),
         3 => (0..15u64).prop_map(Step::Advance),
         5 => count().prop_map(Step::Pop),
+        2 => Just(Step::NextDeadline),
     ]
 }
 
@@ -88,11 +91,16 @@ fn check(capacity: usize, steps: Vec<Step>) {
                 clock.advance(us(100 * by));
                 now += by as i64;
             }
+            Step::NextDeadline => {
+                let first = sorted.first().filter(|first| first.0 != NEVER);
+                assert_eq!(timers.next_deadline(), first.map(|first| instant(first.0)));
+            }
             Step::Pop(count) => {
                 for _ in 0..count {
                     let due = sorted.first().copied().filter(|first| first.0 <= now);
                     assert_eq!(timers.pop_due(), due.map(|first| first.1));
                     if due.is_none() {
+                        #[cfg(target_os = "linux")]
                         assert!(!readable(&timers, 0), "an event loop would spin");
                         break;
                     }
@@ -101,6 +109,7 @@ fn check(capacity: usize, steps: Vec<Step>) {
             }
         }
         assert_eq!(timers.len(), sorted.len());
+        #[cfg(target_os = "linux")]
         if sorted.first().is_some_and(|first| first.0 <= now) {
             assert!(readable(&timers, 10_000), "an event loop would oversleep");
         }

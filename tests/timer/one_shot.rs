@@ -1,5 +1,6 @@
 //! When one-shot jobs run, and in what order.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
@@ -9,12 +10,12 @@ use hazq::rt::ThreadConfig;
 use hazq::timer::{Scheduler, Shutdown};
 
 use crate::common::watchdog;
-use crate::{HOUR, in_both_modes, ms, occupy_worker, sending, us, wait_until};
+use crate::{HOUR, in_every_mode, ms, occupy_worker, sending, us, wait_until};
 
 #[test]
 fn lone_timers_are_never_early_and_need_no_later_event() {
     for lead in [true, false] {
-        in_both_modes(Scheduler::builder().lead(lead), |scheduler| {
+        in_every_mode(Scheduler::builder().lead(lead), |scheduler| {
             let (ran, runs) = mpsc::channel();
             for delay in [us(200), ms(1), us(1500)].repeat(20) {
                 let (ran, deadline) = (ran.clone(), Instant::now() + delay);
@@ -31,7 +32,7 @@ fn lone_timers_are_never_early_and_need_no_later_event() {
 
 #[test]
 fn an_earlier_job_wakes_a_dispatcher_that_sleeps_for_a_later_one() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (ran, runs) = mpsc::channel();
         scheduler.schedule_after(HOUR, sending(&ran, 0)).unwrap();
         thread::sleep(ms(5));
@@ -42,7 +43,7 @@ fn an_earlier_job_wakes_a_dispatcher_that_sleeps_for_a_later_one() {
 
 #[test]
 fn jobs_run_by_deadline_and_then_by_submission() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (ran, runs) = mpsc::channel();
         let mut random = fastrand::Rng::with_seed(1);
         let start = Instant::now() + ms(200);
@@ -59,7 +60,7 @@ fn jobs_run_by_deadline_and_then_by_submission() {
 
 #[test]
 fn equal_deadlines_keep_their_order_while_slots_are_reused() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (ran, runs) = mpsc::channel();
         let past = Instant::now();
         for number in 0..30_000 {
@@ -73,12 +74,13 @@ fn equal_deadlines_keep_their_order_while_slots_are_reused() {
 
 #[test]
 fn a_past_deadline_runs_now_and_duration_max_never() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (ran, runs) = mpsc::channel();
         let never = scheduler.schedule_after(Duration::MAX, sending(&ran, "never"));
         let far = Instant::now() + HOUR * 24 * 365 * 1000;
         scheduler.schedule_at(far, sending(&ran, "far")).unwrap();
-        let past = Instant::now() - HOUR * 24 * 365;
+        // Not every platform has an `Instant` from before it started.
+        let past = (Instant::now().checked_sub(HOUR * 24 * 365)).unwrap_or_else(Instant::now);
         scheduler.schedule_at(past, sending(&ran, "past")).unwrap();
         assert_eq!(runs.recv(), Ok("past"));
         assert!(never.unwrap().reschedule_after(Duration::ZERO));
@@ -89,7 +91,7 @@ fn a_past_deadline_runs_now_and_duration_max_never() {
 
 #[test]
 fn jobs_due_together_get_a_worker_each() {
-    in_both_modes(Scheduler::builder().workers(4), |scheduler| {
+    in_every_mode(Scheduler::builder().workers(4), |scheduler| {
         for _ in 0..50 {
             let (all, deadline) = (Arc::new(Barrier::new(5)), Instant::now() + us(300));
             for _ in 0..4 {
@@ -105,7 +107,7 @@ fn jobs_due_together_get_a_worker_each() {
 
 #[test]
 fn no_more_jobs_run_at_once_than_there_are_workers() {
-    in_both_modes(Scheduler::builder().workers(2), |scheduler| {
+    in_every_mode(Scheduler::builder().workers(2), |scheduler| {
         let gauge = Arc::new([AtomicUsize::new(0), AtomicUsize::new(0)]);
         for _ in 0..100 {
             let gauge = Arc::clone(&gauge);
@@ -124,7 +126,7 @@ fn no_more_jobs_run_at_once_than_there_are_workers() {
 
 #[test]
 fn a_backlog_longer_than_the_ready_queue_runs_in_order() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (busy, (ran, runs)) = (occupy_worker(&scheduler), mpsc::channel());
         for number in 0..10_000 {
             scheduler.schedule(sending(&ran, number)).unwrap();
@@ -136,7 +138,7 @@ fn a_backlog_longer_than_the_ready_queue_runs_in_order() {
 
 #[test]
 fn a_tolerance_gathers_nearby_deadlines() {
-    in_both_modes(Scheduler::builder().tolerance(ms(100)), |scheduler| {
+    in_every_mode(Scheduler::builder().tolerance(ms(100)), |scheduler| {
         let (start, (ran, runs)) = (Instant::now() + ms(200), mpsc::channel());
         for offset in [0, 20, 40] {
             let ran = ran.clone();
@@ -170,8 +172,47 @@ fn only_the_workers_run_jobs_when_the_dispatcher_is_dedicated() {
 }
 
 #[test]
+fn braces_in_a_thread_name_become_its_number() {
+    let named = ThreadConfig::new().name("pool-{}");
+    in_every_mode(
+        Scheduler::builder().workers(3).worker_threads(named),
+        |scheduler| {
+            let (all, (ran, runs)) = (Arc::new(Barrier::new(3)), mpsc::channel());
+            for (all, ran) in std::iter::repeat_n((all, ran), 3) {
+                let job = move || {
+                    all.wait();
+                    ran.send(thread::current().name().unwrap().to_owned())
+                        .unwrap();
+                };
+                scheduler.schedule(job).unwrap();
+            }
+            let names = BTreeSet::from_iter(runs);
+            let possible = BTreeSet::from_iter((0..=3).map(|number| format!("pool-{number}")));
+            assert!(names.len() == 3 && names.is_subset(&possible), "{names:?}");
+        },
+    );
+}
+
+#[test]
+fn a_dense_stream_runs_in_order_and_none_early() {
+    in_every_mode(Scheduler::builder(), |scheduler| {
+        let (start, (ran, runs)) = (Instant::now(), mpsc::channel());
+        for number in 0..2000 {
+            let (ran, deadline) = (ran.clone(), start + us(30 * number));
+            let job = move || ran.send((number, Instant::now() >= deadline)).unwrap();
+            scheduler.schedule_at(deadline, job).unwrap();
+        }
+        assert!(
+            runs.iter()
+                .take(2000)
+                .eq((0..2000).map(|number| (number, true)))
+        );
+    });
+}
+
+#[test]
 fn observers_hear_of_each_run_while_they_are_attached() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let observe = || {
             let (told, heard) = mpsc::channel();
             let observer = move |late, took| told.send((late, took)).unwrap();

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use hazq::timer::{Scheduler, Shutdown};
 
 use crate::common::{Drops, watchdog};
-use crate::{HOUR, holding, in_both_modes, ms, sending};
+use crate::{HOUR, holding, in_every_mode, ms, sending};
 
 /// Panics without the hook's message, which the harness cannot capture from every thread.
 fn fail(message: &'static str) {
@@ -67,7 +67,7 @@ fn every_kind_of_panic_is_reported_and_the_only_worker_goes_on() {
 
 #[test]
 fn a_periodic_job_that_panics_ends_and_the_others_go_on() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (ran, runs) = mpsc::channel();
         let broken = scheduler.schedule_every(ms(1), |_| fail("tick")).unwrap();
         scheduler
@@ -83,7 +83,7 @@ fn a_periodic_job_that_panics_ends_and_the_others_go_on() {
 fn a_panicking_handler_payload_or_observer_kills_no_worker() {
     let handler = Scheduler::builder().panic_handler(|payload| resume_unwind(payload));
     for builder in [Scheduler::builder(), handler] {
-        in_both_modes(builder, |scheduler| {
+        in_every_mode(builder, |scheduler| {
             let _observation = scheduler.observe(|_, _| fail("observer"));
             for _ in 0..5 {
                 scheduler

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use hazq::timer::{MissedTicks, Periodic, Scheduler, Tick, Ticker, Timer};
 
 use crate::common::watchdog;
-use crate::{HOUR, in_both_modes, ms, occupy_worker, us, wait_until};
+use crate::{HOUR, in_every_mode, ms, occupy_worker, sending, us, wait_until};
 
 struct Run {
     tick: Tick,
@@ -36,8 +36,8 @@ fn recorded(
     (body, runs)
 }
 
-/// Gives `check` the first deadline and the runs: in both kinds of scheduler, and on a `Ticker`.
-fn on_every_driver(
+/// Gives `check` the first deadline and the runs: in every kind of scheduler, and on a `Ticker`.
+fn on_every_runner(
     timing: Periodic,
     count: usize,
     work: fn(usize, &Tick),
@@ -48,7 +48,7 @@ fn on_every_driver(
         check(first, &runs);
         runs.iter().map(|run| run.tick.missed()).sum::<u64>()
     };
-    in_both_modes(Scheduler::builder().workers(2), |scheduler| {
+    in_every_mode(Scheduler::builder().workers(2), |scheduler| {
         let (first, (body, runs)) = (Instant::now() + ms(1), recorded(count, work));
         scheduler
             .schedule_periodic(timing.starting_at(first), body)
@@ -75,7 +75,7 @@ fn stall_in_the_sixth_run(number: usize, _: &Tick) {
 #[test]
 fn a_stalled_job_stays_on_its_grid_and_accounts_for_every_period() {
     let timing = Periodic::fixed_rate(ms(1));
-    on_every_driver(timing, 40, stall_in_the_sixth_run, |first, runs| {
+    on_every_runner(timing, 40, stall_in_the_sixth_run, |first, runs| {
         let mut periods = 0;
         for run in runs {
             periods += run.tick.missed();
@@ -94,7 +94,7 @@ fn a_stalled_job_stays_on_its_grid_and_accounts_for_every_period() {
 #[test]
 fn burst_runs_every_tick() {
     let timing = Periodic::fixed_rate(ms(1)).missed_ticks(MissedTicks::Burst);
-    on_every_driver(timing, 15, stall_in_the_sixth_run, |first, runs| {
+    on_every_runner(timing, 15, stall_in_the_sixth_run, |first, runs| {
         for (number, run) in (0..).zip(runs) {
             assert_eq!(
                 (run.tick.scheduled(), run.tick.missed()),
@@ -108,7 +108,7 @@ fn burst_runs_every_tick() {
 #[test]
 fn delay_starts_a_new_grid_from_the_late_run() {
     let timing = Periodic::fixed_rate(ms(1)).missed_ticks(MissedTicks::Delay);
-    on_every_driver(timing, 8, stall_in_the_sixth_run, |_, runs| {
+    on_every_runner(timing, 8, stall_in_the_sixth_run, |_, runs| {
         let (late, next) = (&runs[6].tick, &runs[7].tick);
         assert!(late.missed() >= 2);
         assert_eq!(next.scheduled(), late.scheduled() + late.lateness() + ms(1));
@@ -118,7 +118,7 @@ fn delay_starts_a_new_grid_from_the_late_run() {
 #[test]
 fn a_fixed_delay_counts_from_the_end_of_each_run() {
     let work = |_, _: &Tick| thread::sleep(ms(2));
-    on_every_driver(Periodic::fixed_delay(ms(1)), 6, work, |_, runs| {
+    on_every_runner(Periodic::fixed_delay(ms(1)), 6, work, |_, runs| {
         assert!(
             runs.windows(2)
                 .all(|pair| pair[1].start >= pair[0].end + ms(1))
@@ -128,13 +128,72 @@ fn a_fixed_delay_counts_from_the_end_of_each_run() {
 }
 
 #[test]
+fn a_fixed_delay_of_zero_runs_again_at_once() {
+    let work = |_, tick: &Tick| tick.set_period(Duration::ZERO).unwrap();
+    on_every_runner(
+        Periodic::fixed_delay(Duration::ZERO),
+        100,
+        work,
+        |_, runs| {
+            assert!(
+                runs.windows(2)
+                    .all(|pair| pair[1].tick.scheduled() >= pair[0].start)
+            );
+            assert!(runs.iter().all(|run| run.tick.missed() == 0));
+        },
+    );
+}
+
+#[test]
+fn a_fixed_delay_of_zero_lets_other_jobs_run() {
+    in_every_mode(Scheduler::builder(), |scheduler| {
+        let (timing, (ran, runs)) = (Periodic::fixed_delay(Duration::ZERO), mpsc::channel());
+        scheduler.schedule_periodic(timing, |_| ()).unwrap();
+        scheduler.schedule_after(ms(1), sending(&ran, ())).unwrap();
+        runs.recv().unwrap();
+    });
+}
+
+#[test]
+fn a_tolerance_delays_ticks_and_skips_none() {
+    const TOLERANCE: Duration = Duration::from_millis(20);
+    in_every_mode(Scheduler::builder().tolerance(TOLERANCE), |scheduler| {
+        let (body, runs) = recorded(50, |_, _| ());
+        scheduler.schedule_every(ms(2), body).unwrap();
+        // A busy machine can make a run later than the tolerance, and only then is a tick dropped.
+        // The one that runs in its place is still as old as the tolerance allows.
+        let runs = Vec::from_iter(runs);
+        let mut after_a_skip = runs.iter().filter(|run| run.tick.missed() > 0);
+        assert!(after_a_skip.all(|run| run.tick.lateness() + ms(2) >= TOLERANCE));
+    });
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+fn a_ticker_is_on_time_under_seconds_of_timer_slack_and_leaves_that_as_it_was() {
+    use hazq::rt::{Settings, ThreadConfig};
+    let _watchdog = watchdog();
+    for slack in [3, 5].map(Duration::from_secs) {
+        let tick = || {
+            let mut ticker = Ticker::with_timing(Periodic::fixed_delay(ms(5))).unwrap();
+            let lateness = (0..3).map(|_| ticker.wait().lateness()).sum::<Duration>();
+            (lateness, Settings::current().unwrap().timer_slack)
+        };
+        let thread = ThreadConfig::new().timer_slack(slack).spawn(tick).unwrap();
+        let (lateness, afterwards) = thread.join().unwrap();
+        assert!(lateness < ms(2000), "{lateness:?}");
+        assert_eq!(afterwards, slack);
+    }
+}
+
+#[test]
 fn a_job_changes_its_own_period() {
     let work = |_, tick: &Tick| {
         assert!(tick.set_period(Duration::ZERO).is_err());
         tick.set_period(tick.period() * 2).unwrap();
     };
     let timing = Periodic::fixed_rate(ms(1)).missed_ticks(MissedTicks::Burst);
-    on_every_driver(timing, 4, work, |first, runs| {
+    on_every_runner(timing, 4, work, |first, runs| {
         let offsets = runs.iter().map(|run| run.tick.scheduled() - first);
         assert!(offsets.eq([0, 2, 6, 14].map(ms)));
     });
@@ -142,7 +201,7 @@ fn a_job_changes_its_own_period() {
 
 #[test]
 fn runs_never_overlap_even_when_rescheduled_to_now() {
-    in_both_modes(Scheduler::builder().workers(4), |scheduler| {
+    in_every_mode(Scheduler::builder().workers(4), |scheduler| {
         let running = AtomicBool::new(false);
         let (body, runs) = recorded(300, move |_, _| {
             assert!(!running.swap(true, SeqCst));
@@ -161,7 +220,7 @@ fn runs_never_overlap_even_when_rescheduled_to_now() {
 
 #[test]
 fn a_reschedule_during_a_run_sets_the_next_tick() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (own, next) = (Arc::new(OnceLock::<Timer>::new()), Instant::now() + ms(10));
         let timer = Arc::clone(&own);
         let (body, runs) = recorded(2, move |_, _| assert!(timer.wait().reschedule(next)));
@@ -174,16 +233,18 @@ fn a_reschedule_during_a_run_sets_the_next_tick() {
 
 #[test]
 fn a_periodic_job_keeps_time_while_the_other_worker_is_blocked() {
-    in_both_modes(Scheduler::builder().workers(2), |scheduler| {
+    in_every_mode(Scheduler::builder().workers(2), |scheduler| {
         let (_busy, (body, runs)) = (occupy_worker(&scheduler), recorded(30, |_, _| ()));
-        scheduler.schedule_every(ms(10), body).unwrap();
+        // Windows may wake a thread 16 ms late.
+        let period = ms(if cfg!(windows) { 40 } else { 10 });
+        scheduler.schedule_every(period, body).unwrap();
         assert!(runs.iter().filter(|run| run.tick.missed() == 0).count() > 15);
     });
 }
 
 #[test]
 fn a_period_of_duration_max_never_comes_round() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let timing = Periodic::fixed_rate(Duration::MAX);
         scheduler
             .schedule_periodic(timing, |_| unreachable!())

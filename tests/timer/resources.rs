@@ -9,7 +9,7 @@ use hazq::rt::ThreadConfig;
 use hazq::timer::{Scheduler, Timers};
 
 use crate::common::{Drops, heap, isolated};
-use crate::{HOUR, holding, in_both_modes, ms, occupy_worker, us, wait_until};
+use crate::{HOUR, holding, in_every_mode, ms, occupy_worker, us, wait_until};
 
 /// The numbers of threads and of open descriptors.
 fn in_use() -> [usize; 2] {
@@ -122,7 +122,7 @@ fn a_thread_that_cannot_start_is_an_error_and_leaks_nothing() {
 #[test]
 fn an_idle_scheduler_never_wakes_and_pushing_back_does_not_wake_it() {
     isolated(|| {
-        in_both_modes(Scheduler::builder().workers(2), |scheduler| {
+        in_every_mode(Scheduler::builder().workers(2), |scheduler| {
             scheduler.schedule_after(ms(1), || ()).unwrap();
             let timer = scheduler.schedule_after(HOUR, || ()).unwrap();
             wait_until(|| scheduler.stats().run == 1);
@@ -147,6 +147,22 @@ fn a_tick_costs_one_wake_up() {
             wake_ups < runs * 3 / 2,
             "{wake_ups} wake-ups for {runs} runs"
         );
+    });
+}
+
+#[test]
+fn a_dense_stream_shares_wake_ups() {
+    isolated(|| {
+        let scheduler = Scheduler::new(1).unwrap();
+        let (before, start) = (settled_sleeps(), Instant::now() + ms(20));
+        for number in 0..5000 {
+            scheduler
+                .schedule_at(start + us(20 * number), || ())
+                .unwrap();
+        }
+        wait_until(|| scheduler.stats().run == 5000);
+        let wake_ups = sleeps() - before;
+        assert!(wake_ups < 2500, "{wake_ups} wake-ups");
     });
 }
 

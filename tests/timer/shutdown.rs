@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use hazq::timer::{ScheduleError, Scheduler, Shutdown};
 
 use crate::common::Drops;
-use crate::{HOUR, holding, in_both_modes, ms, occupy_worker, sending, wait_until};
+use crate::{HOUR, holding, in_every_mode, ms, occupy_worker, sending, wait_until};
 
 #[test]
 fn drain_runs_each_job_at_its_time_and_ends_the_endless() {
-    in_both_modes(Scheduler::builder().workers(2), |scheduler| {
+    in_every_mode(Scheduler::builder().workers(2), |scheduler| {
         let (deadline, (ran, runs)) = (Instant::now() + ms(30), mpsc::channel());
         let job = move || ran.send(Instant::now()).unwrap();
         scheduler.schedule_at(deadline, job).unwrap();
@@ -31,7 +31,7 @@ fn drain_runs_each_job_at_its_time_and_ends_the_endless() {
 
 #[test]
 fn drain_until_includes_its_instant_and_nothing_after() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (busy, last) = (occupy_worker(&scheduler), Instant::now() + ms(20));
         let (ran, runs) = mpsc::channel();
         for (name, extra) in [("at", 0), ("after", 1)] {
@@ -49,7 +49,7 @@ fn drain_until_includes_its_instant_and_nothing_after() {
 
 #[test]
 fn dropping_runs_what_is_due_and_discards_the_rest() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (busy, (ran, runs)) = (occupy_worker(&scheduler), mpsc::channel());
         for number in 0..3000 {
             scheduler.schedule(sending(&ran, number)).unwrap();
@@ -70,7 +70,7 @@ fn dropping_runs_what_is_due_and_discards_the_rest() {
 
 #[test]
 fn every_caller_waits_for_the_end_and_gets_the_same_report() {
-    in_both_modes(Scheduler::builder().workers(3), |scheduler| {
+    in_every_mode(Scheduler::builder().workers(3), |scheduler| {
         let drops = Drops::default();
         scheduler
             .schedule_after(ms(20), holding(drops.token()))
@@ -90,7 +90,7 @@ fn every_caller_waits_for_the_end_and_gets_the_same_report() {
 #[test]
 fn a_long_drain_ends_when_its_last_job_goes_or_a_stricter_call_comes() {
     for way in ["cancel", "postpone", "discard"] {
-        in_both_modes(Scheduler::builder(), |scheduler| {
+        in_every_mode(Scheduler::builder(), |scheduler| {
             let last = scheduler.schedule_after(HOUR, || ()).unwrap();
             let canary = scheduler.schedule_after(Duration::MAX, || ()).unwrap();
             let report = thread::scope(|scope| {
@@ -110,7 +110,7 @@ fn a_long_drain_ends_when_its_last_job_goes_or_a_stricter_call_comes() {
 
 #[test]
 fn a_job_can_shut_its_scheduler_down() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (handle, (report, reports)) = (scheduler.handle(), mpsc::channel());
         scheduler.schedule_after(HOUR, || ()).unwrap();
         let job = move || report.send(handle.shutdown(Shutdown::Discard)).unwrap();
@@ -125,7 +125,7 @@ fn a_job_can_shut_its_scheduler_down() {
 
 #[test]
 fn a_job_can_drop_its_scheduler() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
+    in_every_mode(Scheduler::builder(), |scheduler| {
         let (done, is_done) = mpsc::channel();
         let (handle, then) = (scheduler.handle(), sending(&done, ()));
         let job = move || {
@@ -140,19 +140,27 @@ fn a_job_can_drop_its_scheduler() {
 
 #[test]
 fn an_observer_that_is_detached_in_mid_call_is_freed_although_it_holds_a_handle() {
-    in_both_modes(Scheduler::builder(), |scheduler| {
-        let (drops, gate) = (Drops::default(), Arc::new(Barrier::new(2)));
-        let captures = (scheduler.handle(), drops.token(), Arc::clone(&gate));
-        let observation = scheduler.observe(move |_, _| {
-            let (_handle, _token, gate) = &captures;
+    for from_a_job in [false, true] {
+        in_every_mode(Scheduler::builder(), |scheduler| {
+            let (drops, gate) = (Drops::default(), Arc::new(Barrier::new(2)));
+            let captures = (scheduler.handle(), drops.token(), Arc::clone(&gate));
+            let observation = scheduler.observe(move |_, _| {
+                let (_handle, _token, gate) = &captures;
+                gate.wait();
+                gate.wait();
+            });
+            let handle = scheduler.handle();
+            let (in_job, outside) = match from_a_job {
+                true => (Some(scheduler), None),
+                false => (None, Some(scheduler)),
+            };
+            handle.schedule(holding(in_job)).unwrap();
             gate.wait();
+            drop((observation, handle));
             gate.wait();
+            drop(outside);
+            wait_until(|| !from_a_job || drops.count() > 0);
+            assert_eq!(drops.count(), 1);
         });
-        scheduler.schedule(|| ()).unwrap();
-        gate.wait();
-        drop(observation);
-        gate.wait();
-        drop(scheduler);
-        assert_eq!(drops.count(), 1);
-    });
+    }
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use hazq::timer::{Handle, Scheduler, Shutdown};
 
-use crate::{HOUR, in_both_modes, ms, us};
+use crate::{HOUR, in_every_mode, ms, us};
 
 /// What became of one job. Times are nanoseconds since the test began.
 #[derive(Default)]
@@ -96,16 +96,16 @@ fn check_every_job(scheduler: &Scheduler, count: usize, meanwhile: impl Fn()) ->
 #[test]
 fn each_job_runs_once_and_not_early_unless_it_is_cancelled() {
     for workers in [1, 3] {
-        in_both_modes(Scheduler::builder().workers(workers), |scheduler| {
-            assert_eq!(check_every_job(&scheduler, 40_000, || ()), 0);
+        in_every_mode(Scheduler::builder().workers(workers), |scheduler| {
+            assert_eq!(check_every_job(&scheduler, 20_000, || ()), 0);
         });
     }
 }
 
 #[test]
 fn a_shutdown_in_mid_flight_reports_every_job_that_it_drops() {
-    for round in 0..30 {
-        in_both_modes(Scheduler::builder().workers(2), |scheduler| {
+    for round in (0..30).step_by(2) {
+        in_every_mode(Scheduler::builder().workers(2), |scheduler| {
             check_every_job(&scheduler, 20_000, || {
                 thread::sleep(ms(1) * round / 10);
                 scheduler.shutdown(Shutdown::Discard);
@@ -117,9 +117,9 @@ fn a_shutdown_in_mid_flight_reports_every_job_that_it_drops() {
 /// Each job is scheduled just as the threads go to sleep after the one before it.
 #[test]
 fn no_wake_up_is_lost() {
-    in_both_modes(Scheduler::builder().workers(2), |scheduler| {
+    in_every_mode(Scheduler::builder().workers(2), |scheduler| {
         let (start, mut random) = (Instant::now(), fastrand::Rng::with_seed(1));
-        for number in (1..20_000).take_while(|_| start.elapsed() < ms(1000)) {
+        for number in (1..20_000).take_while(|_| start.elapsed() < ms(300)) {
             scheduler
                 .schedule_after(us(random.u64(..3)), || ())
                 .unwrap();

@@ -1,28 +1,19 @@
-//! The owner of the heap. It files what the inbox brings and finds what is due.
+//! The owner of the heaps. It files what the inbox brings and finds what is due.
 //!
-//! Nobody else touches the heap, so an entry may be out of date: its job has been cancelled, or
-//! pushed back, or brought forward and given another. That is put right when the entry comes to
-//! the top, or by a sweep. Each chore has a budget, so that none keeps a due job waiting.
+//! Each chore has a budget, so that none keeps a due job waiting.
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::deadlines::Deadlines;
 use super::heap::{Heap, HeapEntry};
-use crate::sync::MODEL;
 use crate::timer::clock::NEVER;
 use crate::timer::store::inbox::Backlog;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::{Key, NO_SLOT};
-use crate::timer::store::slot::JobSlot;
+use crate::timer::store::slot::Lane;
 
 /// How many slots or entries a chore handles in one go.
 pub(crate) const BUDGET: usize = 256;
-
-/// The heap is swept when it has this many more than two entries a job.
-const SLACK: usize = if MODEL { 0 } else { 1024 };
-
-/// A postponed job's entry is moved this many nanoseconds before its time at the earliest.
-/// Sooner would cost a heap operation for each postponement, and later a wake-up for each job.
-const LOOKAHEAD: u64 = 1_000_000;
 
 /// What the top of the heap says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +27,7 @@ pub(crate) enum Next {
 }
 
 pub(crate) struct Dispatcher {
-    heap: Heap,
+    lanes: [Deadlines; 2],
     /// What has been taken from the inbox and not filed yet.
     backlog: Backlog,
     /// The key of the next job to be submitted, as it was when the backlog was taken.
@@ -44,40 +35,27 @@ pub(crate) struct Dispatcher {
     /// The first entry of a job from beyond the horizon. It may have come in a reused slot, ahead
     /// of older jobs that are still in the inbox, so it waits for the next `collect`.
     out_of_turn: Option<HeapEntry>,
-    /// A sweep has yet to look at the entries before this position.
-    unswept: usize,
-    /// How many more entries the sweep should find dead, if no job has duplicates.
-    quota: usize,
-    /// The last sweep removed too few entries, so this one also looks for duplicates: see `sweep`.
-    thorough: bool,
 }
 
 impl Dispatcher {
     pub(crate) fn new(preallocated: u32) -> Self {
         let (first, earliest) = (NO_SLOT, NEVER);
         Self {
-            heap: Heap::with_capacity(preallocated as usize),
+            lanes: [preallocated as usize, 0].map(Deadlines::with_capacity),
             backlog: Backlog { first, earliest },
             horizon: Key::NONE,
             out_of_turn: None,
-            unswept: 0,
-            quota: 0,
-            thorough: false,
         }
     }
 
-    /// Files some of the inbox, and sweeps some of the heap. Returns whether chores remain.
+    /// Files some of the inbox, and sweeps some of the heaps. Returns whether chores remain.
     pub(crate) fn collect<T>(&mut self, store: &JobStore<T>) -> bool {
         if !self.has_backlog() {
             let header = store.slab.header();
             (self.horizon, self.out_of_turn) = (header.next.with_index(0), None);
             self.backlog = store.inbox.take();
-            let entries = self.heap.as_slice().len();
-            if header.held == 0 {
-                self.heap.clear();
-            } else if self.unswept == 0 && entries > 2 * header.held as usize + SLACK {
-                self.thorough = self.quota > 0;
-                (self.unswept, self.quota) = (entries, entries / 4);
+            for lane in &mut self.lanes {
+                lane.consider_sweeping(header.held);
             }
         }
         for _ in 0..BUDGET {
@@ -86,46 +64,47 @@ impl Dispatcher {
             }
             self.file_first_of_backlog(store);
         }
-        self.sweep(store);
-        self.has_backlog() || self.unswept > 0
+        let unswept = self.lanes.each_mut().map(|lane| lane.sweep(store));
+        self.has_backlog() || unswept.contains(&true)
     }
 
     pub(crate) fn has_backlog(&self) -> bool {
         self.backlog.first != NO_SLOT
     }
 
-    /// The time of the second entry, which may be out of date.
-    pub(crate) fn second(&self) -> Option<u64> {
-        self.heap.children_of_top().map(|entry| entry.when).min()
+    pub(crate) fn heaps(&self) -> [&Heap; 2] {
+        self.lanes.each_ref().map(|lane| &lane.heap)
     }
 
-    /// Looks at the top of the heap at the time `now`. Each removal is paid from `budget`.
+    /// The time of the second entry of all, which may be out of date.
+    pub(crate) fn second(&self) -> Option<u64> {
+        let [jobs, wakers] = self.heaps().map(|heap| heap.as_slice().first());
+        let later_top = jobs.zip(wakers).map(|(a, b)| a.when.max(b.when));
+        let children = self.heaps().into_iter().flat_map(Heap::children_of_top);
+        children.map(|entry| entry.when).chain(later_top).min()
+    }
+
+    /// Looks at the top of a heap at the time `now`. Each removal is paid from `budget`.
     #[inline]
-    pub(crate) fn next<T>(&mut self, store: &JobStore<T>, now: u64, budget: &mut usize) -> Next {
-        while let Some(&top) = self.heap.as_slice().first() {
-            let slot = store.slab.slot(top.key.index());
-            let deadline = current_deadline(slot, top);
-            let stands = deadline.is_some_and(|deadline| deadline <= top.when);
-            let distance = top.when.saturating_sub(now);
-            if stands && distance > 0 || deadline.is_some() && distance > LOOKAHEAD {
-                return Next::At(top.when);
-            } else if *budget == 0 || stands && self.may_be_overtaken(top) {
-                return Next::Unsettled;
-            }
-            *budget -= 1;
-            self.heap.remove(0);
-            for next in self.heap.children_of_top() {
-                store.prefetch(next.key);
-            }
-            if let Some(deadline) = deadline {
-                slot.filed_at.store(NEVER, Relaxed);
-                if stands {
-                    return Next::Due(top);
-                }
-                self.file(slot, top.key, deadline);
-            }
-        }
-        Next::At(NEVER)
+    pub(crate) fn next<T>(
+        &mut self,
+        store: &JobStore<T>,
+        lane: Lane,
+        now: u64,
+        budget: &mut usize,
+    ) -> Next {
+        let (backlog, out_of_turn) = (self.backlog, self.out_of_turn);
+        // No job that has yet to be filed can come before it.
+        let is_first = |top: HeapEntry| {
+            (backlog.first == NO_SLOT || top.when < backlog.earliest)
+                && out_of_turn.is_none_or(|other| top.precedes(other))
+        };
+        self.lanes[lane as usize].next(store, now, budget, is_first)
+    }
+
+    /// The first deadline of the lane's jobs that have been filed.
+    pub(crate) fn earliest<T>(&mut self, store: &JobStore<T>, lane: Lane) -> u64 {
+        self.lanes[lane as usize].earliest(store)
     }
 
     #[inline]
@@ -144,89 +123,43 @@ impl Dispatcher {
             }
         }
         if state.is_waiting() {
-            self.file(slot, key, when);
+            self.lanes[state.lane() as usize].file(slot, key, when);
         }
     }
-
-    /// Makes sure that the job has an entry at `when` or before.
-    #[inline]
-    fn file<T>(&mut self, slot: &JobSlot<T>, key: Key, when: u64) {
-        if when < slot.filed_at.load(Relaxed) {
-            slot.filed_at.store(when, Relaxed);
-            self.heap.push(HeapEntry { when, key });
-        }
-    }
-
-    /// Whether a job that is not filed yet could come before `top`.
-    #[inline]
-    fn may_be_overtaken(&self, top: HeapEntry) -> bool {
-        self.has_backlog() && self.backlog.earliest <= top.when
-            || self.out_of_turn.is_some_and(|first| !top.precedes(first))
-    }
-
-    /// Removes dead entries, from the leaves up. It outpaces filing, so the heap stays bounded.
-    ///
-    /// A job that is brought forward and then returns to its old deadline revives the entry that
-    /// it left there, and has duplicates that all look current. Moving one by a nanosecond ends the rest.
-    fn sweep<T>(&mut self, store: &JobStore<T>) {
-        let end = self.unswept.min(self.heap.as_slice().len());
-        self.unswept = end.saturating_sub(4 * BUDGET);
-        for position in (self.unswept..end).rev() {
-            let entry = self.heap.as_slice()[position];
-            let slot = store.slab.slot(entry.key.index());
-            if current_deadline(slot, entry).is_none() {
-                self.heap.remove(position);
-                self.quota = self.quota.saturating_sub(1);
-            } else if self.thorough && entry.when > 0 {
-                self.heap.remove(position);
-                self.file(slot, entry.key, entry.when - 1);
-            }
-        }
-    }
-}
-
-/// The deadline of the job in `slot`, if `entry` is its current one. A running job has none
-/// until it resumes, so that is `NEVER`.
-#[inline]
-fn current_deadline<T>(slot: &JobSlot<T>, entry: HeapEntry) -> Option<u64> {
-    let state = slot.peek();
-    let current = state.is_live(entry.key) && slot.filed_at.load(Relaxed) == entry.when;
-    current.then(|| match state.is_waiting() {
-        true => state.deadline,
-        false => NEVER,
-    })
 }
 
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
-    use crate::timer::dispatch::driver::EpollDriver;
+    use crate::timer::dispatch::driver::portable::PortableDriver;
+    use crate::timer::store::slot::Kind;
     use std::sync::Weak;
 
     #[test]
     fn returning_to_the_same_deadline_does_not_grow_the_heap() {
         const JOBS: usize = 4000;
         const FAR: u64 = 1 << 60;
-        let store = JobStore::new(JOBS as u32, 0, Weak::<EpollDriver>::new());
+        let store = JobStore::new(JOBS as u32, 0, Weak::<PortableDriver>::new());
         let submit = |_| {
             let mut owned = store.slab.acquire().unwrap();
             let key = owned.key();
             owned.fill(());
-            store.submit(owned, FAR, false);
+            store.submit(owned, FAR, Kind::Once);
             key
         };
         let keys: Vec<Key> = (0..JOBS).map(submit).collect();
         let mut dispatcher = Dispatcher::new(0);
         while dispatcher.collect(&store) {}
-        let next =
-            |dispatcher: &mut Dispatcher, now| dispatcher.next(&store, now, &mut { JOBS * 20 });
+        let next = |dispatcher: &mut Dispatcher, now| {
+            dispatcher.next(&store, Lane::Jobs, now, &mut { JOBS * 20 })
+        };
 
         for batch in keys.chunks(BUDGET / 2).cycle().take(500) {
             assert!(batch.iter().all(|&key| store.reschedule(key, 1)));
             dispatcher.collect(&store);
             assert!(batch.iter().all(|&key| store.reschedule(key, FAR)));
             assert!(matches!(next(&mut dispatcher, 1), Next::At(_)));
-            assert!(dispatcher.heap.as_slice().len() < 4 * JOBS);
+            assert!(dispatcher.heaps()[0].as_slice().len() < 4 * JOBS);
         }
         assert_eq!(next(&mut dispatcher, FAR - 1), Next::At(FAR));
         for key in keys {

@@ -110,6 +110,11 @@ impl EarlyWake {
         deadline.saturating_sub(self.sorted[rank].into())
     }
 
+    /// Notes that the next sleep is not one that `plan` has timed.
+    pub(crate) fn forget_sleep(&mut self) {
+        self.sleeping = false;
+    }
+
     /// Notes that a sleep ended at `now`, whether or not by its timer.
     pub(crate) fn woke(&mut self, now: u64) {
         if !self.sleeping || now < self.wake_at {

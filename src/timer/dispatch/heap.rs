@@ -48,6 +48,18 @@ impl Heap {
         self.0.iter().skip(1).take(ARITY)
     }
 
+    /// The latest time of the entries that are no later than `limit`, or `limit` if they are many.
+    pub(crate) fn latest_until(&self, limit: u64) -> Option<u64> {
+        /// Three levels. If the fourth has no such entry, none below it has.
+        const FEW: usize = 1 + ARITY + ARITY * ARITY;
+        let (few, rest) = self.0.split_at(self.0.len().min(FEW));
+        let times = few.iter().map(|entry| entry.when);
+        let latest = times.filter(|&when| when <= limit).max()?;
+        let mut next_level = rest.iter().take(ARITY.pow(3));
+        let more = next_level.any(|entry| entry.when <= limit);
+        Some(if more { limit } else { latest })
+    }
+
     pub(crate) fn clear(&mut self) {
         self.0.clear();
     }

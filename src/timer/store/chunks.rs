@@ -6,7 +6,6 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::sync::{AtomicPtr, MODEL};
-use crate::sys::pages::populate;
 
 /// Chunks double from `SMALLEST` elements to `LARGEST`, so that a small array has little to spare
 /// and growing a large one never takes long.
@@ -67,8 +66,9 @@ impl<E> Chunks<E> {
         if first.is_null() {
             alloc::handle_alloc_error(layout);
         }
+        #[cfg(target_os = "linux")]
         if !MODEL && length(chunk) == LARGEST as usize {
-            populate(first.cast(), layout.size());
+            crate::sys::pages::populate(first.cast(), layout.size());
         }
         for offset in 0..length(chunk) {
             // SAFETY: the offset is inside the new allocation.

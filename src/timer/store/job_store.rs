@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::inbox::Inbox;
 use super::key::{Key, MAX_CAPACITY};
-use super::slab::{Ending, Slab};
-use super::slot::{Claim, FollowUp, OwnedSlot, State, Stop};
+use super::slab::{Ending, Refusal, Slab};
+use super::slot::{Claim, FollowUp, Kind, Lane, OwnedSlot, State, Stop};
 use crate::sync::AtomicU64;
 use crate::sys::cache::prefetch;
+use crate::sys::fork::Origin;
 use crate::timer::clock::NEVER;
 use crate::timer::dispatch::doorbell::Doorbell;
 use crate::timer::dispatch::driver::Wake;
@@ -53,6 +54,7 @@ pub(crate) struct JobStore<T> {
     dispatcher: Weak<dyn Wake>,
     /// After a shutdown, the last deadline that still runs.
     cutoff: AtomicU64,
+    origin: Origin,
 }
 
 impl<T> JobStore<T> {
@@ -65,31 +67,48 @@ impl<T> JobStore<T> {
             doorbell,
             dispatcher,
             cutoff: AtomicU64::new(OPEN),
+            origin: Origin::this_process(),
         }
     }
 
     /// Makes sure that the dispatcher looks at the store after this.
     pub(crate) fn wake_dispatcher(&self) {
         self.doorbell.ring(|| {
-            if let Some(dispatcher) = self.dispatcher.upgrade() {
+            if let Some(dispatcher) = self.dispatcher.upgrade().filter(|_| !self.has_forked()) {
                 dispatcher.wake();
             }
         });
     }
 
-    /// Starts the wait of a new job, in a slot from `slab.acquire` that has been filled.
+    /// Whether this is a forked child's copy, which has no threads and shares its descriptors with
+    /// the parent.
     #[inline]
-    pub(crate) fn submit(&self, owned: OwnedSlot<'_, T>, deadline: u64, repeats: bool) {
+    pub(crate) fn has_forked(&self) -> bool {
+        self.origin.has_forked()
+    }
+
+    /// Takes a slot for a new job.
+    #[inline]
+    pub(crate) fn admit(&self) -> Result<OwnedSlot<'_, T>, Refusal> {
+        match self.has_forked() {
+            true => Err(Refusal::Forked),
+            false => self.slab.acquire(),
+        }
+    }
+
+    /// Starts the wait of a new job, in a slot from `admit` that has been filled.
+    #[inline]
+    pub(crate) fn submit(&self, owned: OwnedSlot<'_, T>, deadline: u64, kind: Kind) {
         let key = owned.key();
-        let follow_up = owned.publish(deadline, repeats);
-        self.follow_up_and_ring(key, deadline, follow_up);
+        let follow_up = owned.publish(deadline, kind);
+        self.follow_up_and_ring(key, kind.lane(), deadline, follow_up);
     }
 
     #[inline]
     pub(crate) fn reschedule(&self, key: Key, deadline: u64) -> bool {
         let moved = self.slab.slot(key.index()).reschedule(key, deadline);
         moved
-            .map(|follow_up| self.follow_up_and_ring(key, deadline, follow_up))
+            .map(|follow_up| self.follow_up_and_ring(key, Lane::Jobs, deadline, follow_up))
             .is_some()
     }
 
@@ -121,7 +140,7 @@ impl<T> JobStore<T> {
             Claim::Won(owned, state) => Some((owned, state)),
             // Whoever finds the slot listed already leaves the announcement to its lister.
             Claim::Postponed(FollowUp::List) => {
-                self.follow_up_and_ring(key, NEVER, FollowUp::List);
+                self.follow_up_and_ring(key, Lane::Jobs, NEVER, FollowUp::List);
                 None
             }
             Claim::Postponed(_) | Claim::Lost => None,
@@ -137,7 +156,7 @@ impl<T> JobStore<T> {
     ) -> Result<bool, OwnedSlot<'a, T>> {
         let key = owned.key();
         let (deadline, follow_up) = owned.resume(next)?;
-        Ok(self.follow_up(key, deadline, follow_up))
+        Ok(self.follow_up(key, Lane::Jobs, deadline, follow_up))
     }
 
     /// Takes the value out of a job that is over, and frees its slot.
@@ -186,24 +205,25 @@ impl<T> JobStore<T> {
     }
 
     #[inline]
-    fn follow_up_and_ring(&self, key: Key, deadline: u64, follow_up: FollowUp) {
-        if self.follow_up(key, deadline, follow_up) {
+    fn follow_up_and_ring(&self, key: Key, lane: Lane, deadline: u64, follow_up: FollowUp) {
+        if self.follow_up(key, lane, deadline, follow_up) {
             self.wake_dispatcher();
         }
     }
 
     /// Returns whether the dispatcher has to be woken.
     #[inline]
-    fn follow_up(&self, key: Key, deadline: u64, follow_up: FollowUp) -> bool {
+    fn follow_up(&self, key: Key, lane: Lane, deadline: u64, follow_up: FollowUp) -> bool {
         match follow_up {
             FollowUp::Nothing => false,
-            FollowUp::Announce => self.inbox.announce(deadline, false),
+            FollowUp::Announce => self.inbox.announce(lane, deadline, false),
             FollowUp::List => {
                 let slot = self.slab.slot(key.index());
                 let crowded = self.inbox.push(key.index(), &slot.next_listed);
                 // A second look: a thread that changed the deadline before this push announced it
                 // too soon, and the dispatcher may have found nothing.
-                self.inbox.announce(slot.latest().deadline, crowded)
+                let latest = slot.latest();
+                self.inbox.announce(latest.lane(), latest.deadline, crowded)
             }
         }
     }

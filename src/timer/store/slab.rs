@@ -21,6 +21,7 @@ const RECORD_EVERY: u32 = if MODEL { 1 } else { 1 << 16 };
 pub(crate) enum Refusal {
     Full,
     Closed,
+    Forked,
 }
 
 /// Why a slot is given back.

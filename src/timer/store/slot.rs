@@ -57,6 +57,34 @@ const MOVED: u32 = 1 << 3;
 const FRESH: u32 = 1 << 4;
 /// The slot is in the inbox. This outlasts a cancelled job, and then serves the next tenant.
 const LISTED: u32 = 1 << 5;
+/// The job only wakes a task.
+const WAKES: u32 = 1 << 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Once,
+    Periodic,
+    /// The job of a sleep future. It is never rescheduled.
+    Waker,
+}
+
+/// Wakers are dispatched apart from the other jobs, and need no worker. Otherwise a job that waits
+/// for a sleep future could be what keeps it from waking.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lane {
+    Jobs,
+    Wakers,
+}
+
+impl Kind {
+    #[inline]
+    pub(crate) fn lane(self) -> Lane {
+        match self {
+            Self::Once | Self::Periodic => Lane::Jobs,
+            Self::Waker => Lane::Wakers,
+        }
+    }
+}
 
 /// A job's deadline, serial number and flags.
 #[derive(Clone, Copy, Debug)]
@@ -77,6 +105,14 @@ impl State {
 
     pub(crate) fn repeats(self) -> bool {
         self.has(REPEATS)
+    }
+
+    #[inline]
+    pub(crate) fn lane(self) -> Lane {
+        match self.has(WAKES) {
+            true => Lane::Wakers,
+            false => Lane::Jobs,
+        }
     }
 
     pub(crate) fn is_fresh(self) -> bool {
@@ -315,8 +351,13 @@ impl<'a, T> OwnedSlot<'a, T> {
 
     /// Starts a new job's wait.
     #[inline]
-    pub(crate) fn publish(self, deadline: u64, repeats: bool) -> FollowUp {
-        let flags = WAITING | FRESH | LISTED | if repeats { REPEATS } else { 0 };
+    pub(crate) fn publish(self, deadline: u64, kind: Kind) -> FollowUp {
+        let kind = match kind {
+            Kind::Once => 0,
+            Kind::Periodic => REPEATS,
+            Kind::Waker => WAKES,
+        };
+        let flags = WAITING | FRESH | LISTED | kind;
         let tag = self.key.with_index(flags);
         let (state, waiting) = (&self.slot.state, State { deadline, tag }.pack());
         // Acquire pairs with `unlist`, which is the only other change that a vacant slot can see.

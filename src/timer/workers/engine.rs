@@ -2,11 +2,10 @@
 //! surrounds running or dropping one.
 
 use std::any::Any;
-use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock};
+use std::thread::ThreadId;
 
 use crossbeam_utils::CachePadded;
 
@@ -16,39 +15,44 @@ use super::pool::Work;
 use crate::rt::JoinHandle;
 use crate::sync::AtomicU64;
 use crate::sys::event::monotonic_nanos;
-use crate::timer::clock::{Epoch, NEVER};
+use crate::timer::clock::{Clock, NEVER};
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::observer::Observers;
 use crate::timer::report::{Counters, ShutdownReport, Stats};
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
 use crate::timer::store::slab::{Ending, Refusal};
-use crate::timer::store::slot::{OwnedSlot, State, Stop};
+use crate::timer::store::slot::{Kind, OwnedSlot, State, Stop};
+use crate::timer::{current_thread_id, lock};
 
 pub(crate) type PanicHandler = std::sync::Arc<dyn Fn(Box<dyn Any + Send>) + Send + Sync>;
 
-thread_local! {
-    /// The engine that this thread belongs to, and its number there.
-    static MEMBERSHIP: Cell<(*const Engine, usize)> = const { Cell::new((ptr::null(), 0)) };
-}
-
 /// What one thread shows the others. Only that thread writes it.
 struct WorkerState {
+    thread: OnceLock<ThreadId>,
     /// The key of the job that it is running or about to claim. Clearing it is `SeqCst`, as
     /// `run_ended` needs.
     running: AtomicU64,
     runs: AtomicU64,
 }
 
+impl WorkerState {
+    fn is_caller(&self) -> bool {
+        self.thread.get() == Some(&current_thread_id())
+    }
+}
+
 pub(crate) struct Engine {
     pub(crate) store: JobStore<Job>,
-    pub(crate) epoch: Epoch,
+    pub(crate) clock: Clock,
     pub(crate) observers: Observers,
     pub(crate) threads: Mutex<Vec<JoinHandle<()>>>,
     counters: CachePadded<Counters>,
     workers: Box<[CachePadded<WorkerState>]>,
     slot_freed: EventCount,
     run_ended: EventCount,
+    /// A periodic job does not skip a tick for being this late. It orders nothing.
+    grace: portable_atomic::AtomicU64,
     enqueue_timeout: u64,
     on_panic: Option<PanicHandler>,
 }
@@ -56,23 +60,29 @@ pub(crate) struct Engine {
 impl Engine {
     pub(crate) fn new(
         store: JobStore<Job>,
+        clock: Clock,
         threads: usize,
         enqueue_timeout: u64,
         on_panic: Option<PanicHandler>,
     ) -> Self {
         let worker = |_| {
             let (running, runs) = (AtomicU64::new(Key::NONE.bits()), AtomicU64::new(0));
-            CachePadded::new(WorkerState { running, runs })
+            CachePadded::new(WorkerState {
+                thread: OnceLock::new(),
+                running,
+                runs,
+            })
         };
         Self {
             store,
-            epoch: Epoch::now(),
+            clock,
             observers: Observers::default(),
             threads: Mutex::default(),
             counters: CachePadded::default(),
             workers: (0..threads).map(worker).collect(),
             slot_freed: EventCount::default(),
             run_ended: EventCount::default(),
+            grace: portable_atomic::AtomicU64::new(0),
             enqueue_timeout,
             on_panic,
         }
@@ -80,20 +90,20 @@ impl Engine {
 
     /// Marks the calling thread as this engine's, so that it never waits for itself.
     pub(crate) fn register_thread(&self, thread: usize) {
-        MEMBERSHIP.set((self, thread));
+        self.workers[thread].thread.get_or_init(current_thread_id);
     }
 
     /// Takes a slot for a new job. If none is free and the caller is `patient`, waits for one.
     #[inline]
     pub(crate) fn admit(&self, patient: bool) -> Result<OwnedSlot<'_, Job>, Refusal> {
-        let admitted = self.store.slab.acquire();
+        let admitted = self.store.admit();
         admitted.or_else(|refusal| self.admit_later(refusal, patient))
     }
 
     #[cold]
     fn admit_later(&self, refusal: Refusal, patient: bool) -> Result<OwnedSlot<'_, Job>, Refusal> {
         let mut admitted = Err(refusal);
-        if patient && self.enqueue_timeout > 0 {
+        if refusal == Refusal::Full && patient && self.enqueue_timeout > 0 {
             let deadline = monotonic_nanos().saturating_add(self.enqueue_timeout);
             let retry = || self.store.slab.acquire_unless_full();
             admitted = self.slot_freed.wait(deadline, retry).unwrap_or(admitted);
@@ -102,9 +112,9 @@ impl Engine {
     }
 
     #[inline]
-    pub(crate) fn submit(&self, owned: OwnedSlot<'_, Job>, deadline: u64, repeats: bool) {
+    pub(crate) fn submit(&self, owned: OwnedSlot<'_, Job>, deadline: u64, kind: Kind) {
         let key = owned.key();
-        self.store.submit(owned, deadline, repeats);
+        self.store.submit(owned, deadline, kind);
         self.evict_if_doomed(key);
     }
 
@@ -127,37 +137,37 @@ impl Engine {
 
     /// Waits until no other thread is running the job, which must have been cancelled.
     pub(crate) fn wait_for_run(&self, key: Key) {
-        if self.runs_elsewhere(key) {
+        if !self.store.has_forked() && self.runs_elsewhere(key) {
             let ended = || (!self.runs_elsewhere(key)).then_some(());
             self.run_ended.wait(NEVER, ended);
         }
     }
 
     pub(crate) fn runs_elsewhere(&self, key: Key) -> bool {
-        let own = self.own_thread();
-        let mut others = (self.workers.iter().enumerate()).filter(|worker| Some(worker.0) != own);
         // SeqCst, like the swap that ends a run, as `EventCount` requires.
         // Loom cannot see this: `run_ended` sleeps in the kernel, so `EventCount` is modelled apart.
-        others.any(|(_, worker)| worker.running.load(SeqCst) == key.bits())
+        let runs_it = |worker: &WorkerState| worker.running.load(SeqCst) == key.bits();
+        (self.workers.iter()).any(|worker| runs_it(worker) && !worker.is_caller())
     }
 
     /// Refuses new jobs, drops those that are periodic or due after `cutoff()`, and joins the
     /// threads unless the caller is one of them.
     pub(crate) fn shut_down(&self, cutoff: impl FnOnce() -> u64) -> ShutdownReport {
+        if self.store.has_forked() {
+            // The jobs and the threads are the parent's.
+            return self.shutdown_report();
+        }
         self.store.close(cutoff);
         self.slot_freed.notify();
         for (owned, state) in self.store.evict_all() {
             self.discard_evicted(owned, state);
         }
-        if self.own_thread().is_none() {
+        if !self.workers.iter().any(|worker| worker.is_caller()) {
             // The lock keeps a second caller here until the threads are gone.
-            let mut threads = self.threads.lock().unwrap_or_else(PoisonError::into_inner);
-            for thread in threads.drain(..) {
+            for thread in lock(&self.threads).drain(..) {
                 // User code cannot end a thread, and a panic of ours has been printed.
                 let _ = thread.join();
             }
-            drop(threads);
-            self.contain(|| self.observers.free_detached());
         }
         self.shutdown_report()
     }
@@ -177,11 +187,6 @@ impl Engine {
             panicked: counters.panicked.load(Relaxed),
             missed_ticks: counters.missed_ticks.load(Relaxed),
         }
-    }
-
-    fn own_thread(&self) -> Option<usize> {
-        let (engine, thread) = MEMBERSHIP.get();
-        ptr::eq(engine, self).then_some(thread)
     }
 
     #[inline]
@@ -234,10 +239,10 @@ impl Engine {
     /// Runs `body` for a job that was due at `due`, and tells the observers if there are any.
     #[inline]
     fn observed<R>(&self, due: u64, body: impl FnOnce() -> R) -> Option<R> {
-        let start = self.observers.any().then(monotonic_nanos);
+        let start = self.observers.any().then(|| self.clock.now());
         let outcome = self.contain(body);
         if let Some(start) = start {
-            let (lateness, run_time) = (start.saturating_sub(due), monotonic_nanos() - start);
+            let (lateness, run_time) = (start.saturating_sub(due), self.clock.now() - start);
             self.contain(|| self.observers.tell(lateness, run_time));
         }
         outcome
@@ -248,12 +253,15 @@ impl Engine {
         let key = owned.key();
         let next = owned.value(|job| {
             let job = job.as_mut()?.as_repeating()?;
-            let tick = job.cadence.begin(&self.epoch, due, monotonic_nanos());
+            let grace = self.grace.load(Relaxed);
+            let tick = job
+                .cadence
+                .begin(&self.clock.epoch, due, self.clock.now(), grace);
             if tick.missed() > 0 {
                 self.counters.missed_ticks.fetch_add(tick.missed(), Relaxed);
             }
             self.observed(due, || (job.body)(&tick))?;
-            (!tick.is_stopped()).then(|| job.cadence.end(&tick, monotonic_nanos()))
+            (!tick.is_stopped()).then(|| job.cadence.end(&tick, self.clock.now(), grace))
         });
         if next.is_none() {
             // It ends as if it had been cancelled during the run.
@@ -300,5 +308,15 @@ impl Work for Engine {
         worker.running.swap(Key::NONE.bits(), SeqCst);
         self.run_ended.notify();
         wake_dispatcher
+    }
+
+    fn set_grace(&self, nanos: u64) {
+        if self.grace.load(Relaxed) != nanos {
+            self.grace.store(nanos, Relaxed);
+        }
+    }
+
+    fn finish(&self) {
+        self.contain(|| self.observers.free_detached());
     }
 }

@@ -51,11 +51,6 @@ impl Job {
         }
     }
 
-    #[inline]
-    pub(crate) fn repeats(&self) -> bool {
-        matches!(self.functions.call, Call::Repeatedly(_))
-    }
-
     /// Runs a job made by `once`.
     #[inline]
     pub(crate) fn run(self) {

@@ -1,22 +1,24 @@
 //! What the scheduler's threads do.
 //!
 //! By default there is one thread more than there are permits to run jobs, and all the idle ones
-//! wait on the same epoll. The one that wakes plays the dispatcher for a round, and then runs what
+//! wait on the same driver. The one that wakes is the dispatcher for a round, and then runs what
 //! was due itself, so a job costs one wake-up. The spare thread keeps time while the rest are busy.
-//! With a dedicated dispatcher, one thread plays every round and the others only run jobs.
+//! With a dedicated dispatcher, one thread does every round and the others only run jobs.
+//!
+//! Due jobs pass through the ready queue. Due wakers do not: the thread that finds them calls them
+//! after its round, without a permit.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::leader::{Leadership, Permits};
 use crate::Queue;
-use crate::sync::{AtomicBool, MODEL, fence, spin_loop};
-use crate::timer::clock::NEVER;
-use crate::timer::dispatch::dispatcher::{BUDGET, Dispatcher, Next};
+use crate::sync::{AtomicBool, MODEL, fence};
+use crate::timer::dispatch::dispatcher::BUDGET;
 use crate::timer::dispatch::doorbell::Doorbell;
 use crate::timer::dispatch::driver::Driver;
-use crate::timer::dispatch::early_wake::{EarlyWake, WaitStep};
 use crate::timer::dispatch::heap::HeapEntry;
+use crate::timer::dispatch::timekeeper::{Ready, Timekeeper};
 use crate::timer::store::job_store::JobStore;
 
 /// With this many jobs ready the rest stay in the heap, where cancelled ones can be swept away.
@@ -31,79 +33,50 @@ pub(crate) trait Work {
     /// Claims and runs the job of a due entry on the given thread. Returns whether that left a
     /// deadline in the inbox for which the dispatcher has to be woken.
     fn run(&self, thread: usize, due: HeapEntry) -> bool;
-}
 
-/// How closely to keep to deadlines.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Precision {
-    pub(crate) lead: bool,
-    /// How many nanoseconds after a deadline to wake for it.
-    pub(crate) tolerance: u64,
-}
+    /// Says how long the jobs that come next may have been held back on purpose.
+    fn set_grace(&self, _nanos: u64) {}
 
-impl Default for Precision {
-    fn default() -> Self {
-        Self {
-            lead: true,
-            tolerance: 0,
-        }
-    }
-}
-
-/// What belongs to the thread that plays the dispatcher.
-struct DispatcherState {
-    dispatcher: Dispatcher,
-    lead: EarlyWake,
-    tolerance: u64,
-    /// The time that the driver was last armed with.
-    armed: u64,
-    batch: Vec<HeapEntry>,
+    /// Called once, when the last thread has left the pool.
+    fn finish(&self) {}
 }
 
 /// Where the workers wait when they take no turns as the dispatcher.
-struct IdleWorkers<D> {
-    driver: Arc<D>,
+struct IdleWorkers {
+    driver: Arc<dyn Driver>,
     doorbell: Doorbell,
 }
 
-pub(crate) struct Pool<W, D> {
+pub(crate) struct Pool<W: Work> {
     work: Arc<W>,
-    driver: Arc<D>,
-    idle_workers: Option<IdleWorkers<D>>,
-    state: Leadership<DispatcherState>,
+    driver: Arc<dyn Driver>,
+    idle_workers: Option<IdleWorkers>,
+    timekeeper: Leadership<Timekeeper>,
     ready: Queue<HeapEntry>,
     permits: Permits,
     /// The dispatcher has stopped at `READY_LIMIT`, and the workers have to wake it.
     stalled: AtomicBool,
 }
 
-impl<W: Work, D: Driver + 'static> Pool<W, D> {
-    /// `driver` is what the store's doorbell wakes. A `idle_workers` makes the dispatcher dedicated.
+impl<W: Work> Pool<W> {
+    /// `driver` is the one that the store wakes. With a `workers_driver` the dispatcher is dedicated.
     pub(crate) fn new(
         work: Arc<W>,
-        driver: Arc<D>,
-        idle_workers: Option<Arc<D>>,
+        driver: Arc<dyn Driver>,
+        workers_driver: Option<Arc<dyn Driver>>,
         workers: usize,
-        preallocated: u32,
-        Precision { lead, tolerance }: Precision,
+        timekeeper: Timekeeper,
     ) -> Self {
-        let idle_workers = idle_workers.map(|driver| {
+        let idle_workers = workers_driver.map(|driver| {
             let doorbell = Doorbell::default();
             doorbell.arm();
             IdleWorkers { driver, doorbell }
         });
-        let state = DispatcherState {
-            dispatcher: Dispatcher::new(preallocated),
-            lead: EarlyWake::new(lead && tolerance == 0),
-            tolerance,
-            armed: NEVER,
-            batch: Vec::with_capacity(BUDGET),
-        };
         Self {
             work,
             driver,
             idle_workers,
-            state: Leadership::new(state),
+            timekeeper: Leadership::new(timekeeper),
             ready: Queue::with_capacity(if MODEL { 0 } else { 2 * READY_LIMIT }),
             permits: Permits::new(workers),
             stalled: AtomicBool::new(false),
@@ -112,11 +85,13 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
 
     /// The life of a thread that runs jobs.
     pub(crate) fn serve(&self, thread: usize) {
-        let (driver, doorbell) = self.workers_wait_on();
+        let ((driver, doorbell), mut wakers) = (self.workers_wait_on(), Vec::new());
         self.until_finished(driver, doorbell, || {
             let mut just_woken = true;
             loop {
-                let round_owed = self.idle_workers.is_none() && self.dispatch(just_woken);
+                let round_owed =
+                    self.idle_workers.is_none() && self.dispatch(just_woken, &mut wakers);
+                self.call_wakers(thread, &mut wakers);
                 if !self.run_ready(thread, round_owed) && !round_owed {
                     break;
                 }
@@ -126,29 +101,35 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
     }
 
     /// The life of a dedicated dispatcher.
-    pub(crate) fn keep_time(&self) {
-        let (idle_workers, workers) = self.workers_wait_on();
-        self.until_finished(&self.driver, &self.work.store().doorbell, || {
+    pub(crate) fn keep_time(&self, thread: usize) {
+        let mut wakers = Vec::new();
+        self.until_finished(&*self.driver, &self.work.store().doorbell, || {
             let (mut just_woken, mut round_owed) = (true, true);
             while round_owed {
-                round_owed = self.dispatch(std::mem::take(&mut just_woken));
+                round_owed = self.dispatch(std::mem::take(&mut just_woken), &mut wakers);
                 if self.has_ready() && self.permits.any_left() {
-                    workers.ring(|| idle_workers.wake());
+                    self.wake_worker();
                 }
+                self.call_wakers(thread, &mut wakers);
             }
         });
-        idle_workers.wake();
+        self.workers_wait_on().0.wake();
     }
 
-    fn workers_wait_on(&self) -> (&D, &Doorbell) {
+    fn workers_wait_on(&self) -> (&dyn Driver, &Doorbell) {
         match &self.idle_workers {
-            Some(idle_workers) => (&idle_workers.driver, &idle_workers.doorbell),
-            None => (&self.driver, &self.work.store().doorbell),
+            Some(idle) => (&*idle.driver, &idle.doorbell),
+            None => (&*self.driver, &self.work.store().doorbell),
         }
     }
 
+    fn wake_worker(&self) {
+        let (driver, doorbell) = self.workers_wait_on();
+        doorbell.ring(|| driver.wake());
+    }
+
     /// Does `chores` after each wake-up, until the last job is gone. Then wakes the next to leave.
-    fn until_finished(&self, driver: &D, doorbell: &Doorbell, chores: impl Fn()) {
+    fn until_finished(&self, driver: &dyn Driver, doorbell: &Doorbell, mut chores: impl FnMut()) {
         while !self.work.store().slab.header().is_finished() {
             driver.wait();
             doorbell.arm();
@@ -158,8 +139,8 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
     }
 
     /// Whether jobs are ready. The fence pairs with itself on other threads: between queueing jobs
-    /// and looking for a permit or a doorbell's answer, and between giving back a permit or
-    /// answering and looking for jobs. So no job is left with nobody to run it.
+    /// and looking for a permit, and between giving back a permit and looking for jobs. So no job
+    /// is left with nobody to run it.
     fn has_ready(&self) -> bool {
         fence(SeqCst);
         !self.ready.is_empty()
@@ -177,8 +158,7 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
         }
         while let Some(due) = self.ready.pop() {
             if self.permits.any_left() && !self.ready.is_empty() {
-                let (driver, doorbell) = self.workers_wait_on();
-                doorbell.ring(|| driver.wake());
+                self.wake_worker();
             }
             if self.stalled.load(Relaxed) && 2 * self.ready.len() < READY_LIMIT {
                 store.wake_dispatcher();
@@ -186,7 +166,7 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
             if self.work.run(thread, due) {
                 match self.idle_workers {
                     Some(_) => store.wake_dispatcher(),
-                    // This thread plays the next round, which saves a periodic job a wake-up.
+                    // This thread does the next round, which saves a periodic job a wake-up.
                     None => break,
                 }
             }
@@ -199,92 +179,35 @@ impl<W: Work, D: Driver + 'static> Pool<W, D> {
         true
     }
 
-    /// Plays a round as the dispatcher, if nobody else is. Returns whether another is owed.
-    fn dispatch(&self, just_woken: bool) -> bool {
-        self.state.lead(|state| {
-            let store = self.work.store();
-            store.inbox.stay_awake();
-            let chores_left = state.dispatcher.collect(store);
-            let now = match just_woken {
-                true => self.wake_up(state),
-                false => self.driver.now(),
+    /// Does a round as the dispatcher, if nobody else is, and adds those that are due to `wakers`.
+    /// Returns whether another round is owed.
+    fn dispatch(&self, just_woken: bool, wakers: &mut Vec<HeapEntry>) -> bool {
+        self.timekeeper.lead(|timekeeper| {
+            let ready = match self.ready.len() {
+                0 => Ready::Empty,
+                len if len < READY_LIMIT => Ready::Some,
+                _ => Ready::Full,
             };
-            let backed_up = self.ready.len();
-            let stalled = backed_up >= READY_LIMIT;
-            self.stalled.store(stalled, Relaxed);
-            if stalled {
-                return chores_left || !self.has_ready();
+            self.stalled.store(ready == Ready::Full, Relaxed);
+            let settled = timekeeper.round(self.work.store(), &*self.driver, just_woken, ready);
+            wakers.append(&mut timekeeper.due.wakers);
+            if !timekeeper.due.jobs.is_empty() {
+                self.work.set_grace(timekeeper.grace);
+                self.ready.push_batch(timekeeper.due.jobs.drain(..));
             }
-            let settled = self.gather(state, now, chores_left, backed_up == 0);
-            if !state.batch.is_empty() {
-                self.ready.push_batch(state.batch.drain(..));
-            }
-            !settled
+            !settled || ready == Ready::Full && !self.has_ready()
         })
     }
 
-    /// Does what can be done before a deadline, and counts that as part of the wake-up's delay.
-    /// Returns the time afterwards.
-    fn wake_up(&self, state: &mut DispatcherState) -> u64 {
-        let mut now = self.driver.now();
-        let second = state.dispatcher.second();
-        if let Some(time) = second.and_then(|next| state.lead.look_ahead(now, next)) {
-            self.arm(state, now, time);
-            now = self.driver.now();
-        }
-        state.lead.woke(now);
-        now
-    }
-
-    /// Fills the batch with what is due, after a spin if that is nearly so, and sets the alarm for
-    /// the rest. Returns whether all is in order until the alarm.
-    fn gather(
-        &self,
-        state: &mut DispatcherState,
-        mut now: u64,
-        chores_left: bool,
-        idle: bool,
-    ) -> bool {
-        let store = self.work.store();
-        let mut budget = BUDGET;
-        loop {
-            let deadline = match state.dispatcher.next(store, now, &mut budget) {
-                Next::Due(entry) => {
-                    state.batch.push(entry);
-                    continue;
-                }
-                Next::At(deadline) if !chores_left => deadline,
-                Next::At(_) | Next::Unsettled => return false,
-            };
-            match state
-                .lead
-                .plan(now, deadline, idle && state.batch.is_empty())
-            {
-                WaitStep::SleepUntil(time) => {
-                    self.arm(state, now, time.saturating_add(state.tolerance));
-                    return store.inbox.set_alarm(deadline);
-                }
-                // One step at a time, so that a cancelled or postponed job ends the spin.
-                WaitStep::Spin if !store.inbox.has_before(deadline.saturating_add(1)) => {
-                    spin_loop();
-                    let before = std::mem::replace(&mut now, self.driver.now());
-                    state.lead.spun(now - before);
-                }
-                WaitStep::Spin => return false,
-            }
+    fn call_wakers(&self, thread: usize, wakers: &mut Vec<HeapEntry>) {
+        for due in wakers.drain(..) {
+            self.work.run(thread, due);
         }
     }
+}
 
-    fn arm(&self, state: &mut DispatcherState, now: u64, time: u64) {
-        // A timer that has gone off is as good as disarmed.
-        let current = if state.armed > now {
-            state.armed
-        } else {
-            NEVER
-        };
-        if time != current {
-            self.driver.arm(time);
-        }
-        state.armed = time;
+impl<W: Work> Drop for Pool<W> {
+    fn drop(&mut self) {
+        self.work.finish();
     }
 }

@@ -8,6 +8,7 @@ use crate::timer::dispatch::dispatcher::{Dispatcher, Next};
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::key::Key;
 use crate::timer::store::slab::Ending;
+use crate::timer::store::slot::Kind;
 
 #[test]
 fn cancel_against_run() {
@@ -72,7 +73,7 @@ fn a_stale_handle_against_the_slots_next_job() {
 fn due_periodic_job(rig: &Rig, dispatcher: &mut Dispatcher) -> HeapEntry {
     let mut owned = rig.store.slab.acquire().unwrap();
     owned.fill(0);
-    rig.store.submit(owned, 10, true);
+    rig.store.submit(owned, 10, Kind::Periodic);
     rig.dispatch(dispatcher)
 }
 

@@ -7,9 +7,11 @@ use super::super::Depth::{Exhaustive, ThreePreemptions};
 use super::super::assert_outcomes;
 use super::{Bell, race};
 use crate::sync::UnsafeCell;
+use crate::timer::clock::Clock;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
+use crate::timer::store::slot::Kind;
 use crate::timer::workers::engine::Engine;
 use crate::timer::workers::job::Job;
 use crate::timer::workers::pool::Work;
@@ -18,14 +20,14 @@ const CUTOFF: u64 = 15;
 
 fn engine(preallocated: u32) -> Arc<Engine> {
     let store = JobStore::new(1, preallocated, Weak::<Bell>::new());
-    Arc::new(Engine::new(store, 1, 0, None))
+    Arc::new(Engine::new(store, Clock::real(), 1, 0, None))
 }
 
 fn submit(engine: &Engine, deadline: u64, job: Job) -> Option<Key> {
     let mut owned = engine.admit(false).ok()?;
     let key = owned.key();
     owned.fill(job);
-    engine.submit(owned, deadline, false);
+    engine.submit(owned, deadline, Kind::Once);
     Some(key)
 }
 
@@ -81,7 +83,7 @@ fn shutdown_against_a_tick() {
     assert_outcomes(Exhaustive, [0, 1], || {
         let (engine, ticks) = (engine(1), Arc::new(AtomicU8::new(0)));
         let timing = crate::timer::Periodic::fixed_delay(std::time::Duration::MAX);
-        let (cadence, _) = timing.start(&engine.epoch, 0).unwrap();
+        let (cadence, _) = timing.start(&engine.clock.epoch, 0).unwrap();
         let counter = Arc::clone(&ticks);
         let job = Job::repeating(cadence, move |_| _ = counter.fetch_add(1, Relaxed));
         let mut owned = engine.admit(false).unwrap();
@@ -90,7 +92,7 @@ fn shutdown_against_a_tick() {
             key: owned.key(),
         };
         owned.fill(job);
-        engine.submit(owned, due.when, true);
+        engine.submit(owned, due.when, Kind::Periodic);
         race(&engine, move |engine| engine.run(0, due), shut_down);
         let ended = engine.shutdown_report().periodic_ended;
         assert_eq!((ended, Arc::strong_count(&ticks)), (1, 1));

@@ -19,7 +19,7 @@ use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
 use crate::timer::store::slab::Ending;
-use crate::timer::store::slot::Stop;
+use crate::timer::store::slot::{Kind, Lane, Stop};
 
 /// Runs `first` on a new thread and `second` on this one.
 fn race<S: 'static, A: 'static, B>(
@@ -66,7 +66,7 @@ impl Rig {
         let mut owned = self.store.slab.acquire().unwrap();
         let key = owned.key();
         owned.fill(value);
-        self.store.submit(owned, deadline, false);
+        self.store.submit(owned, deadline, Kind::Once);
         key
     }
 
@@ -85,7 +85,7 @@ impl Rig {
     /// Files the inbox once, and returns what the heap then says at `now`.
     fn look(&self, dispatcher: &mut Dispatcher, now: u64) -> Next {
         while dispatcher.collect(&self.store) {}
-        dispatcher.next(&self.store, now, &mut { usize::MAX })
+        dispatcher.next(&self.store, Lane::Jobs, now, &mut { usize::MAX })
     }
 
     /// The first entry, once it is due.

@@ -11,9 +11,11 @@ use super::super::assert_outcomes;
 use crate::sync::thread;
 use crate::timer::dispatch::driver::{Driver, Wake};
 use crate::timer::dispatch::heap::HeapEntry;
+use crate::timer::dispatch::timekeeper::{Precision, Timekeeper};
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::slab::Ending;
-use crate::timer::workers::pool::{Pool, Precision, Work};
+use crate::timer::store::slot::Kind;
+use crate::timer::workers::pool::{Pool, Work};
 
 /// An edge-triggered epoll, on a clock that stands still after every deadline.
 #[derive(Default)]
@@ -75,7 +77,7 @@ impl Jobs {
     fn submit(&self, job: Job) {
         let mut owned = self.store.slab.acquire().unwrap();
         owned.fill(job);
-        self.store.submit(owned, 10, false);
+        self.store.submit(owned, 10, Kind::Once);
     }
 }
 
@@ -89,20 +91,22 @@ fn runs(workers: usize, dedicated: bool, jobs: &[Job], late: Option<Job>) -> u8 
         latch: Kernel::default(),
     });
     jobs.iter().for_each(|&job| work.submit(job));
-    let (idle_workers, precision) = (dedicated.then(Arc::default), Precision::default());
+    let (idle_workers, precision) = (
+        dedicated.then(|| Arc::<Kernel>::default() as _),
+        Precision::EXACT,
+    );
     let pool = Arc::new(Pool::new(
         Arc::clone(&work),
         kernel,
         idle_workers,
         workers,
-        0,
-        precision,
+        Timekeeper::new(0, precision),
     ));
     let theirs = Arc::clone(&pool);
     let other = thread::spawn(move || theirs.serve(1));
     late.into_iter().for_each(|job| work.submit(job));
     match dedicated {
-        true => pool.keep_time(),
+        true => pool.keep_time(0),
         false => pool.serve(0),
     }
     other.join().unwrap();

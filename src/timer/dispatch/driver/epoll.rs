@@ -1,22 +1,11 @@
-//! The seam between the scheduler's logic and the kernel: clock, arm, wait and wake.
+//! The driver for Linux.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use crate::sys::event::{Epoll, EventFd, Interest, TimerFd, monotonic_nanos};
+use super::{Driver, Wake};
+use crate::sys::event::{Epoll, EventFd, Interest, TimerFd};
 use crate::timer::clock::NEVER;
-
-pub(crate) trait Wake: Send + Sync {
-    /// Ends one `wait`, now or when the next begins.
-    fn wake(&self);
-}
-
-pub(crate) trait Driver: Wake {
-    fn now(&self) -> u64;
-    /// Ends one `wait` at `time`, in place of any time that was set before.
-    fn arm(&self, time: u64);
-    fn wait(&self);
-}
 
 /// A timerfd and an eventfd under one epoll.
 #[derive(Debug)]
@@ -56,11 +45,6 @@ impl Wake for EpollDriver {
 }
 
 impl Driver for EpollDriver {
-    #[inline]
-    fn now(&self) -> u64 {
-        monotonic_nanos()
-    }
-
     fn arm(&self, time: u64) {
         match time {
             NEVER => self.timer.disarm(),
