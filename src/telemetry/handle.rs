@@ -13,6 +13,7 @@ use super::wire::json;
 use super::{ClientId, Counter, Dropped, Gauge, Histogram, Metric, Request, Stats};
 use crate::channel::Receiver;
 use crate::sys::event::EventFd;
+use crate::sys::fork::Origin;
 use crate::timer;
 
 /// What the handles and the I/O thread share.
@@ -26,6 +27,7 @@ pub(super) struct Shared {
     pub(super) stop: EventFd,
     requests: Receiver<Request>,
     attachments: Attachments,
+    pub(super) origin: Origin,
 }
 
 /// A cloneable handle to a [`Server`](super::Server), for any thread.
@@ -44,6 +46,7 @@ impl Telemetry {
             mail: EventFd::new()?,
             stop: EventFd::new()?,
             attachments: Attachments::default(),
+            origin: Origin::this_process(),
             registry,
             own,
             requests,
@@ -113,6 +116,9 @@ impl Telemetry {
     }
 
     fn send(&self, to: Option<ClientId>, text: impl Display) -> Result<(), Dropped> {
+        if self.0.origin.has_forked() {
+            return Err(Dropped::Forked);
+        }
         let time = json::now();
         let message = Text::format(text).map(|text| Message { to, time, text });
         self.0.mailbox.post(message, || {

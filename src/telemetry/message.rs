@@ -42,6 +42,8 @@ pub enum Dropped {
     Unprintable,
     /// The server has shut down.
     ShutDown,
+    /// The caller is a forked child, and the server belongs to its parent.
+    Forked,
 }
 
 impl Display for Dropped {
@@ -52,6 +54,10 @@ impl Display for Dropped {
             Self::TooLong => write!(f, "it is longer than {MAX_MESSAGE_LEN} bytes"),
             Self::Unprintable => write!(f, "formatting it failed"),
             Self::ShutDown => write!(f, "the server has shut down"),
+            Self::Forked => write!(
+                f,
+                "the server belongs to the process that this one was forked from"
+            ),
         }
     }
 }

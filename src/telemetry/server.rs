@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::ops::Deref;
-use std::{io, panic};
+use std::{io, mem, panic};
 
 use super::io::{Listener, Protocol, Reactor};
 use super::{Builder, Telemetry};
@@ -71,12 +71,19 @@ impl Server {
 
     /// Sends what is queued and a last snapshot, gives slow clients a quarter of a second to take
     /// them, and joins the I/O thread. Returns the error that stopped that thread early, if any.
+    ///
+    /// In a forked child this does nothing, and neither does dropping the server.
     pub fn shutdown(mut self) -> io::Result<()> {
         self.stop()
             .unwrap_or_else(|panic| panic::resume_unwind(panic))
     }
 
     fn stop(&mut self) -> std::thread::Result<io::Result<()>> {
+        if self.telemetry.0.origin.has_forked() {
+            // The thread is not in this process, and the descriptor that stops it is shared.
+            mem::forget(self.thread.take());
+            return Ok(Ok(()));
+        }
         self.telemetry.0.stop.signal();
         self.thread.take().map_or(Ok(Ok(())), JoinHandle::join)
     }

@@ -94,6 +94,10 @@ fn a_refused_priority_names_its_remedy_and_never_runs_the_body() {
         let refusal = config.spawn(|| std::mem::forget(token)).unwrap_err();
         assert_eq!(drops.count(), 1);
 
+        let source = std::error::Error::source(&refusal).unwrap();
+        let code = source.downcast_ref().and_then(io::Error::raw_os_error);
+        assert_eq!(code, Some(libc::EPERM));
+
         let refusal = io::Error::from(refusal);
         assert_eq!(refusal.kind(), io::ErrorKind::PermissionDenied);
         for word in ["SCHED_FIFO priority 42", "CAP_SYS_NICE", "RLIMIT_RTPRIO"] {

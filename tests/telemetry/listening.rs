@@ -3,11 +3,20 @@
 use std::fs;
 use std::io::ErrorKind;
 use std::net::Ipv4Addr;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
-use crate::common::isolated;
-use crate::support::{Transport::Unix, quiet, serve};
+use hazq::telemetry::Dropped;
+
+use crate::common::{in_forked_child, isolated};
+use crate::support::{
+    Client,
+    Transport::{Tcp, Unix},
+    quiet, serve,
+};
 
 #[test]
 fn a_bare_port_means_loopback() {
@@ -80,4 +89,61 @@ fn shutdown_leaves_a_successors_socket_alone() {
     let _second = quiet().unix(&first.path).build().unwrap();
     drop(first.server);
     UnixStream::connect(&first.path).unwrap();
+}
+
+#[test]
+fn a_forked_child_leaves_its_parents_server_alone() {
+    isolated(|| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("debug.sock");
+        let mut server = Some(quiet().unix(&path).build().unwrap());
+        in_forked_child(|| {
+            let server = server.take().unwrap();
+            assert_eq!(server.event("from the child"), Err(Dropped::Forked));
+        });
+        let mut client = Client::new(OwnedFd::from(UnixStream::connect(&path).unwrap()).into());
+        client.expect("hello");
+        server.as_ref().unwrap().event("from the parent").unwrap();
+        assert_eq!(client.text("event"), "from the parent");
+    });
+}
+
+/// How many calls of `accept4` are still to fail, each with a connection's network error.
+static FAILING_ACCEPTS: AtomicUsize = AtomicUsize::new(0);
+
+/// Takes the place of libc's function in this binary, since loopback has no network errors.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn accept4(
+    listener: libc::c_int,
+    address: *mut libc::sockaddr,
+    length: *mut libc::socklen_t,
+    flags: libc::c_int,
+) -> libc::c_int {
+    let errors = [
+        libc::ENETDOWN,
+        libc::EPROTO,
+        libc::EHOSTUNREACH,
+        libc::ECONNABORTED,
+    ];
+    let failing = FAILING_ACCEPTS.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1));
+    // SAFETY: `errno` is the thread's own, and the caller vouches for the pointers.
+    unsafe {
+        let Ok(left) = failing else {
+            return libc::syscall(libc::SYS_accept4, listener, address, length, flags) as _;
+        };
+        *libc::__errno_location() = errors[left % errors.len()];
+    }
+    -1
+}
+
+#[test]
+fn one_connections_network_error_does_not_pause_the_listeners() {
+    isolated(|| {
+        let (server, start) = (serve(quiet()), Instant::now());
+        FAILING_ACCEPTS.store(800, SeqCst);
+        server.connect(Tcp);
+        assert_eq!(FAILING_ACCEPTS.load(SeqCst), 0);
+        // Pausing for any one of the errors would take ten seconds.
+        assert!(start.elapsed() < Duration::from_secs(9));
+    });
 }

@@ -91,6 +91,13 @@ fn each_kind_of_request_gets_its_status() {
     for (request, status) in [
         ("GET /metrics?name[]=a HTTP/1.0\n\n", 200),
         ("GET /Metrics/ HTTP/1.1\r\n\r\n", 200),
+        ("GET http://localhost/metrics HTTP/1.1\r\n\r\n", 200),
+        (
+            "GET HTTP://[::1]:9100/metrics?a=b://c HTTP/1.1\r\n\r\n",
+            200,
+        ),
+        ("GET http://metrics HTTP/1.1\r\n\r\n", 404),
+        ("GET /a://b/metrics HTTP/1.1\r\n\r\n", 404),
         ("GET / HTTP/1.1\r\n\r\n", 404),
         ("POST /metrics HTTP/1.1\r\n\r\n", 405),
         ("metrics please\r\n", 400),

@@ -1,9 +1,8 @@
 //! The event loop. Each turn does a bounded share of every kind of work, so none starves another.
 
-use std::io::{self, ErrorKind};
-use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use super::clients::Clients;
 use super::connection::Connection;
@@ -11,6 +10,7 @@ use super::listener::{Listener, Protocol};
 use super::scrapers::Scrapers;
 use crate::channel::Sender;
 use crate::sys::event::{Epoll, Event, Events, Interest, TimerFd};
+use crate::sys::net;
 use crate::telemetry::handle::Shared;
 use crate::telemetry::message::Message;
 use crate::telemetry::metrics::Interval;
@@ -188,7 +188,7 @@ impl Reactor {
                     Protocol::Http => self.scrapers.admit(token, connection),
                 }
             }
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Err(error) if net::concerns_one_connection(&error) => {}
             // Most likely out of descriptors. The listener stays readable, and would spin the loop.
             Err(_) => {
                 self.watch_listeners(false)?;

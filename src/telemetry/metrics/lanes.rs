@@ -5,6 +5,7 @@
 //! first record. Later threads use the shared lanes, and move to the next when they meet another.
 
 use std::cell::Cell;
+use std::hint::black_box;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{array, ptr};
 
@@ -23,9 +24,23 @@ thread_local! {
 
 /// An address that no other living thread has. A later thread may get the same one, and with it
 /// the lanes: whatever passed it the memory has also ordered it after the earlier thread.
-#[inline]
+///
+/// A stackful coroutine may be on another thread at its next call. So this is not inlined, and
+/// `black_box` keeps the compiler from taking two calls for one.
+#[inline(never)]
 fn thread_key() -> usize {
+    black_box(());
     SHARED_LANE.with(|local| ptr::from_ref(local).addr())
+}
+
+/// Moves the calling thread on by `steps` shared lanes, and returns the one that it is then at. Not
+/// inlined, like `thread_key`.
+#[inline(never)]
+fn move_shared_lane(steps: usize) -> usize {
+    SHARED_LANE.with(|lane| {
+        lane.set((lane.get() + steps) % SHARED_LANES);
+        lane.get()
+    })
 }
 
 pub(super) struct Lanes<T> {
@@ -49,7 +64,7 @@ impl Access {
         match self {
             Self::Sole => total.store(before.wrapping_add(amount), Relaxed),
             Self::Shared if total.fetch_add(amount, Relaxed) == before => {}
-            Self::Shared => SHARED_LANE.with(|lane| lane.set(lane.get().wrapping_add(1))),
+            Self::Shared => _ = move_shared_lane(1),
         }
     }
 }
@@ -74,7 +89,7 @@ impl<T> Lanes<T> {
                 return (lane, Access::Sole);
             }
         }
-        let shared = SHARED_LANE.with(Cell::get) % SHARED_LANES;
+        let shared = move_shared_lane(0);
         (&self.lanes[OWNED_LANES + shared], Access::Shared)
     }
 

@@ -36,6 +36,11 @@ pub(crate) fn displaced(limit: usize) -> String {
 
 fn is_metrics(target: &str) -> bool {
     let path = target.split_once('?').map_or(target, |(path, _query)| path);
+    // The absolute form, which RFC 9112 has servers accept, puts a scheme and a host first.
+    let path = match path.split_once("://") {
+        Some((scheme, rest)) if !scheme.contains('/') => rest.trim_start_matches(|c| c != '/'),
+        _ => path,
+    };
     path.trim_end_matches('/').eq_ignore_ascii_case("/metrics")
 }
 

@@ -4,6 +4,8 @@
 mod common;
 
 mod queue;
+#[cfg(target_os = "linux")]
+mod telemetry;
 
 use std::sync::mpsc;
 use std::{env, thread};
