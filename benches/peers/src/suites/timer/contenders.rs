@@ -1,16 +1,22 @@
-//! The thread pools that run a closure after a delay, each with one worker.
+//! The thread pools that run a closure after a delay.
 
 use std::time::Duration;
 
+use hazq::rt::ThreadConfig;
 use hazq::timer::{Scheduler, Timer};
 use scheduled_thread_pool::{JobHandle, OnPoolDropBehavior, ScheduledThreadPool};
 use tokio::runtime::{Builder, Runtime};
 
-pub trait Pool {
+pub trait Pool: Sized {
     const NAME: &str;
     type Handle;
 
-    fn start() -> Self;
+    fn with_workers(workers: usize) -> Self;
+
+    fn start() -> Self {
+        Self::with_workers(1)
+    }
+
     fn after(&self, delay: Duration, job: impl FnOnce() + Send + 'static) -> Self::Handle;
 
     /// Returns once the pool has taken in every job so far.
@@ -27,8 +33,14 @@ impl<const LEAD: bool> Pool for Hazq<LEAD> {
     const NAME: &str = if LEAD { "hazq" } else { "hazq, no lead" };
     type Handle = Timer;
 
-    fn start() -> Self {
-        Self(Scheduler::builder().lead(LEAD).build().unwrap())
+    fn with_workers(workers: usize) -> Self {
+        Self(
+            Scheduler::builder()
+                .workers(workers)
+                .lead(LEAD)
+                .build()
+                .unwrap(),
+        )
     }
 
     fn after(&self, delay: Duration, job: impl FnOnce() + Send + 'static) -> Timer {
@@ -43,8 +55,10 @@ impl Pool for Tolerant {
     const NAME: &str = "hazq, 1 ms tolerance";
     type Handle = Timer;
 
-    fn start() -> Self {
-        let builder = Scheduler::builder().tolerance(Duration::from_millis(1));
+    fn with_workers(workers: usize) -> Self {
+        let builder = Scheduler::builder()
+            .workers(workers)
+            .tolerance(Duration::from_millis(1));
         Self(builder.build().unwrap())
     }
 
@@ -59,8 +73,8 @@ impl Pool for Stp {
     const NAME: &str = "scheduled-thread-pool";
     type Handle = JobHandle;
 
-    fn start() -> Self {
-        let builder = ScheduledThreadPool::builder().num_threads(1);
+    fn with_workers(workers: usize) -> Self {
+        let builder = ScheduledThreadPool::builder().num_threads(workers);
         let discard = OnPoolDropBehavior::DiscardPendingScheduled;
         Self(builder.on_drop_behavior(discard).build())
     }
@@ -88,15 +102,40 @@ impl Drop for Stp {
     }
 }
 
+/// That pool at its most punctual: without the 50 µs by which Linux may prolong a thread's sleeps.
+pub struct StpNoSlack(pub Stp);
+
+impl Pool for StpNoSlack {
+    const NAME: &str = "scheduled-thread-pool, 1 ns slack";
+    type Handle = JobHandle;
+
+    fn with_workers(workers: usize) -> Self {
+        // The pool's threads inherit the slack of the one that starts them.
+        let starter = ThreadConfig::new().timer_slack(Duration::ZERO);
+        let pool = starter.spawn(move || Stp::with_workers(workers)).unwrap();
+        Self(pool.join().unwrap())
+    }
+
+    fn after(&self, delay: Duration, job: impl FnOnce() + Send + 'static) -> JobHandle {
+        self.0.after(delay, job)
+    }
+}
+
 pub struct Tokio(pub Runtime);
 
 impl Pool for Tokio {
     const NAME: &str = "tokio";
     type Handle = tokio::task::JoinHandle<()>;
 
-    fn start() -> Self {
+    fn with_workers(workers: usize) -> Self {
         let mut builder = Builder::new_multi_thread();
-        Self(builder.worker_threads(1).enable_time().build().unwrap())
+        Self(
+            builder
+                .worker_threads(workers)
+                .enable_time()
+                .build()
+                .unwrap(),
+        )
     }
 
     fn after(&self, delay: Duration, job: impl FnOnce() + Send + 'static) -> Self::Handle {

@@ -15,7 +15,7 @@ pub fn run(suite: &mut Suite) {
     precision::lone_timers(suite);
     precision::timer_series(suite);
     precision::control_loop(suite);
-    precision::background_cost(suite);
+    precision::dense_timers(suite);
     throughput::scheduling(suite);
     throughput::running(suite);
     throughput::memory(suite);

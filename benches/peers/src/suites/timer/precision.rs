@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use hazq::timer::{MissedTicks, Periodic, Ticker};
 use peers::{Suite, Table, quantile};
 
-use super::contenders::{Hazq, Pool, Stp, Tokio, Tolerant};
+use super::contenders::{Hazq, Pool, Stp, StpNoSlack, Tokio, Tolerant};
 use super::meters::{BareTimer, cpu_time, sleeps_of_others};
 
 const ROWS: [&str; 4] = ["p50", "p90", "p99", "CPU per timer"];
@@ -49,10 +49,12 @@ pub fn lone_timers(suite: &mut Suite) {
         .note("One timer at a time, 0.2 to 1.5 ms ahead. CPU includes the thread that sets it.")
         .against(Stp::NAME)
         .aside(BareTimer::NAME)
+        .publish(&["hazq", Stp::NAME, StpNoSlack::NAME])
         .max_rounds(5);
     add::<Hazq>(&mut table, count);
     add::<Hazq<false>>(&mut table, count);
     add::<Stp>(&mut table, count);
+    add::<StpNoSlack>(&mut table, count);
     add::<Tokio>(&mut table, count / 2);
     table.cells(ROWS, BareTimer::NAME, move || {
         let timer = BareTimer::new();
@@ -89,6 +91,7 @@ pub fn timer_series(suite: &mut Suite) {
         .max_rounds(3);
     add::<Hazq>(&mut table, count);
     add::<Stp>(&mut table, count);
+    add::<StpNoSlack>(&mut table, count);
     suite.run(table);
 }
 
@@ -136,6 +139,12 @@ pub fn control_loop(suite: &mut Suite) {
             pool.0.execute_at_fixed_rate(PERIOD, PERIOD, body)
         })
     });
+    table.cells(ROWS, StpNoSlack::NAME, move || {
+        let StpNoSlack(pool) = Pool::start();
+        ticks(count, |body| {
+            pool.0.execute_at_fixed_rate(PERIOD, PERIOD, body)
+        })
+    });
     table.cells(ROWS, Tokio::NAME, move || {
         let pool = Tokio::start();
         ticks(count, |mut body| {
@@ -160,46 +169,59 @@ pub fn control_loop(suite: &mut Suite) {
     suite.run(table);
 }
 
-pub fn background_cost(suite: &mut Suite) {
+pub fn dense_timers(suite: &mut Suite) {
+    const GAP: Duration = Duration::from_micros(30);
     const WATCH: Duration = Duration::from_millis(200);
+    const ROWS: [&str; 5] = [
+        "% of a core",
+        "wake-ups a second",
+        "mean lateness, µs",
+        "p50 lateness, µs",
+        "p99 lateness, µs",
+    ];
 
-    /// The wake-ups a second and the percentage of a core, while the caller sleeps.
-    fn watch() -> [f64; 2] {
-        let (start, sleeps, cpu) = (Instant::now(), sleeps_of_others(), cpu_time());
-        thread::sleep(WATCH);
-        let spent = [
-            (sleeps_of_others() - sleeps) as f64,
-            (cpu_time() - cpu).as_secs_f64() * 100.0,
-        ];
-        spent.map(|amount| amount / start.elapsed().as_secs_f64())
+    /// Watches the first timers of a stream, while the rest are pending.
+    fn measure<P: Pool>(pending: u32) -> [f64; 5] {
+        let watched = (WATCH.as_nanos() / GAP.as_nanos()) as u32;
+        let pool = P::start();
+        let hour_ahead = |number| Duration::from_secs(3600) + number * GAP;
+        (0..pending).for_each(|number| _ = pool.after(hour_ahead(number), || ()));
+        pool.settle();
+        let late = Arc::new(Mutex::new(Vec::with_capacity(watched as usize)));
+        let first = Instant::now() + Duration::from_millis(20);
+        for deadline in (0..watched).map(|number| first + number * GAP) {
+            let late = Arc::clone(&late);
+            pool.after(
+                deadline.saturating_duration_since(Instant::now()),
+                move || {
+                    let lateness = deadline.elapsed();
+                    late.lock().unwrap().push(lateness);
+                },
+            );
+        }
+        let (sleeps, cpu) = (sleeps_of_others(), cpu_time());
+        thread::sleep((first + WATCH + PERIOD).saturating_duration_since(Instant::now()));
+        let (cpu, sleeps) = (cpu_time() - cpu, sleeps_of_others() - sleeps);
+        let mut late = late.lock().unwrap().clone();
+        let mean = late.iter().sum::<Duration>() / late.len() as u32;
+        let [p50, p99] = [0.5, 0.99].map(|fraction| quantile(&mut late, fraction));
+        let [mean, p50, p99] = [mean, p50, p99].map(|time| time.as_secs_f64() * 1e6);
+        let share = 100.0 * cpu.div_duration_f64(WATCH);
+        [share, sleeps as f64 / WATCH.as_secs_f64(), mean, p50, p99]
     }
 
-    fn add<P: Pool>(table: &mut Table<'_>, count: usize) {
-        table.cell("idle: wake-ups a second", P::NAME, || {
-            let pool = P::start();
-            pool.after(Duration::from_secs(3600), || ());
-            pool.settle();
-            thread::sleep(WATCH / 10);
-            watch()[0]
-        });
-        let rows = ["30 µs apart: wake-ups a second", "30 µs apart: % of a core"];
-        table.cells(rows, P::NAME, move || {
-            let (pool, start) = (P::start(), Instant::now());
-            for number in 0..count as u32 {
-                let due = start + number * Duration::from_micros(30);
-                pool.after(due.saturating_duration_since(Instant::now()), || ());
-            }
-            pool.settle();
-            watch()
-        });
-    }
-    let count = suite.scale(1_000_000);
-    let mut table = Table::new("Cost of waiting", "the unit of each row")
-        .note("One timer an hour ahead; then a million that expire 30 µs apart.")
+    let pending = suite.scale(100_000) as u32;
+    let mut table = Table::new("Timers 30 µs apart", "the unit of each row")
+        .note("For 200 ms, with 100,000 more pending.")
+        .against(Stp::NAME)
+        .aside(StpNoSlack::NAME)
+        .publish(&["hazq", Stp::NAME, StpNoSlack::NAME])
         .max_rounds(5);
-    add::<Hazq>(&mut table, count);
-    add::<Hazq<false>>(&mut table, count);
-    add::<Tolerant>(&mut table, count);
-    add::<Stp>(&mut table, count);
+    table.cells(ROWS, "hazq", move || measure::<Hazq>(pending));
+    table.cells(ROWS, Tolerant::NAME, move || measure::<Tolerant>(pending));
+    table.cells(ROWS, Stp::NAME, move || measure::<Stp>(pending));
+    table.cells(ROWS, StpNoSlack::NAME, move || {
+        measure::<StpNoSlack>(pending)
+    });
     suite.run(table);
 }

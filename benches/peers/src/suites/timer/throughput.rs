@@ -46,6 +46,7 @@ pub fn add_scheduling<P: Pool + Sync>(
 pub fn scheduling(suite: &mut Suite) {
     let mut table = Table::new("Scheduling", "ns per job")
         .note("From a new pool until every job is in its heap, with random delays.")
+        .publish(&["hazq", Stp::NAME])
         .against(Stp::NAME)
         .max_rounds(3);
     let million = suite.scale(1_000_000);
@@ -86,9 +87,9 @@ impl Countdown {
     }
 }
 
-fn as_they_come<P: Pool>(table: &mut Table<'_>, count: usize) {
-    table.cell("1 million, from the first schedule", P::NAME, move || {
-        let (pool, countdown) = (P::start(), Countdown::new(count));
+fn as_they_come<P: Pool>(table: &mut Table<'_>, row: &str, count: usize, workers: usize) {
+    table.cell(row, P::NAME, move || {
+        let (pool, countdown) = (P::with_workers(workers), Countdown::new(count));
         let (mut random, start) = (fastrand::Rng::with_seed(1), Instant::now());
         for _ in 0..count {
             pool.after(Duration::from_nanos(random.u64(..WINDOW)), countdown.job());
@@ -116,13 +117,16 @@ pub fn all_at_once<P: Pool>(table: &mut Table<'_>, row: &str, count: usize) {
 
 pub fn running(suite: &mut Suite) {
     let mut table = Table::new("Running jobs that are due within 10 ms", "ns per job")
-        .note("Until the last has run, on one worker.")
+        .note("From the first schedule until the last has run. Overdue jobs wait behind one worker, and are timed from its release.")
+.publish(&["hazq", Stp::NAME])
         .against(Stp::NAME)
         .max_rounds(3);
     let count = suite.scale(1_000_000);
-    as_they_come::<Hazq>(&mut table, count);
-    as_they_come::<Stp>(&mut table, count);
-    as_they_come::<Tokio>(&mut table, count);
+    for (row, workers) in [("1 million, 1 worker", 1), ("1 million, 2 workers", 2)] {
+        as_they_come::<Hazq>(&mut table, row, count, workers);
+        as_they_come::<Stp>(&mut table, row, count, workers);
+        as_they_come::<Tokio>(&mut table, row, count, workers);
+    }
     all_at_once::<Hazq>(&mut table, "1 million, all overdue", count);
     all_at_once::<Stp>(&mut table, "1 million, all overdue", count);
     suite.run(table);
