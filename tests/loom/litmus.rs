@@ -50,18 +50,18 @@ fn interleaved(program: &[Vec<Step>; 2]) -> BTreeSet<Reads> {
     schedules.map(outcome).collect()
 }
 
-/// Every program of three steps a thread, up to the order of the counters.
+/// One in eleven of the programs of three steps a thread.
 #[test]
 fn every_interleaving_is_found() {
     use Step::{Increment, Load};
     const STEPS: [Step; 4] = [Load(0), Load(1), Increment(0), Increment(1)];
-    for code in (0..1 << 12).step_by(2) {
+    for code in (0..1 << 12).step_by(11) {
         let step = |place: usize| STEPS[code >> (2 * place) & 3];
         let program = [(0..3).map(step).collect(), (3..6).map(step).collect()];
         let expected = interleaved(&program);
         let found = explored(program.clone(), [Relaxed; 2], || fence(SeqCst));
         assert_eq!(found, expected, "{program:?}");
-        // Only without fences are repeats skipped. Stale reads then add outcomes.
+        // Without fences, stale reads add outcomes.
         let found = explored(program.clone(), [Relaxed; 2], || ());
         assert!(found.is_superset(&expected), "{program:?}");
     }

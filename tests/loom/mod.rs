@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `shim`, `threads`, `nodes` | the loom side of `src/sync.rs` |
 //! | `schedules` | finds the schedules that loom misses, and skips those that it repeats |
-//! | `litmus` | checks `shim` and `schedules` |
+//! | `litmus`, `unpruned` | check `shim` and `schedules` |
 //! | `mutant` | weakens one ordering for `scripts/mutate` |
 
 mod channel;
@@ -17,6 +17,7 @@ mod queue;
 mod telemetry;
 #[cfg(feature = "timer")]
 mod timer;
+mod unpruned;
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
@@ -35,24 +36,30 @@ pub(crate) enum Depth {
     ThreePreemptions,
 }
 
+impl Depth {
+    fn builder(self) -> loom::model::Builder {
+        let mut builder = loom::model::Builder::new();
+        builder.preemption_bound = match self {
+            Self::Exhaustive => None,
+            Self::ThreePreemptions => Some(3),
+        };
+        builder.max_duration = None;
+        builder.max_permutations = None;
+        builder.max_branches = 10_000;
+        builder
+    }
+}
+
 /// Explores `model` and returns each distinct value that it produced.
 pub(crate) fn explore<R: Ord + Send + 'static>(
     depth: Depth,
     model: impl Fn() -> R + Send + Sync + 'static,
 ) -> BTreeSet<R> {
-    let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = match depth {
-        Depth::Exhaustive => None,
-        Depth::ThreePreemptions => Some(3),
-    };
-    builder.max_duration = None;
-    builder.max_permutations = None;
-    builder.max_branches = 10_000;
     let outcomes = Arc::new(Mutex::new(BTreeSet::new()));
     let seen = Arc::clone(&outcomes);
     // Repeats are skipped only with two threads. The first execution has none, and counts them.
     let skips_repeats = AtomicBool::new(matches!(depth, Depth::Exhaustive));
-    builder.check(move || {
+    depth.builder().check(move || {
         let outcome = corrected(skips_repeats.load(Relaxed), || thread::run_to_exit(&model));
         skips_repeats.fetch_and(thread::take_spawn_count() < 2, Relaxed);
         seen.lock().unwrap().insert(outcome);

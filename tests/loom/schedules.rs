@@ -3,7 +3,9 @@
 //! **Missed.** Loom reorders a write only with the very last access to its atomic. So in the usual
 //! "load, then compare and swap", a thread's own load hides every other thread's. Here each load
 //! also touches a witness of its own, which the next write touches too. Loom finds the race on the
-//! witness, and tries the writer before the load.
+//! witness, and tries the writer before the load. Nor does loom ever switch threads at a `SeqCst`
+//! fence, though the order of two such fences decides what later loads can read. Here each is a
+//! write to one object that they all share.
 //!
 //! **Repeated.** Loom preempts a thread only after it has explored letting that thread go on. If
 //! the thread then resumes, and nothing that ran meanwhile conflicts with its access, the schedule
@@ -11,8 +13,9 @@
 //! holds for two threads and no preemption bound, and is used only there.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
-use loom::sync::Notify;
+use loom::sync::{Condvar, Notify};
 
 /// Names an atomic. Its address would do, if that were the same in each replay of a schedule.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,6 +43,8 @@ struct Race {
     /// The loads that no write has followed yet, oldest first, with their witnesses.
     loads: Vec<(AtomicId, Notify)>,
     pending: Vec<Pending>,
+    /// What each `SeqCst` fence accesses. Nobody waits on it, so it orders no memory.
+    fences: Rc<Condvar>,
 }
 
 // Std's and not loom's: all the threads of a model share one real thread, and so these.
@@ -77,12 +82,18 @@ fn with_race(change: impl FnOnce(&mut Race)) {
     RACE.with_borrow_mut(|race| race.as_mut().map(change));
 }
 
-/// A fence conflicts with every access, since a fence may follow that too.
-pub(super) fn fenced() {
-    with_race(|race| (race.pending.iter_mut()).for_each(|other| other.conflicted = true));
+/// Call this just before a `SeqCst` fence. Loom may run other threads here.
+pub(super) fn order_among_fences() {
+    if let Some(fences) = RACE.with_borrow(|race| Some(Rc::clone(&race.as_ref()?.fences))) {
+        let access = AtomicId::FENCES.begin(Access::Write);
+        fences.notify_one();
+        access.end();
+    }
 }
 
 impl AtomicId {
+    const FENCES: Self = Self(u64::MAX);
+
     pub(super) fn unique() -> Self {
         Self(unique_number())
     }

@@ -38,8 +38,10 @@ pub(crate) fn fence(order: Ordering) {
 }
 
 fn unmutated_fence(order: Ordering) {
+    if order == SeqCst {
+        schedules::order_among_fences();
+    }
     loom::sync::atomic::fence(order);
-    schedules::fenced();
 }
 
 macro_rules! const_fn {
