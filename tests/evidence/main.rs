@@ -1,6 +1,6 @@
 //! Evidence for the guarantees, each check beside a wrong structure that it must catch.
 
-#![cfg(target_os = "linux")]
+#![cfg(all(not(loom), target_os = "linux"))]
 
 #[path = "../common/mod.rs"]
 mod common;

@@ -1,5 +1,7 @@
 //! The hazard domain, through its public API.
 
+#![cfg(not(loom))]
+
 #[path = "../common/mod.rs"]
 mod common;
 

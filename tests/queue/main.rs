@@ -1,5 +1,7 @@
 //! `Queue`, through its public interface.
 
+#![cfg(not(loom))]
+
 #[path = "../common/mod.rs"]
 mod common;
 

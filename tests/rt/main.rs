@@ -1,6 +1,6 @@
 //! Real-time set-up, checked against the kernel's own account.
 
-#![cfg(feature = "timer")]
+#![cfg(all(not(loom), feature = "timer"))]
 
 #[path = "../common/mod.rs"]
 mod common;

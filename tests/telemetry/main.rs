@@ -1,6 +1,6 @@
 //! Metrics and the debug server, over real sockets on loopback and temporary paths.
 
-#![cfg(all(target_os = "linux", feature = "telemetry"))]
+#![cfg(all(not(loom), target_os = "linux", feature = "telemetry"))]
 
 #[path = "../common/mod.rs"]
 mod common;

@@ -2,7 +2,7 @@
 //!
 //! The machine may be busy, so no test depends on anything being prompt every time.
 
-#![cfg(feature = "timer")]
+#![cfg(all(not(loom), feature = "timer"))]
 
 #[path = "../common/mod.rs"]
 mod common;
