@@ -40,7 +40,7 @@ pub mod telemetry;
 pub mod timer;
 
 pub use array_queue::{ArrayQueue, IntoIter as ArrayIntoIter};
-pub use queue::{IntoIter, Queue, prepare_thread};
+pub use queue::{Consumer, IntoIter, Producer, Queue, prepare_thread};
 
 /// Makes doctests of the manual's examples.
 #[cfg(all(doctest, target_os = "linux", feature = "telemetry"))]

@@ -1,19 +1,19 @@
-//! Making a queue, and moving one item at a time: the entry points for users and for the channel.
+//! The methods of a shared queue: the entry points for users and for the channel.
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::num::NonZeroUsize;
 use std::ptr;
 
+use super::access::{Caller, Ends};
+use super::link::Link;
 use super::pool::Pool;
-use super::push::Terms;
-use super::seating::Seating;
-use super::{Queue, Refused, Vacant};
+use super::sizing::Plan;
+use super::{Consumer, Producer, Queue, Vacant, split};
 use crate::hazard::{AtomicTagged, Tagged};
 use crate::sync::{AtomicPtr, const_fn};
 
 impl<T> Queue<T> {
-    /// The number of threads that [`with_capacity`](Self::with_capacity) allows for.
+    /// The number of stalled calls that [`with_capacity`](Self::with_capacity) allows for.
     pub const DEFAULT_THREADS: usize = 8;
 
     const_fn! {
@@ -26,9 +26,9 @@ impl<T> Queue<T> {
         /// ```
         pub const fn new() -> Self {
             Self {
+                ends: Ends::new(),
                 head: AtomicTagged::new(Tagged::null()),
                 tail: AtomicPtr::new(ptr::null_mut()),
-                seating: Seating::new(),
                 pool: Pool::new(),
                 items: PhantomData,
             }
@@ -37,10 +37,10 @@ impl<T> Queue<T> {
 
     /// Creates a queue with memory set aside for `items` items. That is not a limit.
     ///
-    /// While at most `items` are queued, no operation calls the allocator, provided that at most
-    /// [eight](Self::DEFAULT_THREADS) living threads have used the queue, and each has called
-    /// [`prepare_thread`](crate::prepare_thread). For more, see
-    /// [`with_capacity_for_threads`](Self::with_capacity_for_threads).
+    /// While at most `items` are queued, no operation calls the allocator and
+    /// [`try_push`](Self::try_push) does not fail. Any number of threads may use the queue, with no
+    /// set-up, provided that each call overlaps at most [eight](Self::DEFAULT_THREADS) others at
+    /// once. For more, see [`with_capacity_for_threads`](Self::with_capacity_for_threads).
     ///
     /// # Panics
     /// If the memory needed is more than can be addressed.
@@ -48,45 +48,42 @@ impl<T> Queue<T> {
         Self::with_capacity_for_threads(items, Self::DEFAULT_THREADS)
     }
 
-    /// Like [`with_capacity`](Self::with_capacity), for a given number of threads.
+    /// Like [`with_capacity`](Self::with_capacity), where up to `threads` threads may be stalled, or
+    /// running, inside other calls during a call. Threads that are idle or gone do not count.
     ///
-    /// Threads count because one that is idle or preempted keeps up to three nodes from being
-    /// reused, and one run of cells in a node from being filled. The queue sets aside
-    ///
-    /// ```text
-    /// nodes = ceil(items / filled) + 5 + 3 × threads
-    /// filled = max(1, 4/5 × (cells − threads × run))
-    /// run = cells / (2 × threads), from 1 to 256
-    /// cells = items / 2, from min(32 × items, 128) to 2,048 (fewer for large items)
-    /// ```
-    ///
-    /// where a cell takes the size of an item, rounded up to 4 bytes, and 4 more. If it saves
-    /// memory, `cells` is raised to `2 × threads`, up to 16,384.
+    /// Each of the `threads` adds four to six nodes. A node has `items / 8` cells, from 128 to
+    /// 2,048: fewer for large items or tiny queues, and more where many threads make that cheaper. A
+    /// cell takes the size of an item, rounded up to 4 bytes, and 4 more.
     ///
     /// # Panics
     /// If the memory needed is more than can be addressed.
     pub fn with_capacity_for_threads(items: usize, threads: usize) -> Self {
-        let mut queue = Self::new();
-        if !cfg!(hazq_no_pool) {
-            queue.pool = Pool::reserved(items, threads.max(1)).unwrap_or_else(|| {
-                panic!("capacity overflow: no memory can hold {items} items for {threads} threads")
-            });
+        if cfg!(hazq_no_pool) {
+            return Self::new();
         }
-        queue
+        let plan = Pool::<T>::SIZING.plan(items, threads.max(1));
+        plan.and_then(Self::with_plan).unwrap_or_else(|| {
+            panic!("capacity overflow: no memory can hold {items} items for {threads} threads")
+        })
+    }
+
+    pub(super) fn with_plan(plan: Plan) -> Option<Self> {
+        let mut queue = Self::new();
+        queue.pool = Pool::preallocated(plan)?;
+        queue.ends.preallocate(plan);
+        Some(queue)
     }
 
     /// Adds a value at the back.
     #[inline]
     pub fn push(&self, value: T) {
-        // SAFETY: the value is given up. Only a channel's queue, once closed, refuses these terms.
-        let _ = unsafe { self.offer::<false>(&MaybeUninit::new(value), Terms::ANY) };
+        // SAFETY: the value is given up. Only a channel's queue, once closed, refuses it.
+        unsafe { self.push_one(Caller::Thread, &MaybeUninit::new(value), true) };
     }
 
     /// Adds a value at the back, or hands it back if that would mean calling the allocator.
     ///
     /// It succeeds within the terms of [`with_capacity`](Self::with_capacity), and often beyond.
-    /// It works without [`prepare_thread`](crate::prepare_thread), but is slower then, and can
-    /// fail when many such threads call it at once.
     ///
     /// ```
     /// assert_eq!(hazq::Queue::with_capacity(16).try_push('a'), Ok(()));
@@ -94,56 +91,129 @@ impl<T> Queue<T> {
     /// ```
     #[inline]
     pub fn try_push(&self, value: T) -> Result<(), T> {
-        let terms = Terms {
-            may_allocate: false,
-            ..Terms::ANY
-        };
-        self.push_on(value, terms).map_err(Refused::into_inner)
+        // SAFETY: the caller has no lease.
+        unsafe { self.push_or_return(Caller::Thread, value, false) }
     }
 
     /// Removes the value at the front, if there is one.
     #[inline]
     pub fn pop(&self) -> Option<T> {
-        self.take_one::<false, _>(Some, |_| None)
+        // SAFETY: the caller has no lease.
+        unsafe { self.pop_one(Caller::Thread, Some, |_| None) }
     }
 
     /// Like [`push`](Self::push), but faster, as no other thread can be using the queue.
     #[inline]
     pub fn push_mut(&mut self, value: T) {
         // SAFETY: as in `push`, and `&mut self` shows that this thread is alone.
-        let _ = unsafe { self.offer::<true>(&MaybeUninit::new(value), Terms::ANY) };
+        unsafe { self.push_one(Caller::Exclusive, &MaybeUninit::new(value), true) };
     }
 
     /// Like [`pop`](Self::pop), but faster, as no other thread can be using the queue.
     #[inline]
     pub fn pop_mut(&mut self) -> Option<T> {
-        self.take_one::<true, _>(Some, |_| None)
+        // SAFETY: `&mut self` shows that this thread is alone.
+        unsafe { self.pop_one(Caller::Exclusive, Some, |_| None) }
+    }
+
+    /// Pushes the values in order, at about one CAS for each 128 items or 4 KiB.
+    ///
+    /// Other threads' items may land between them. The iterator may itself use this or any other
+    /// queue. If it panics, the values that it has yielded are pushed.
+    ///
+    /// ```
+    /// let queue = hazq::Queue::new();
+    /// queue.push_batch(1..=3);
+    /// assert!(queue.into_iter().eq([1, 2, 3]));
+    /// ```
+    pub fn push_batch(&self, values: impl IntoIterator<Item = T>) {
+        // SAFETY: `gather` gives up the values. Only a channel's queue, once closed, refuses them.
+        Self::gather(values.into_iter(), |values| unsafe {
+            self.push_slice(values);
+        });
+    }
+
+    /// Pops up to `max` items, appends them to `out` in order, and returns how many.
+    ///
+    /// It takes fewer than `max` only if the queue was empty at some moment of the call. It costs
+    /// one CAS for each node that it takes from, and allocates only if `out` has to grow.
+    ///
+    /// ```
+    /// let queue = hazq::Queue::from_iter(1..=5);
+    /// let mut out = Vec::new();
+    /// assert_eq!(queue.pop_batch(&mut out, 3), 3);
+    /// assert_eq!(out, [1, 2, 3]);
+    /// ```
+    pub fn pop_batch(&self, out: &mut Vec<T>, max: usize) -> usize {
+        // SAFETY: the caller has no lease.
+        unsafe { self.pop_many(Caller::Thread, out, max) }
+    }
+
+    /// The number of items that the queue held at some moment of the call.
+    ///
+    /// ```
+    /// let queue = hazq::Queue::from_iter("abc".chars());
+    /// assert_eq!(queue.len(), 3);
+    /// ```
+    pub fn len(&self) -> usize {
+        self.len_as(Caller::Thread)
+    }
+
+    /// Whether the queue was empty at some moment of the call. Cheaper than `len() == 0`.
+    pub fn is_empty(&self) -> bool {
+        self.is_empty_as(Caller::Thread)
+    }
+
+    /// Turns the queue, with its items and any memory set aside, into handles to its two ends.
+    ///
+    /// They can be cloned and sent to other threads. While an end has only one handle, its calls
+    /// need no compare-and-swap. [`Producer`] says what ordering they give then.
+    ///
+    /// ```
+    /// let (mut producer, mut consumer) = hazq::Queue::with_capacity(64).split();
+    /// std::thread::spawn(move || producer.push("tick")).join().unwrap();
+    /// assert_eq!(consumer.pop(), Some("tick"));
+    /// assert!(consumer.is_disconnected());
+    /// ```
+    pub fn split(self) -> (Producer<T>, Consumer<T>) {
+        split::split(self)
     }
 
     #[inline]
     pub(crate) fn push_unless_closed(&self, value: T) -> Result<(), T> {
-        self.push_on(value, Terms::ANY).map_err(Refused::into_inner)
+        // SAFETY: the caller has no lease.
+        unsafe { self.push_or_return(Caller::Thread, value, true) }
     }
 
-    /// Pushes unless the queue is closed or holds `capacity` items. The capacity is at least 1, and
-    /// the same in every call on one queue.
+    /// Pushes the values in order, and says how many: fewer than all only if the queue is closed.
+    ///
+    /// # Safety
+    /// The values are initialised, and the caller gives up those that are pushed.
     #[inline]
-    pub(crate) fn push_within(&self, value: T, capacity: usize) -> Result<(), Refused<T>> {
-        let terms = Terms {
-            capacity: NonZeroUsize::new(capacity),
-            ..Terms::ANY
-        };
-        self.push_on(value, terms)
+    pub(crate) unsafe fn push_slice(&self, values: &[MaybeUninit<T>]) -> usize {
+        // SAFETY: the caller's promise, and it has no lease.
+        unsafe { self.push_all(Caller::Thread, values) }
     }
 
     #[inline]
     pub(crate) fn pop_or_reason(&self) -> Result<T, Vacant> {
-        self.take_one::<false, _>(Ok, Err)
+        // SAFETY: the caller has no lease.
+        unsafe { self.pop_one(Caller::Thread, Ok, Err) }
     }
 
-    /// Refuses all later pushes. The items that are queued can still be popped.
-    pub(crate) fn close(&self) {
-        // SAFETY: there are no values. It fails only if the queue is closed already.
-        let _ = unsafe { self.publish(&[], Terms::ANY) };
+    /// Refuses all later pushes, and says whether it was open. Queued items can still be popped.
+    pub(crate) fn close(&self) -> bool {
+        // SAFETY: there are no values, and the caller has no lease.
+        unsafe { self.publish(Caller::Thread, &[], true) }.is_some()
+    }
+
+    /// How many items had been popped at some moment of the call, wrapping.
+    pub(crate) fn popped(&self) -> usize {
+        self.popped_as(Caller::Thread)
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        // SAFETY: the caller has no lease.
+        unsafe { self.pushed(Caller::Thread) }.1 == Link::CLOSED
     }
 }

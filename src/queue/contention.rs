@@ -1,11 +1,12 @@
-//! Standing back from a rival that never lets up.
+//! Backing off from a rival that never lets up.
 //!
 //! Two threads that take turns at one end of a queue move a cache line for every item, and run
 //! several times slower than one of them alone. A pause lets the winner keep the line for a run of
 //! items. But most lost races are chance, and a pause would only make that call late. So the pause
 //! grows only while losses come close together and the rival makes good use of it.
 
-use super::seat::Count;
+use std::num::NonZeroU16;
+
 use crate::sync::spin_loop;
 
 /// The spins at each level. A pause never depends on what another thread does during it.
@@ -17,38 +18,39 @@ const ITEMS_PER_LEVEL: usize = 32;
 /// A pause was wasted if the rival needed more spins than this for each item.
 const SPINS_PER_ITEM: usize = 8;
 
-/// A thread's recent losses in one node. Its clock is the number of items that have passed.
+/// A cursor's recent losses. Its clock is the number of items that have passed, wrapping.
+#[derive(Clone, Copy)]
 pub(super) struct Contention {
-    /// The position at which the level will be back at zero.
-    calm_at: Count,
+    level: u8,
+    /// When the last pause ended. `None` if the rival had left the node by then, so that the clock
+    /// could not be read, and to save space also at time 0.
+    since: Option<NonZeroU16>,
 }
 
 impl Contention {
-    pub(super) const fn none() -> Self {
+    pub(super) const NONE: Self = Self {
+        level: 0,
+        since: None,
+    };
+
+    /// Pauses after a race lost at `lost_at`, and then asks for the time `now`.
+    #[inline]
+    pub(super) fn back_off(self, lost_at: u16, now: impl FnOnce() -> Option<u16>) -> Self {
+        let level = self.level_at(lost_at);
+        (0..PAUSES[level]).for_each(|_| spin_loop());
+        let now = now();
+        let progress = now.map(|now| usize::from(now.wrapping_sub(lost_at)));
+        let paid_off = progress.is_none_or(|items| items * SPINS_PER_ITEM >= PAUSES[level]);
         Self {
-            calm_at: Count::zero(),
+            level: if paid_off { level as u8 + 1 } else { 0 },
+            since: now.and_then(NonZeroU16::new),
         }
     }
 
-    pub(super) fn forget(&self) {
-        self.calm_at.set(0);
-    }
-
-    /// Pauses after a race lost at `lost_at`, and then asks for the `position` that others reached.
-    #[cold]
-    #[inline(never)]
-    pub(super) fn stand_back(&self, lost_at: usize, position: impl FnOnce() -> usize) {
-        let level = self.level_at(lost_at);
-        (0..PAUSES[level]).for_each(|_| spin_loop());
-        let position = position();
-        let paid_off = position.saturating_sub(lost_at) * SPINS_PER_ITEM >= PAUSES[level];
-        let next_level = if paid_off { level + 1 } else { 0 };
-        self.calm_at.set(position + next_level * ITEMS_PER_LEVEL);
-    }
-
-    fn level_at(&self, position: usize) -> usize {
-        let until_calm = self.calm_at.get().saturating_sub(position);
-        until_calm.div_ceil(ITEMS_PER_LEVEL).min(PAUSES.len() - 1)
+    fn level_at(self, time: u16) -> usize {
+        let calm = self.since.map_or(0, |since| time.wrapping_sub(since.get()));
+        let level = usize::from(self.level).saturating_sub(usize::from(calm) / ITEMS_PER_LEVEL);
+        level.min(PAUSES.len() - 1)
     }
 }
 
@@ -57,13 +59,13 @@ mod tests {
     use super::*;
 
     /// The pauses of five losses, `gap` items apart, to a rival that moves `progress` items in each.
-    fn pauses(gap: usize, progress: usize) -> [usize; 5] {
-        let (contention, mut position) = (Contention::none(), 0);
+    fn pauses(gap: u16, progress: u16) -> [usize; 5] {
+        let (mut contention, mut position) = (Contention::NONE, 0);
         std::array::from_fn(|_| {
             let lost_at = position + gap;
             position = lost_at + progress;
             let pause = PAUSES[contention.level_at(lost_at)];
-            contention.stand_back(lost_at, || position);
+            contention = contention.back_off(lost_at, || Some(position));
             pause
         })
     }
@@ -76,6 +78,14 @@ mod tests {
     #[test]
     fn a_rival_that_never_lets_up_gets_the_longest_pause() {
         assert_eq!(pauses(2, 200), [0, 32, 256, 256, 256]);
+    }
+
+    #[test]
+    fn a_rival_that_has_left_the_node_has_used_the_pause() {
+        let twice = Contention::NONE
+            .back_off(5, || None)
+            .back_off(9_000, || None);
+        assert_eq!(PAUSES[twice.level_at(20_000)], 256);
     }
 
     #[test]

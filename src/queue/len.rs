@@ -1,49 +1,54 @@
 //! Counting items. Positions are counts, so no shared counter is needed.
 
+use super::access::Caller;
+use super::cursor::Guard;
 use super::link::Link;
-use super::seat::Sitting;
-use super::seating::End;
 use super::{Queue, distance};
 
 impl<T> Queue<T> {
-    /// The number of items that the queue held at some moment of the call.
-    ///
-    /// ```
-    /// let queue = hazq::Queue::from_iter("abc".chars());
-    /// assert_eq!(queue.len(), 3);
-    /// ```
-    pub fn len(&self) -> usize {
+    pub(super) fn len_as(&self, caller: Caller<'static>) -> usize {
         // If one count is the same before and after the other is read, both held at that moment.
-        let mut popped = self.popped();
-        let mut pushed = self.pushed().0;
+        let mut popped = self.popped_as(caller);
+        // SAFETY: the caller has no lease.
+        let count_pushed = || unsafe { self.pushed(caller) }.0;
+        let mut pushed = count_pushed();
         loop {
-            if std::mem::replace(&mut popped, self.popped()) == popped
-                || std::mem::replace(&mut pushed, self.pushed().0) == pushed
+            if std::mem::replace(&mut popped, self.popped_as(caller)) == popped
+                || std::mem::replace(&mut pushed, count_pushed()) == pushed
             {
                 return distance(popped, pushed);
             }
         }
     }
 
-    pub(crate) fn is_closed(&self) -> bool {
-        self.pushed().1 == Link::CLOSED
+    pub(super) fn is_empty_as(&self, caller: Caller<'static>) -> bool {
+        // SAFETY: the caller has no lease, and the closure does nothing.
+        unsafe { self.at_front(caller, |_, _, _| Some(())) }.is_err()
+    }
+
+    /// How many items had been popped at some moment of the call, wrapping.
+    pub(super) fn popped_as(&self, caller: Caller<'static>) -> usize {
+        // SAFETY: the caller has no lease, and the closure only reads the node.
+        let counted = unsafe {
+            self.at_front(caller, |_, node, first| {
+                Some(node.base().wrapping_add(first.items_before()))
+            })
+        };
+        counted.unwrap_or_else(|(_, popped)| popped)
     }
 
     /// How many items had been pushed at some moment of the call, wrapping, and the link after them.
-    fn pushed(&self) -> (usize, Link) {
-        let find_end = |mut sitting: Sitting<'_, T>| {
-            let next_link = &sitting.seat.run.next_link;
-            while let Some(node) = self.tail_node(&mut sitting) {
-                let (index, link) = node.end(next_link.get());
-                next_link.set(index);
-                if link != Link::SEALED || !self.pass_sealed(node) {
-                    return (node.base().wrapping_add(index), link);
-                }
-                self.sit_at_tail(&mut sitting);
-            }
-            (0, Link::EMPTY)
+    ///
+    /// # Safety
+    /// If the caller has a lease, that is of this queue's back end and is not in use.
+    pub(super) unsafe fn pushed(&self, caller: Caller<'_>) -> (usize, Link) {
+        let count = |mut guard: Guard<'_, T>| {
+            let link = self.find_end(&mut guard);
+            let pushed = (guard.node())
+                .map(|(cursor, node)| node.base().wrapping_add(cursor.next_link as usize));
+            (pushed.unwrap_or(0), link)
         };
-        // SAFETY: `find_end` only follows nodes.
-        unsafe { self.seating.sit(End::Tail, find_end) }
+        // SAFETY: the caller's promise, and `count` only follows nodes.
+        unsafe { self.ends.back.with_cursor(caller, true, count) }.expect("it may allocate")
     }
 }

@@ -1,8 +1,8 @@
-//! The two words that order a node's items: links, and the cursor that consumers move along them.
+//! The two words that order a node's items: links, and the position that consumers move along them.
 
 use std::ops::Range;
 
-/// One entry of a node's order. It is written once, by the CAS that publishes it.
+/// One entry of a node's order. It is written once, by the operation that publishes it.
 ///
 /// | cells | first | meaning |
 /// |---|---|---|
@@ -32,30 +32,43 @@ impl Link {
         high(self.0)
     }
 
+    /// The cell, if this link publishes just one.
+    #[inline]
+    pub(super) fn only_cell(self) -> Option<usize> {
+        let cell = self.0.wrapping_sub(pack(1, 0));
+        (high(cell) == 0).then_some(cell as usize)
+    }
+
     #[inline]
     pub(super) fn cells(self) -> Range<usize> {
         low(self.0)..low(self.0) + self.count()
     }
 }
 
-/// The first item of a node that no consumer has claimed: a link, and an offset into its cells.
+/// An item's place in a node: a link, and an offset into that link's cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Cursor(pub(super) u32);
+pub(super) struct Position(pub(super) u32);
 
-impl Cursor {
+impl Position {
     #[inline]
     pub(super) fn link_index(self) -> usize {
         low(self.0)
     }
 
-    /// How many of the node's items lie before the cursor.
+    /// How many of the node's items lie before this one.
     #[inline]
-    pub(super) fn position(self) -> usize {
+    pub(super) fn items_before(self) -> usize {
         low(self.0) + high(self.0)
     }
 
-    /// Steps over up to `most` items of `link`, which is the one that the cursor is at. Returns
-    /// their cells and the cursor after them.
+    /// The position after this one, given that its link has only one cell.
+    #[inline]
+    pub(super) fn next_link(self) -> Self {
+        Self(self.0 + 1)
+    }
+
+    /// Steps over up to `most` items of `link`, which is the one at this position. Returns their
+    /// cells and the position after them.
     #[inline]
     pub(super) fn advance(self, link: Link, most: usize) -> (Range<usize>, Self) {
         let cells = link.cells();
@@ -72,7 +85,7 @@ impl Cursor {
 #[inline]
 fn pack(high: usize, low: usize) -> u32 {
     debug_assert!(high.max(low) <= usize::from(u16::MAX));
-    (high << 16 | low) as u32
+    ((high << 16) + low) as u32
 }
 
 #[inline]

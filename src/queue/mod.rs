@@ -1,45 +1,69 @@
 //! A Michael-Scott queue in which each node holds many items.
 //!
 //! The list is the classic one: a head, a tail that may lag, nodes appended by CAS, and every thread
-//! helps to move the tail. Inside a node the same idea repeats: prepare in private, then publish
-//! with one CAS. A half-finished push is invisible, so nobody ever waits for one.
+//! helps to move the tail. Inside a node the same idea repeats. A producer writes its value to a
+//! *cell* that it has reserved, and then publishes the cell in the node's first empty *link*. A push
+//! that is half done has no place in the order yet, so nobody ever waits for one.
+//!
+//! # Invariants
+//!
+//! 1. A link is written once in each use of its node, and links are filled in order. The queue's
+//!    items are those that the filled links name, from the head node's `taken` on.
+//! 2. A node gets a successor only after a `SEALED` link, and the successor's first link is filled
+//!    before it is appended.
+//! 3. The tail is the last node or the one before it, and never a node that the head has left.
+//! 4. A call reaches a node only through a *cursor*, whose hazard is on that node. A node is reused
+//!    or freed only after the head has left it, and a later scan has found no hazard on it.
+//! 5. A cursor has one user at a time, who runs no user code and does not call the allocator while
+//!    using it. So the allocator, an iterator or a destructor may itself use the queue.
+//!
+//! # Linearization points
+//!
+//! | operation | takes effect at |
+//! |---|---|
+//! | push, close | the write that fills a link, or the CAS that appends a node |
+//! | pop | the write that moves `taken` past the item |
+//! | pop that finds nothing | the load that finds the link at `taken` empty, or a sealed node without a successor |
+//! | `len` | the count of one end, made between two equal counts of the other |
+//!
+//! All are `SeqCst`, except that the only handle of an owned end writes with a release store.
+//!
+//! # Files
 //!
 //! | file | job |
 //! |---|---|
-//! | `api`, `traits` | the entry points |
-//! | `node`, `link` | the memory of a node, and who may touch what |
-//! | `seat`, `local`, `seating` | the node and the hazard that a thread keeps between calls |
-//! | `push`, `pop`, `batch`, `len` | the operations |
-//! | `run`, `tail` | a producer's reserved cells, and its way to the last node |
-//! | `contention` | when to pause after a lost race |
-//! | `pool`, `surplus`, `sizing` | reusing, freeing and sizing nodes |
+//! | `api`, `traits`, `split` | the entry points: `Queue`, `Producer` and `Consumer` |
+//! | `push`, `pop`, `batch`, `len`, `tail` | the operations, each written once over a cursor |
+//! | `cursor`, `contention` | a place at one end of the list, and when to pause after a lost race |
+//! | `access/` | the three ways to come by a cursor, and the scan of their hazards |
+//! | `node/`, `link` | the memory of a node, and who may touch what |
+//! | `pool`, `retired`, `sizing` | reusing, freeing and sizing nodes |
 
+mod access;
 mod api;
 mod batch;
 mod contention;
+mod cursor;
 mod len;
 mod link;
-mod local;
 mod node;
 mod pool;
 mod pop;
 mod push;
-mod run;
-mod seat;
-mod seating;
+mod retired;
 mod sizing;
-mod surplus;
+mod split;
 mod tail;
 mod traits;
 
 use std::marker::PhantomData;
 
-pub use self::local::prepare_thread;
+use self::access::Ends;
+pub use self::access::prepare_thread;
 use self::node::Header;
 use self::pool::Pool;
 pub(crate) use self::pop::Vacant;
-pub(crate) use self::push::Refused;
-use self::seating::Seating;
+pub use self::split::{Consumer, Producer};
 pub use self::traits::IntoIter;
 use crate::hazard::AtomicTagged;
 use crate::sync::AtomicPtr;
@@ -49,11 +73,12 @@ use crate::sync::AtomicPtr;
 /// - **Linearizable.** Each push and pop takes effect at one moment of its call, and
 ///   [`pop`](Self::pop) returns `None` only if the queue was empty at such a moment.
 /// - **Lock-free.** A thread that is stopped anywhere in an operation holds up no other thread.
-///   The queue makes no system call and never yields. It calls the allocator when it grows or
-///   shrinks, which [`with_capacity`](Self::with_capacity) rules out.
+///   The queue never yields. It calls the allocator when it grows or shrinks, which
+///   [`with_capacity`](Self::with_capacity) rules out, and otherwise makes no system call.
 /// - **No surprises.** Items are stored inline, and the queue runs no destructor but theirs.
 ///
-/// It has all of the interface of crossbeam's `SegQueue`. It must not be used from a signal handler.
+/// It has all of the interface of crossbeam's `SegQueue`. Where an end has one owner,
+/// [`split`](Self::split) is faster still. It must not be used from a signal handler.
 ///
 /// ```
 /// use hazq::Queue;
@@ -79,14 +104,11 @@ use crate::sync::AtomicPtr;
 /// let queue = hazq::Queue::<std::rc::Rc<u8>>::new();
 /// std::thread::scope(|scope| drop(scope.spawn(|| queue.len())));
 /// ```
-// What every operation reads comes first, on one cache line.
-#[repr(C)]
 pub struct Queue<T> {
+    ends: Ends,
     /// The oldest node. The tag is the number of items that came before it, so no two are equal.
     head: AtomicTagged<Header>,
-    /// The newest node, or the one before it. Never a retired one.
     tail: AtomicPtr<Header>,
-    seating: Seating<T>,
     pool: Pool<T>,
     items: PhantomData<T>,
 }
@@ -95,3 +117,8 @@ pub struct Queue<T> {
 fn distance(from: usize, to: usize) -> usize {
     (to.wrapping_sub(from) as isize).max(0) as usize
 }
+
+// Mounted here, so that the models can choose each thread's way in.
+#[cfg(all(test, loom))]
+#[path = "../../tests/loom/queue/mod.rs"]
+mod models;

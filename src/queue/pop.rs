@@ -1,15 +1,16 @@
-//! The consumer's side: read the link at the cursor, then claim its items with one CAS.
+//! The consumer's side: read the link at `taken`, then claim its items in one step.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::slice;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use super::Queue;
-use super::link::{Cursor, Link};
-use super::node::{Blank, Header, Node};
-use super::seat::{Seat, Sitting};
-use super::seating::End;
+use super::access::Caller;
+use super::cursor::{Cursor, Guard};
+use super::link::{Link, Position};
+use super::node::{Header, Node, OwnedNode};
 use crate::hazard::Tagged;
 
 /// Why a pop found nothing.
@@ -20,96 +21,151 @@ pub(crate) enum Vacant {
     Closed,
 }
 
-/// What a consumer finds at the head.
+/// What the fast path makes of a cursor's node.
+enum Claim<'a, T> {
+    /// The item in this cell is now the caller's.
+    Won(Node<'a, T>, usize),
+    Empty,
+    /// A rival was first, or the answer is not in this node.
+    Undecided,
+}
+
+/// What the slow path finds at the head.
 enum Front<R> {
     Items(R),
     Vacant {
         why: Vacant,
         popped: usize,
     },
-    /// The consumer unlinked this drained node. It is retired with no node held, since that may free.
+    /// The call unlinked this drained node. It is retired with no cursor in use, since that may free.
     Unlinked(NonNull<Header>),
 }
 
 impl<T> Queue<T> {
-    /// Pops one item. With `ALONE`, no other thread has the queue.
+    /// Pops one item.
+    ///
+    /// # Safety
+    /// If the caller has a lease, that is of this queue's front end and is not in use.
     #[inline(always)]
-    pub(super) fn take_one<const ALONE: bool, R>(
+    pub(super) unsafe fn pop_one<R>(
         &self,
+        caller: Caller<'_>,
         found: impl FnOnce(T) -> R,
         vacant: impl FnOnce(Vacant) -> R,
     ) -> R {
-        // SAFETY: the node is not used once the item has been read.
-        if let Some((seat, node)) = unsafe { self.seating.seated(End::Head) } {
-            let cursor = node.taken();
-            node.expect_item(cursor.link_index());
-            let link = node.link(cursor.link_index());
-            if link.count() > 0 {
-                let (cells, after) = cursor.advance(link, 1);
-                if node.claim::<ALONE>(cursor, after) {
-                    // SAFETY: the claim made the cell this thread's.
-                    return found(unsafe { node.take(cells.start) });
-                }
-                stand_back(seat, node, cursor);
-            } else if link == Link::EMPTY {
-                return vacant(Vacant::Empty);
-            }
-        }
         let mut value = MaybeUninit::uninit();
-        match self.take(slice::from_mut(&mut value)) {
-            // SAFETY: an item was moved there.
-            Ok(_) => found(unsafe { value.assume_init_read() }),
-            Err(why) => vacant(why),
+        // SAFETY: the caller's promise, and the cursor is the caller's alone. A claim makes the cell
+        // this thread's, and the other paths move an item to `value` before they report one.
+        unsafe {
+            let moved = match self.ends.front.own_cursor::<T>(caller) {
+                Some(own) => match own.with_mut(|own| claim_one(&mut *own, caller.is_sole(), true))
+                {
+                    Claim::Won(node, cell) => return found(node.take(cell)),
+                    Claim::Empty => return vacant(Vacant::Empty),
+                    Claim::Undecided => self.take_one(caller, &mut value),
+                },
+                None => self.pop_shared::<true>(caller.may_earn(), &mut value),
+            };
+            match moved {
+                Ok(()) => found(value.assume_init_read()),
+                Err(why) => vacant(why),
+            }
         }
     }
 
-    /// Moves one or more items to the start of `out`, with one CAS, and says how many.
+    /// An occasional pop: the fast path on the `FIRST` shared cursor, then on any, and then the
+    /// slow path.
     #[inline(never)]
-    pub(super) fn take(&self, out: &mut [MaybeUninit<T>]) -> Result<usize, Vacant> {
-        let claim = |seat: &Seat, node: Node<'_, T>, from: Cursor| {
+    fn pop_shared<const FIRST: bool>(
+        &self,
+        may_earn: bool,
+        out: &mut MaybeUninit<T>,
+    ) -> Result<(), Vacant> {
+        let front = &self.ends.front;
+        // SAFETY: the step holds the cursor, and touches only that and its node. A claim makes the
+        // cell this thread's, and an occasional caller has no lease.
+        unsafe {
+            let step = |cursor: &mut Cursor| match claim_one(cursor, false, !FIRST) {
+                Claim::Won(node, cell) => {
+                    node.read(cell, slice::from_mut(out));
+                    Some(Ok(()))
+                }
+                Claim::Empty => Some(Err(Vacant::Empty)),
+                Claim::Undecided => None,
+            };
+            match front.with_shared_cursor::<FIRST, T, _>(may_earn, true, step) {
+                Some(decided) => decided,
+                None if FIRST => self.pop_shared::<false>(may_earn, out),
+                None => self.take_one(Caller::occasional(may_earn), out),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`pop_one`](Self::pop_one).
+    #[cold]
+    #[inline(never)]
+    unsafe fn take_one(&self, caller: Caller<'_>, out: &mut MaybeUninit<T>) -> Result<(), Vacant> {
+        // SAFETY: the caller's promise.
+        unsafe { self.take(caller, slice::from_mut(out)) }.map(drop)
+    }
+
+    /// Moves one or more items to the start of `out`, with one claim, and says how many.
+    ///
+    /// # Safety
+    /// As for [`pop_one`](Self::pop_one).
+    #[inline(never)]
+    pub(super) unsafe fn take(
+        &self,
+        caller: Caller<'_>,
+        out: &mut [MaybeUninit<T>],
+    ) -> Result<usize, Vacant> {
+        let claim = |cursor: &mut Cursor, node: Node<'_, T>, from: Position| {
             let to = walk(node, from, out.len(), |_| ());
-            if !node.claim::<false>(from, to) {
-                stand_back(seat, node, from);
+            // SAFETY: `from` was `taken`, and `to` lies past filled links only.
+            if !unsafe { node.claim(from, to, caller.is_sole()) } {
+                back_off(cursor, node, from);
                 return None;
             }
             let mut moved = 0;
-            walk(node, from, to.position() - from.position(), |cells| {
-                let start = moved;
-                moved += cells.len();
-                // SAFETY: links never change, so these are the cells that the claim covered.
-                unsafe { node.read(cells, &mut out[start..]) };
-            });
+            walk(
+                node,
+                from,
+                to.items_before() - from.items_before(),
+                |cells| {
+                    let places = &mut out[moved..moved + cells.len()];
+                    moved += cells.len();
+                    // SAFETY: links never change, so these are the cells that the claim covered.
+                    unsafe { node.read(cells.start, places) };
+                },
+            );
+            cursor.uses = cursor.uses.saturating_add(moved as u16 - 1);
             Some(moved)
         };
-        self.at_front(claim).map_err(|(why, _)| why)
+        // SAFETY: the caller's promise, and `claim` touches only the cursor and the node.
+        unsafe { self.at_front(caller, claim) }.map_err(|(why, _)| why)
     }
 
-    /// Whether the queue was empty at some moment of the call. Cheaper than `len() == 0`.
-    pub fn is_empty(&self) -> bool {
-        self.at_front(|_, _, _| Some(())).is_err()
-    }
-
-    /// How many items had been popped at some moment of the call, wrapping.
-    pub(crate) fn popped(&self) -> usize {
-        self.at_front(|_, node, cursor| Some(node.base().wrapping_add(cursor.position())))
-            .unwrap_or_else(|(_, popped)| popped)
-    }
-
-    /// Calls `visit` with the cursor at the first item, until it returns something. If there is no
-    /// item, says why, and how many have been popped.
+    /// Calls `visit` with the position of the first item, until it returns something. If there is
+    /// no item, says why, and how many have been popped.
+    ///
+    /// # Safety
+    /// As for [`pop_one`](Self::pop_one). `visit` does not allocate, and runs no user code.
     #[inline]
-    fn at_front<R>(
+    pub(super) unsafe fn at_front<R>(
         &self,
-        mut visit: impl FnMut(&Seat, Node<'_, T>, Cursor) -> Option<R>,
+        caller: Caller<'_>,
+        mut visit: impl FnMut(&mut Cursor, Node<'_, T>, Position) -> Option<R>,
     ) -> Result<R, (Vacant, usize)> {
         loop {
-            let find = |sitting: Sitting<'_, T>| self.find_front(sitting, &mut visit);
-            // SAFETY: `find_front` leaves freeing to this loop, and `visit` uses only seat and node.
-            match unsafe { self.seating.sit(End::Head, find) } {
+            let step = |guard: Guard<'_, T>| self.find_front(guard, &mut visit);
+            // SAFETY: the caller's promises, and `find_front` leaves freeing to this loop.
+            let front = unsafe { self.ends.front.with_cursor(caller, true, step) };
+            match front.expect("it may allocate") {
                 Front::Items(result) => return Ok(result),
                 Front::Vacant { why, popped } => return Err((why, popped)),
-                // SAFETY: the cursor had reached the node's end, and this thread moved the head.
-                Front::Unlinked(node) => unsafe { self.pool.retire(&self.seating, node) },
+                // SAFETY: `taken` had reached the node's end, and this thread moved the head.
+                Front::Unlinked(node) => unsafe { self.pool.retire(&self.ends, node) },
             }
         }
     }
@@ -117,47 +173,39 @@ impl<T> Queue<T> {
     #[inline]
     fn find_front<R>(
         &self,
-        mut sitting: Sitting<'_, T>,
-        visit: &mut impl FnMut(&Seat, Node<'_, T>, Cursor) -> Option<R>,
+        mut guard: Guard<'_, T>,
+        visit: &mut impl FnMut(&mut Cursor, Node<'_, T>, Position) -> Option<R>,
     ) -> Front<R> {
-        if sitting.node().is_none() {
-            self.sit_at_head(&mut sitting);
-        }
-        while let Some(node) = sitting.node() {
-            let cursor = node.taken();
-            let link = node.link(cursor.link_index());
-            if link.count() > 0 {
-                match visit(sitting.seat, node, cursor) {
-                    Some(result) => return Front::Items(result),
-                    None => continue,
+        loop {
+            if let Some((cursor, node)) = guard.node() {
+                let (first, link) = node.front();
+                if link.count() > 0 {
+                    match visit(cursor, node, first) {
+                        Some(result) => return Front::Items(result),
+                        None => continue,
+                    }
+                }
+                let popped = node.base().wrapping_add(first.items_before());
+                let Some(next) = (link == Link::SEALED).then(|| node.next()).flatten() else {
+                    let why = match link {
+                        Link::CLOSED => Vacant::Closed,
+                        _ => Vacant::Empty,
+                    };
+                    return Front::Vacant { why, popped };
+                };
+                if self.move_head(node, next, popped) {
+                    let unlinked = node.as_ptr();
+                    guard.detach();
+                    return Front::Unlinked(unlinked);
                 }
             }
-            let popped = node.base().wrapping_add(cursor.position());
-            let Some(next) = (link == Link::SEALED).then(|| node.next()).flatten() else {
-                let why = if link == Link::CLOSED {
-                    Vacant::Closed
-                } else {
-                    Vacant::Empty
-                };
-                return Front::Vacant { why, popped };
-            };
-            let unlinked = self.move_head(node, next, popped).then_some(node.as_ptr());
-            self.sit_at_head(&mut sitting);
-            if let Some(node) = unlinked {
-                return Front::Unlinked(node);
+            // SAFETY: this acquires the head. Partners: `move_head`, and the first `append`.
+            unsafe { guard.move_to(|| self.head.load(SeqCst).ptr) };
+            if guard.node().is_none() {
+                let why = Vacant::Empty;
+                return Front::Vacant { why, popped: 0 };
             }
         }
-        Front::Vacant {
-            why: Vacant::Empty,
-            popped: 0,
-        }
-    }
-
-    #[inline]
-    fn sit_at_head(&self, sitting: &mut Sitting<'_, T>) {
-        // SAFETY: this acquires the head (partners: `move_head`, and the first `append`), which
-        // never returns to null.
-        unsafe { sitting.move_to(|| self.head.load(SeqCst).ptr) };
     }
 
     /// Unlinks a drained node, unless somebody has. The tag counts the items before the head.
@@ -167,65 +215,100 @@ impl<T> Queue<T> {
         self.move_tail(Some(from.as_ptr()), to);
         let from = Tagged::new(from.as_ptr().as_ptr(), from.base() as u64);
         let to = Tagged::new(to.as_ptr(), popped as u64);
-        // Partner: the load in `sit_at_head`. Not SeqCst: a thread that still finds the old head
+        // Partner: the load in `find_front`. Not SeqCst: a thread that still finds the old head
         // goes on through `next`, and the fences of hazard and scan keep that node alive.
-        self.head
-            .compare_exchange(from, to, Release, Relaxed)
-            .is_ok()
+        (self.head.compare_exchange(from, to, Release, Relaxed)).is_ok()
     }
 
     /// Drops every item and gives up every node. After an item's destructor has panicked, calling
-    /// this again finishes the job. It takes no hazard, so it never allocates.
+    /// this again finishes the job. It needs no cursor.
     pub(super) fn dismantle(&mut self) {
         while let Some(header) = NonNull::new(self.head.load(Relaxed).ptr) {
             // SAFETY: a linked node is retired only by another call on the queue, and `&mut self`
             // rules those out.
             let node = unsafe { Node::<T>::at(header) };
-            while std::mem::needs_drop::<T>() {
-                let cursor = node.taken();
-                let link = node.link(cursor.link_index());
-                if link.count() == 0 {
-                    break;
+            while std::mem::needs_drop::<T>()
+                && let (first, link) = node.front()
+                && link.count() > 0
+            {
+                let (cells, after) = first.advance(link, 1);
+                // SAFETY: there is no other consumer, so the claim makes the cell this thread's.
+                unsafe {
+                    node.claim(first, after, true);
+                    drop(node.take(cells.start));
                 }
-                let (cells, after) = cursor.advance(link, 1);
-                node.claim::<true>(cursor, after);
-                // SAFETY: the claim made the cell this thread's.
-                drop(unsafe { node.take(cells.start) });
             }
             let next = node.next().map_or(std::ptr::null_mut(), NonNull::as_ptr);
             self.head.store(Tagged::new(next, 0), Relaxed);
             // SAFETY: the node is drained and unlinked, and no other thread is in the queue.
-            self.pool.give_back(unsafe { Blank::adopt(header) });
+            self.pool.give_back(unsafe { OwnedNode::adopt(header) });
         }
     }
 }
 
-/// What a consumer does after another has claimed the item at `lost`.
-#[inline]
-fn stand_back<T>(seat: &Seat, node: Node<'_, T>, lost: Cursor) {
-    let position = move || node.taken().position();
-    seat.contention.stand_back(lost.position(), position);
+/// The fast path: one attempt to claim the first item of the cursor's node. With `pause`, a lost
+/// race counts towards backing off.
+///
+/// # Safety
+/// The caller holds the cursor, which is at the front of a queue of `T`s, and leaves it there
+/// during `'a`.
+#[inline(always)]
+unsafe fn claim_one<'a, T>(cursor: &mut Cursor, sole: bool, pause: bool) -> Claim<'a, T> {
+    // SAFETY: the caller's promise.
+    let Some(node) = (unsafe { cursor.node() }) else {
+        return Claim::Undecided;
+    };
+    let (first, link) = node.front();
+    // With one cell, the new position does not depend on the link, so the claim need not wait for it.
+    let (cell, after) = match link.only_cell() {
+        Some(cell) => (cell, first.next_link()),
+        None if link == Link::EMPTY => return Claim::Empty,
+        None if link.count() == 0 => return Claim::Undecided,
+        None => {
+            let (cells, after) = first.advance(link, 1);
+            (cells.start, after)
+        }
+    };
+    // SAFETY: `first` was `taken`, and `after` lies one item further.
+    if unsafe { node.claim(first, after, sole) } {
+        return Claim::Won(node, cell);
+    }
+    if pause {
+        back_off(cursor, node, first);
+    }
+    Claim::Undecided
 }
 
-/// Visits the cells of up to `most` items from `cursor` on, and returns the cursor after them.
+/// What a consumer does after another has claimed the item at `lost`.
+#[cold]
+#[inline(never)]
+fn back_off<T>(cursor: &mut Cursor, node: Node<'_, T>, lost: Position) {
+    let position = move || {
+        let (first, link) = node.front();
+        (link != Link::SEALED).then_some(first.items_before())
+    };
+    cursor.back_off(lost.items_before(), position);
+}
+
+/// Visits the cells of up to `most` items from `position` on, and returns the position after them.
 #[inline]
 fn walk<T>(
     node: Node<'_, T>,
-    mut cursor: Cursor,
+    mut position: Position,
     mut most: usize,
-    mut visit: impl FnMut(std::ops::Range<usize>),
-) -> Cursor {
+    mut visit: impl FnMut(Range<usize>),
+) -> Position {
     while most > 0 {
-        let link = node.link(cursor.link_index());
+        let link = node.link(position.link_index());
         if link.count() == 0 {
             break;
         }
         let cells;
-        (cells, cursor) = cursor.advance(link, most);
+        (cells, position) = position.advance(link, most);
         most -= cells.len();
         visit(cells);
     }
-    cursor
+    position
 }
 
 #[cfg(all(test, not(loom)))]

@@ -1,349 +1,369 @@
-//! The producer's side: write to cells that only this thread owns, then publish them with one CAS.
+//! The producer's side: write to cells that only this cursor owns, then publish them in one step.
 //!
-//! Until that CAS the values are still the caller's, and no other thread knows of them. So a push
+//! Until that step the values are still the caller's, and no other thread knows of them. So a push
 //! that is refused, or that has to start again in another node, has nothing to undo.
 
+use std::borrow::Borrow;
 use std::mem::MaybeUninit;
-use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::{ptr, slice};
 
+use super::access::Caller;
+use super::cursor::{Cursor, Guard};
 use super::link::Link;
-use super::node::{Blank, Node};
+use super::node::{Node, OwnedNode};
 use super::pool::{Pool, Search};
-use super::run::link_cells;
-use super::seat::{Seat, Sitting};
-use super::seating::End;
-use super::{Queue, distance, sizing};
+use super::sizing::Demand;
+use super::{Queue, distance};
 use crate::hazard::Tagged;
-
-/// Why a bounded push handed its value back.
-#[derive(Debug)]
-pub(crate) enum Refused<T> {
-    Full(T),
-    Closed(T),
-}
-
-impl<T> Refused<T> {
-    pub(crate) fn into_inner(self) -> T {
-        let (Self::Full(value) | Self::Closed(value)) = self;
-        value
-    }
-}
-
-impl Refused<()> {
-    /// # Safety
-    /// The value is initialised, and the caller gives it up.
-    #[inline]
-    unsafe fn hand_back<T>(self, value: &MaybeUninit<T>) -> Refused<T> {
-        // SAFETY: the caller's promise.
-        let value = unsafe { value.assume_init_read() };
-        match self {
-            Self::Full(()) => Refused::Full(value),
-            Self::Closed(()) => Refused::Closed(value),
-        }
-    }
-}
-
-/// What a push may do. Small enough to be passed in registers.
-#[derive(Clone, Copy)]
-pub(super) struct Terms {
-    pub(super) capacity: Option<NonZeroUsize>,
-    pub(super) may_allocate: bool,
-}
-
-impl Terms {
-    pub(super) const ANY: Self = Self {
-        capacity: None,
-        may_allocate: true,
-    };
-}
 
 /// A push in progress, on the slow path.
 struct Attempt<'a, T> {
     /// None at all closes the queue.
     values: &'a [MaybeUninit<T>],
-    terms: Terms,
-    /// At least this many items have been popped.
-    popped: Option<usize>,
-    blank: Option<Blank<T>>,
-    /// Where the queue ended when the shelf was last searched in vain, and the nodes pinned then.
+    caller: Caller<'a>,
+    may_allocate: bool,
+    next_node: Option<OwnedNode<T>>,
+    /// Where the queue ended when the pool was last searched in vain, and the nodes pinned then.
     failed_search: Option<(usize, usize)>,
 }
 
-/// How far an attempt got. What it lacks is fetched with no node held, since that may allocate.
+/// How far an attempt got.
 enum Progress {
     Published(usize),
     Closed,
-    NeedsRoom {
-        pushed: usize,
-    },
-    NeedsNode {
-        pushed: usize,
-        last_capacity: usize,
-        streak: usize,
-    },
+    /// The node is fetched with no cursor in use, since that may allocate.
+    NeedsNode(Demand),
 }
 
 impl<T> Queue<T> {
-    /// Pushes one value, or hands it back.
+    /// Pushes one value, or hands it back if the queue is closed or may not allocate.
+    ///
+    /// # Safety
+    /// As for [`publish`](Self::publish).
     #[inline(always)]
-    pub(super) fn push_on(&self, value: T, terms: Terms) -> Result<(), Refused<T>> {
+    pub(super) unsafe fn push_or_return(
+        &self,
+        caller: Caller<'_>,
+        value: T,
+        may_allocate: bool,
+    ) -> Result<(), T> {
         let value = &MaybeUninit::new(value);
         // SAFETY: the value is initialised, and is used again only if it was refused.
-        unsafe { (self.offer::<false>(value, terms)).map_err(|why| why.hand_back(value)) }
+        unsafe {
+            match self.push_one(caller, value, may_allocate) {
+                true => Ok(()),
+                false => Err(value.assume_init_read()),
+            }
+        }
     }
 
-    /// Pushes one value. With `ALONE`, no other thread has the queue.
+    /// Pushes one value, unless the queue is closed or may not allocate.
     ///
     /// The value is lent because, unoptimised, each move takes its size in stack.
     ///
     /// # Safety
-    /// The value is initialised, and the caller gives it up if this succeeds.
+    /// As for [`publish`](Self::publish).
     #[inline(always)]
-    pub(super) unsafe fn offer<const ALONE: bool>(
+    pub(super) unsafe fn push_one(
         &self,
+        caller: Caller<'_>,
         value: &MaybeUninit<T>,
-        terms: Terms,
-    ) -> Result<(), Refused<()>> {
-        let bounded = terms.capacity.is_some();
-        // SAFETY: the node is not used after this block.
-        if let Some((seat, node)) = unsafe { self.seating.seated(End::Tail) }
-            && seat.run.has_cell()
-            && seat.run.has_room(bounded)
-        {
-            // SAFETY: the run's cells are reserved, and the caller gives the value up on success.
-            unsafe {
-                node.put(seat.run.next_cell.get(), value);
-                if link_cells::<T, ALONE>(seat, node, 1, bounded) {
-                    return Ok(());
-                }
+        may_allocate: bool,
+    ) -> bool {
+        let own = self.ends.back.own_cursor::<T>(caller);
+        // SAFETY: the caller's promises, and the cursor is the caller's alone.
+        unsafe {
+            if let Some(cursor) = own
+                && cursor.with_mut(|cursor| push_in_run(&mut *cursor, value, caller, true))
+            {
+                return true;
+            }
+            // A small value goes as a copy, so that it can stay in registers on the path above.
+            let may_earn = caller.may_earn();
+            match (const { size_of::<T>() <= 4 * size_of::<usize>() }, own) {
+                (true, None) => self.push_shared::<true>(may_earn, ptr::read(value), may_allocate),
+                (false, None) => self.push_shared::<true>(may_earn, value, may_allocate),
+                (true, Some(_)) => self.publish_one(caller, ptr::read(value), may_allocate),
+                (false, Some(_)) => self.publish_one(caller, value, may_allocate),
             }
         }
-        // SAFETY: the caller's promise.
-        unsafe { self.offer_slowly(ptr::read(value), terms) }
     }
 
-    /// Takes a copy, so that a small value can stay in registers until here.
+    /// An occasional push: the fast path on the `FIRST` shared cursor, then on any, and then the
+    /// slow path.
     ///
     /// # Safety
-    /// As for [`offer`](Self::offer).
+    /// As for [`publish`](Self::publish).
+    #[inline(never)]
+    unsafe fn push_shared<const FIRST: bool>(
+        &self,
+        may_earn: bool,
+        value: impl Borrow<MaybeUninit<T>>,
+        may_allocate: bool,
+    ) -> bool {
+        let back = &self.ends.back;
+        // SAFETY: the caller's promises, and the fast path touches only the cursor and its node.
+        unsafe {
+            let step = |cursor: &mut Cursor| {
+                push_in_run(cursor, value.borrow(), Caller::Anonymous, !FIRST).then_some(true)
+            };
+            match back.with_shared_cursor::<FIRST, T, _>(may_earn, may_allocate, step) {
+                Some(pushed) => pushed,
+                None if FIRST => self.push_shared::<false>(may_earn, value, may_allocate),
+                None => self.publish_one(Caller::occasional(may_earn), value, may_allocate),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`publish`](Self::publish).
     #[cold]
     #[inline(never)]
-    unsafe fn offer_slowly(&self, copy: MaybeUninit<T>, terms: Terms) -> Result<(), Refused<()>> {
-        // SAFETY: the caller's promise.
-        unsafe { self.publish(slice::from_ref(&copy), terms) }.map(drop)
+    unsafe fn publish_one(
+        &self,
+        caller: Caller<'_>,
+        value: impl Borrow<MaybeUninit<T>>,
+        may_allocate: bool,
+    ) -> bool {
+        // SAFETY: the caller's promises.
+        unsafe { self.publish(caller, slice::from_ref(value.borrow()), may_allocate) }.is_some()
     }
 
     /// Publishes one or more of the first `values`, and says how many. With none, closes the queue.
+    /// Fails if the queue is closed, or needs the allocator and may not call it.
     ///
     /// # Safety
-    /// The values are initialised, and the caller gives up those that are published.
+    /// The values are initialised, and the caller gives up those that are published. If it has a
+    /// lease, that is of this queue's back end and is not in use.
     #[inline(never)]
     pub(super) unsafe fn publish(
         &self,
+        caller: Caller<'_>,
         values: &[MaybeUninit<T>],
-        terms: Terms,
-    ) -> Result<usize, Refused<()>> {
+        may_allocate: bool,
+    ) -> Option<usize> {
         let mut attempt = Attempt {
             values,
-            terms,
-            popped: None,
-            blank: None,
+            caller,
+            may_allocate,
+            next_node: None,
             failed_search: None,
         };
-        let outcome = loop {
-            let advance = |sitting: Sitting<'_, T>| self.advance(sitting, &mut attempt);
+        let published = loop {
+            let step = |guard: Guard<'_, T>| self.advance(guard, &mut attempt);
             // SAFETY: `advance` leaves allocating to this loop, and calls nothing but the node.
-            let progress = unsafe { self.seating.try_sit(End::Tail, terms.may_allocate, advance) };
-            let can_go_on = match progress {
-                None => false,
-                Some(Progress::Published(count)) => break Ok(count),
-                Some(Progress::Closed) => break Err(Refused::Closed(())),
-                Some(Progress::NeedsRoom { pushed }) => {
-                    // Counting may retire a node, and the pool allows a thread one in hand.
-                    self.return_blank(&mut attempt);
-                    attempt.popped = Some(self.popped());
-                    attempt.room_at(pushed) > 0
-                }
-                Some(Progress::NeedsNode {
-                    pushed,
-                    last_capacity,
-                    streak,
-                }) => self.fetch_node(&mut attempt, pushed, last_capacity, streak),
-            };
-            if !can_go_on {
-                break Err(Refused::Full(()));
+            match unsafe { self.ends.back.with_cursor(caller, may_allocate, step) } {
+                Some(Progress::Published(count)) => break Some(count),
+                Some(Progress::NeedsNode(demand)) if self.fetch_node(&mut attempt, demand) => {}
+                _ => break None,
             }
         };
-        self.return_blank(&mut attempt);
-        outcome
-    }
-
-    #[inline]
-    fn return_blank(&self, attempt: &mut Attempt<'_, T>) {
-        if let Some(unused) = attempt.blank.take() {
+        if let Some(unused) = attempt.next_node {
             self.pool.give_back(unused);
         }
+        published
     }
 
     #[inline]
-    fn advance(&self, mut sitting: Sitting<'_, T>, attempt: &mut Attempt<'_, T>) -> Progress {
-        let seat = sitting.seat;
-        let bounded = attempt.terms.capacity.is_some();
+    fn advance(&self, mut guard: Guard<'_, T>, attempt: &mut Attempt<'_, T>) -> Progress {
         loop {
-            let Some(node) = self.tail_node(&mut sitting) else {
-                match self.append(None, 0, seat, attempt) {
-                    Some(progress) => return progress,
-                    None => continue,
+            let end = self.find_end(&mut guard);
+            let progress = match guard.node() {
+                _ if end == Link::CLOSED => Some(Progress::Closed),
+                None => {
+                    let progress = self.append(None, 0, attempt);
+                    if let Some(Progress::Published(_)) = progress {
+                        // Most queues have one producer at a time, which is spared short runs.
+                        guard.cursor.credit = u16::MAX;
+                    }
+                    progress
                 }
+                Some((cursor, node)) if end == Link::SEALED => {
+                    let pushed = node.base().wrapping_add(cursor.next_link as usize);
+                    self.append(Some(node), pushed, attempt)
+                }
+                Some((cursor, node)) => self.publish_in(cursor, node, attempt),
             };
-            let (index, link) = node.end(seat.run.next_link.get());
-            seat.run.next_link.set(index);
-            if link == Link::CLOSED {
-                return Progress::Closed;
-            }
-            if link == Link::SEALED && self.pass_sealed(node) {
-                self.sit_at_tail(&mut sitting);
-                continue;
-            }
-            if !seat.run.has_room(bounded) {
-                let pushed = node.base().wrapping_add(index);
-                match attempt.room_at(pushed) {
-                    0 => return Progress::NeedsRoom { pushed },
-                    room => seat
-                        .run
-                        .room_until
-                        .set(index + room.min(node.capacity() + 1)),
-                }
-            }
-            if link == Link::SEALED {
-                match self.append(Some(node), index, seat, attempt) {
-                    Some(progress) => return progress,
-                    None => continue,
-                }
-            }
-            if attempt.values.is_empty() {
-                if node.publish::<false>(index, Link::CLOSED) {
-                    return Progress::Published(0);
-                }
-                continue;
-            }
-            let count = self.refill_run(seat, node, attempt.values.len());
-            if count == 0 {
-                node.seal(index);
-                continue;
-            }
-            // SAFETY: the seat's run is in its node, and has `count` cells left.
-            let published = unsafe {
-                node.write(seat.run.next_cell.get(), &attempt.values[..count]);
-                link_cells::<T, false>(seat, node, count, bounded)
-            };
-            if published {
-                return Progress::Published(count);
+            if let Some(progress) = progress {
+                return progress;
             }
         }
     }
 
-    /// Reserves cells if the seat has none. Returns how many of `wanted` it has then.
+    /// Publishes in the cursor's node, which was open a moment ago. `None` means that it no longer is.
     #[inline]
-    fn refill_run(&self, seat: &Seat, node: Node<'_, T>, wanted: usize) -> usize {
-        let run = &seat.run;
-        if !run.has_cell() {
-            let length = sizing::run_length(run.credit.get()).max(wanted);
-            let cells = node.reserve(length.min(self.pool.longest_run(node.capacity())));
-            if cells.is_empty() {
-                return 0;
-            }
-            node.set_hint(run.next_link.get());
-            run.next_cell.set(cells.start);
-            run.end_cell.set(cells.end);
-            for count in [&run.credit, &seat.streak] {
-                count.saturating_add(cells.len());
-            }
+    fn publish_in(
+        &self,
+        cursor: &mut Cursor,
+        node: Node<'_, T>,
+        attempt: &Attempt<'_, T>,
+    ) -> Option<Progress> {
+        let index = cursor.next_link as usize;
+        if attempt.values.is_empty() {
+            // SAFETY: `find_end` has read that link, so it exists.
+            let closed = unsafe { node.publish(index, Link::CLOSED, false) };
+            return closed.then_some(Progress::Published(0));
         }
-        wanted.min(run.end_cell.get() - run.next_cell.get())
+        if cursor.cells_left() == 0 {
+            self.reserve_run(cursor, node, attempt.values.len());
+        }
+        let count = attempt.values.len().min(cursor.cells_left());
+        if count == 0 {
+            // SAFETY: `find_end` found that link.
+            unsafe { node.seal(index) };
+            return None;
+        }
+        cursor.uses = cursor.uses.saturating_add(count as u16 - 1);
+        // SAFETY: the run is in this node and has that many cells, and the caller of `publish`
+        // gives up the values.
+        let published = unsafe {
+            node.write(cursor.next_cell as usize, &attempt.values[..count]);
+            link_cells(cursor, node, count, attempt.caller, true)
+        };
+        published.then_some(Progress::Published(count))
     }
 
-    /// Links a node that already holds the values, after `last`, which holds `count` items, or as
-    /// the first. `None` means that another thread did so first.
+    fn reserve_run(&self, cursor: &mut Cursor, node: Node<'_, T>, wanted: usize) {
+        let limits = self.pool.run_limits(node.capacity());
+        let cells = node.reserve(limits.length(cursor.credit.into(), wanted));
+        node.set_hint(cursor.next_link as usize);
+        (cursor.next_cell, cursor.end_cell) = (cells.start as u32, cells.end as u32);
+        cursor.credit = cursor.credit.saturating_add(cells.len() as u16);
+    }
+
+    /// Links a node that already holds the values, after `last` and `pushed` items, or as the first.
+    /// `None` means that another thread did so first.
     #[cold]
     fn append(
         &self,
         last: Option<Node<'_, T>>,
-        count: usize,
-        seat: &Seat,
+        pushed: usize,
         attempt: &mut Attempt<'_, T>,
     ) -> Option<Progress> {
-        let pushed = last.map_or(0, |last| last.base().wrapping_add(count));
-        let Some(blank) = &mut attempt.blank else {
-            return Some(Progress::NeedsNode {
-                pushed,
+        let Some(node) = &mut attempt.next_node else {
+            return Some(Progress::NeedsNode(Demand {
                 last_capacity: last.map_or(0, Node::capacity),
-                streak: last.map_or(0, |_| seat.streak.get()),
-            });
+                pushed,
+                backlog: distance(self.head.load(Relaxed).tag as usize, pushed),
+                busy: self.ends.are_busy(attempt.caller),
+            }));
         };
-        let values = &attempt.values[..attempt.values.len().min(blank.node().capacity())];
-        blank.start_with(pushed, values);
-        let new = blank.node().as_ptr();
+        let values = &attempt.values[..attempt.values.len().min(node.view().capacity())];
+        node.start_with(pushed, values);
+        let new = node.view().as_ptr();
         let linked = match last {
             Some(last) => last.append(new),
-            // Partner: the load in `sit_at_head`. SeqCst for the reason given at `Node::publish`.
-            None => (self.head)
-                .compare_exchange(
-                    Tagged::null(),
-                    Tagged::new(new.as_ptr(), 0),
-                    SeqCst,
-                    Relaxed,
-                )
-                .is_ok(),
+            None => {
+                let first = Tagged::new(new.as_ptr(), 0);
+                // Partners: the loads in `find_front` and `find_end`. SeqCst for the reason given
+                // at `Node::publish`.
+                (self
+                    .head
+                    .compare_exchange(Tagged::null(), first, SeqCst, Relaxed))
+                .is_ok()
+            }
         };
         if !linked {
             return None;
         }
-        attempt.blank = None;
-        seat.streak.saturating_add(values.len());
+        attempt.next_node = None;
         self.move_tail(last.map(Node::as_ptr), new);
         Some(Progress::Published(values.len()))
     }
 
-    /// Tries to give the attempt a blank node. False if it has to give up.
+    /// Tries to give the attempt a node. False if it has to give up.
     #[cold]
-    fn fetch_node(
-        &self,
-        attempt: &mut Attempt<'_, T>,
-        pushed: usize,
-        last: usize,
-        streak: usize,
-    ) -> bool {
-        let backlog = distance(self.head.load(Relaxed).tag as usize, pushed);
-        let capacity = Pool::<T>::SIZING.next_capacity(last, backlog, streak);
-        let may_allocate = attempt.terms.may_allocate;
-        match attempt.failed_search {
-            // A search can miss nodes that move while it runs. It proves that the shelf is bare
-            // only if the queue has not grown since.
-            Some((searched_at, pinned)) if searched_at == pushed => {
-                attempt.blank = may_allocate.then(|| self.pool.allocate(capacity, pinned));
-                return may_allocate;
-            }
-            _ => match self.pool.search(
-                &self.seating,
-                if may_allocate { capacity } else { 0 },
-                backlog,
-            ) {
-                Search::Found(blank) => attempt.blank = Some(blank),
-                Search::Pinned(pinned) => attempt.failed_search = Some((pushed, pinned)),
-            },
+    fn fetch_node(&self, attempt: &mut Attempt<'_, T>, demand: Demand) -> bool {
+        let capacity = Pool::<T>::SIZING.next_capacity(demand);
+        let may_allocate = attempt.may_allocate;
+        // A search can miss nodes that move while it runs. It proves that the pool has none to
+        // spare only if the queue has not grown since.
+        if let Some((searched_at, pinned)) = attempt.failed_search
+            && searched_at == demand.pushed
+        {
+            attempt.next_node = may_allocate.then(|| self.pool.allocate(capacity, pinned));
+            return may_allocate;
+        }
+        let least = if may_allocate { capacity } else { 0 };
+        match self.pool.search(&self.ends, least, demand.backlog) {
+            Search::Found(node) => attempt.next_node = Some(node),
+            Search::Pinned(pinned) => attempt.failed_search = Some((demand.pushed, pinned)),
         }
         true
     }
 }
 
-impl<T> Attempt<'_, T> {
-    /// How many items are known to fit once `pushed` have been pushed.
-    fn room_at(&self, pushed: usize) -> usize {
-        (self.terms.capacity.zip(self.popped)).map_or(0, |(capacity, popped)| {
-            capacity.get().saturating_sub(distance(popped, pushed))
-        })
+/// The fast path: publishes the value in the cursor's next reserved cell, if it has one.
+///
+/// # Safety
+/// The caller holds the cursor, which is at the back of a queue of `T`s. The value is initialised,
+/// and the caller gives it up if this succeeds.
+#[inline(always)]
+unsafe fn push_in_run<T>(
+    cursor: &mut Cursor,
+    value: &MaybeUninit<T>,
+    caller: Caller<'_>,
+    retry: bool,
+) -> bool {
+    // SAFETY: the caller's promises, and the run's cells are the cursor's own.
+    unsafe {
+        let Some(node) = cursor.node_with_cell() else {
+            return false;
+        };
+        node.put(cursor.next_cell as usize, value);
+        link_cells(cursor, node, 1, caller, retry)
     }
+}
+
+/// Publishes the next `count` cells of the cursor's run, unless the node is ended first. Without
+/// `retry`, it also fails if the cursor is behind.
+///
+/// # Safety
+/// The run is in `node`, and those cells hold values that the caller gives up if this succeeds.
+#[inline(always)]
+unsafe fn link_cells<T>(
+    cursor: &mut Cursor,
+    node: Node<'_, T>,
+    count: usize,
+    caller: Caller<'_>,
+    retry: bool,
+) -> bool {
+    let (cell, mut index) = (cursor.next_cell, cursor.next_link);
+    let link = Link::to_cells(cell as usize, count);
+    // A sole handle's cursor is never behind. The cursor that an exclusive caller finds may be.
+    let is_behind = matches!(caller, Caller::Exclusive) && node.link(index as usize) != Link::EMPTY;
+    // SAFETY: each link before `index` stands for a cell, so `index` is at most the capacity.
+    if is_behind || !unsafe { node.publish(index as usize, link, caller.is_sole()) } {
+        // SAFETY: the caller's promises.
+        if !retry || !unsafe { link_further_on::<T>(cursor, link) } {
+            return false;
+        }
+        index = cursor.next_link;
+    }
+    cursor.next_cell = cell + count as u32;
+    cursor.next_link = index + count as u32;
+    true
+}
+
+/// Publishes `link` behind what others have pushed since the cursor last did, and leaves
+/// `next_link` there.
+///
+/// # Safety
+/// As for [`link_cells`].
+#[cold]
+#[inline(never)]
+unsafe fn link_further_on<T>(cursor: &mut Cursor, link: Link) -> bool {
+    // SAFETY: a cursor with a run has a node, which its holder keeps protected.
+    let node = unsafe { cursor.node::<T>().unwrap_unchecked() };
+    let (mut index, mut end) = node.end(cursor.next_link as usize);
+    // SAFETY: `end` has read that link, so it exists.
+    while end == Link::EMPTY && !unsafe { node.publish(index, link, false) } {
+        cursor.back_off(index, || {
+            (index, end) = node.end(index);
+            (end == Link::EMPTY).then_some(index)
+        });
+    }
+    cursor.next_link = index as u32;
+    end == Link::EMPTY
 }

@@ -3,33 +3,41 @@
 use crate::sync::MODEL;
 
 /// The most nodes that a queue from `new` keeps for reuse.
-pub(super) const SHELF_PLACES: usize = if MODEL { 1 } else { 24 };
+pub(super) const MOST_KEPT_NODES: usize = if MODEL { 1 } else { 22 };
 
-/// A thread that passes this many items, and a large node's worth, through a queue without turning
-/// to others has made it hot.
-const HOT_STREAK: usize = 256;
+/// The most cursors that threads or handles keep at one end between calls. Each can pin a node.
+pub(super) const MOST_KEPT_CURSORS: usize = if MODEL { 3 } else { 8 };
 
 /// The most cells that a producer reserves at once.
 const LONGEST_RUN: usize = 256;
 
-/// The most cells in any node. A seat counts up to twice as far, in 16 bits.
+/// A producer may reserve one cell ahead for each so many that it has used without wasting one.
+const CREDIT_PER_CELL: usize = if MODEL { 1 } else { 4 };
+
+/// The most cells in any node. A cursor counts up to twice as far, in 16 bits.
 const MOST_CELLS: usize = 1 << 14;
 
-/// Nodes that one thread can keep from the pool: one under each of its two hazards, and one that
-/// it is about to link or to retire.
-const NODES_PER_THREAD: usize = 3;
-
-/// The first and the last node of the list can be all but empty. Each resident seat can pin one.
-/// One more pays for runs that were reserved on the credit of items that are long gone.
-const EXTRA_NODES: usize = 5;
-
-/// The sizes that suit one type of item.
+/// The sizes, in cells, that suit one type of item.
 #[derive(Clone, Copy)]
 pub(super) struct Sizing {
     smallest: usize,
-    pub(super) largest: usize,
-    /// How many of the `SHELF_PLACES` are used.
+    /// What nodes grow to while a queue is busy but has no backlog.
+    pub(super) busy: usize,
+    largest: usize,
+    /// How many nodes are kept for reuse.
     pub(super) kept_nodes: usize,
+}
+
+/// What a producer knows when it needs a node.
+#[derive(Clone, Copy)]
+pub(super) struct Demand {
+    pub(super) last_capacity: usize,
+    /// How many items the queue has received, wrapping.
+    pub(super) pushed: usize,
+    /// How many of those are in the head node or behind it.
+    pub(super) backlog: usize,
+    /// Whether anybody calls often enough to keep a cursor.
+    pub(super) busy: bool,
 }
 
 impl Sizing {
@@ -39,35 +47,40 @@ impl Sizing {
         let largest = clamp((96 << 10) / cell, 4, 2048);
         let smallest = clamp((4 << 10) / cell, 2, 32);
         let kept = clamp((384 << 10) / largest.saturating_mul(cell), 8, usize::MAX);
-        let places = if cfg!(hazq_no_pool) { 0 } else { SHELF_PLACES };
+        let places = if cfg!(hazq_no_pool) {
+            0
+        } else {
+            MOST_KEPT_NODES
+        };
         Self {
             smallest: if MODEL { 2 } else { smallest },
+            busy: clamp(clamp((8 << 10) / cell, 32, usize::MAX), 0, largest),
             largest: if MODEL { 5 } else { largest },
             kept_nodes: clamp(kept, 0, places),
         }
     }
 
-    /// The capacity of the node after one of `last` cells. It never shrinks, so a steady queue
-    /// settles on nodes that it can reuse, and it stays a small share of a growing backlog.
-    pub(super) fn next_capacity(self, last: usize, backlog: usize, streak: usize) -> usize {
-        if streak >= HOT_STREAK.max(self.largest) + 2 * backlog {
-            return self.largest;
-        }
-        let share = (backlog / 8).next_power_of_two();
-        share.max(last).clamp(self.smallest, self.largest)
+    /// The capacity of the next node. It never shrinks, so a steady queue settles on nodes that it
+    /// can reuse. It stays a small share of a growing backlog, and of a busy queue's traffic.
+    pub(super) fn next_capacity(self, demand: Demand) -> usize {
+        let for_backlog = (demand.backlog / 8).next_power_of_two();
+        let for_traffic = match demand.busy {
+            true => (demand.pushed / 64).next_power_of_two().min(self.busy),
+            false => 0,
+        };
+        let capacity = for_backlog.max(for_traffic).max(demand.last_capacity);
+        capacity.clamp(self.smallest, self.largest)
     }
 
-    /// Enough nodes for `items`, however `threads` threads are scheduled.
+    /// Enough nodes for `items`, with `threads` calls stalled anywhere.
     pub(super) fn plan(self, items: usize, threads: usize) -> Option<Plan> {
         // Even a short backlog needs nodes that are not changed every few items.
         let brisk = items.saturating_mul(32).min(self.largest / 16);
-        let capacity = (items / 2).max(brisk).clamp(self.smallest, self.largest);
-        let usual = Plan::new(items, threads, capacity)?;
-        // The threads could strand nearly all of a node that has no more cells than that.
-        let roomier = threads.saturating_mul(2).min(MOST_CELLS).max(capacity);
-        let cheaper =
-            Plan::new(items, threads, roomier).filter(|plan| plan.cells() < usual.cells());
-        Some(cheaper.unwrap_or(usual))
+        let usual = (items / 8).max(brisk).clamp(self.smallest, self.largest);
+        // The calls could waste nearly all of a node that has few more cells than there are calls.
+        let roomier = [2, 4].map(|cells| threads.saturating_mul(cells).clamp(usual, MOST_CELLS));
+        let plans = [usual].into_iter().chain(roomier);
+        (plans.filter_map(|capacity| Plan::new(items, threads, capacity))).min_by_key(Plan::cells)
     }
 }
 
@@ -78,43 +91,84 @@ pub(super) struct Plan {
     pub(super) nodes: usize,
     /// Cells in each node.
     pub(super) capacity: usize,
-    pub(super) longest_run: usize,
+    pub(super) run_limits: RunLimits,
+    /// Cursors at each end, and how many of them may be kept between calls.
+    pub(super) cursors: usize,
+    pub(super) kept_cursors: usize,
 }
 
 impl Plan {
+    /// A push allocates only after it has searched the whole pool in vain, while the queue did not
+    /// grow. Let at most `items` be queued, and at most `threads` other calls be under way at once.
+    /// Each node that the search passed over was then one of the following, and the plan has one
+    /// node more than all of them together.
+    ///
+    /// **Linked when the search began.** The first of these may be all but drained. Every cell of
+    /// the others holds a queued item or was wasted: reserved, and not published before its node was
+    /// sealed or its cursor given up. A run is at most `credit / 4` cells ahead, and one batch long:
+    ///
+    /// - Batches are wasted only by the calls that are under way as a node is sealed, so
+    ///   `threads × batch` cells of each node.
+    /// - Wasting cells clears the credit. Credit that was earned in these nodes pays for `items / 4`
+    ///   cells in all, and older credit for one longest run of each cursor.
+    ///
+    /// **Retired, and protected or in a call's hand.** Whatever a call loads from the head or tail
+    /// after the search began was linked then, and is counted above. That leaves the node under each
+    /// cursor of either end at the start, and two for each call: one that it had already loaded or
+    /// unlinked, and one that it has taken from the pool. It keeps that until the queue grows.
     fn new(items: usize, threads: usize, capacity: usize) -> Option<Self> {
-        let longest_run = longest_run(capacity / threads);
-        // When a node is sealed, each thread may have one run in it that it was about to publish.
-        // Runs that threads reserved ahead and never used take at most a fifth of the rest.
-        let stranded = threads.checked_mul(longest_run)?;
-        let filled = (capacity.saturating_sub(stranded) * 4 / 5).max(1);
-        let linked = items.div_ceil(filled).checked_add(EXTRA_NODES)?;
+        let kept_cursors = threads.min(MOST_KEPT_CURSORS);
+        let cursors = threads.checked_add(1 + kept_cursors)?;
+        let run_limits = RunLimits {
+            longest: (capacity / if MODEL { 1 } else { 8 }).clamp(1, LONGEST_RUN),
+            batch: (capacity / 4 / threads).clamp(1, LONGEST_RUN),
+        };
+        // A node is appended with an item in it, so none is wasted whole.
+        let usable = (capacity.saturating_sub(threads.checked_mul(run_limits.batch)?)).max(1);
+        let wasted = (cursors.checked_mul(run_limits.longest - 1)?)
+            .checked_add(items.div_ceil(CREDIT_PER_CELL))?;
+        let linked = items.checked_add(wasted)?.div_ceil(usable).min(items) + 1;
+        let retired = cursors.checked_add(threads)?.checked_mul(2)?;
         Some(Self {
             items,
+            nodes: linked.checked_add(retired)?.checked_add(1)?,
             capacity,
-            longest_run,
-            nodes: linked.checked_add(threads.checked_mul(NODES_PER_THREAD)?)?,
+            run_limits,
+            cursors,
+            kept_cursors,
         })
     }
 
-    fn cells(self) -> usize {
+    fn cells(&self) -> usize {
         self.nodes.saturating_mul(self.capacity + 1)
     }
 }
 
-/// The most cells that a producer may reserve at once, out of `cells` that it could strand.
-pub(super) fn longest_run(cells: usize) -> usize {
-    if MODEL {
-        cells.max(1)
-    } else {
-        (cells / 2).clamp(1, LONGEST_RUN)
-    }
+/// How many cells a producer may reserve at once.
+#[derive(Clone, Copy)]
+pub(super) struct RunLimits {
+    /// On credit.
+    longest: usize,
+    /// For values that it has in hand.
+    batch: usize,
 }
 
-/// How many cells to reserve after using `credit` cells and wasting none. Wasting a whole run then
-/// costs at most a quarter of what was used.
-pub(super) fn run_length(credit: usize) -> usize {
-    credit / if MODEL { 1 } else { 4 } + 1
+impl RunLimits {
+    pub(super) fn unplanned(capacity: usize) -> Self {
+        // Half leaves room for a second producer. A small node is not worth dividing.
+        let longest = (capacity / 2).max(capacity.min(32)).min(LONGEST_RUN);
+        Self {
+            longest,
+            batch: longest,
+        }
+    }
+
+    /// The run for `wanted` values, after `credit` cells used and none wasted.
+    #[inline]
+    pub(super) fn length(self, credit: usize, wanted: usize) -> usize {
+        let on_credit = (credit / CREDIT_PER_CELL + 1).min(self.longest);
+        on_credit.max(wanted.min(self.batch))
+    }
 }
 
 const fn clamp(value: usize, least: usize, most: usize) -> usize {

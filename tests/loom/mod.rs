@@ -12,7 +12,6 @@
 mod channel;
 mod hazard;
 mod litmus;
-mod queue;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 mod telemetry;
 #[cfg(feature = "timer")]

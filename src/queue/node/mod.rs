@@ -11,7 +11,7 @@
 //! A cell belongs to the producer that reserved it until a link names it, then to nobody until
 //! `taken` moves past it, and then to the consumer that moved `taken`.
 
-mod blank;
+mod owned;
 
 use std::alloc::Layout;
 use std::marker::PhantomData;
@@ -21,8 +21,8 @@ use std::ptr::{self, NonNull};
 use std::slice;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-pub(super) use self::blank::{Blank, allocate};
-use super::link::{Cursor, Link};
+pub(super) use self::owned::{OwnedNode, allocate};
+use super::link::{Link, Position};
 use crate::sync::{AtomicPtr, AtomicU32, UnsafeCell};
 use crate::sys::cache::{prefetch, prefetch_for_write};
 
@@ -36,19 +36,27 @@ struct Slot<T> {
     link: AtomicU32,
 }
 
+impl<T> Slot<T> {
+    #[inline(always)]
+    fn link(&self) -> Link {
+        // Partner: `Node::publish`.
+        Link(self.link.load(SeqCst))
+    }
+}
+
 /// Values are only ever copied in and out, so they need no padding.
 #[repr(C, packed(4))]
 struct Unaligned<T>(MaybeUninit<T>);
 
 pub(super) struct Header {
-    /// A [`Cursor`].
+    /// A [`Position`].
     taken: AtomicU32,
     capacity: u32,
     /// How many items the queue received before this node, wrapping.
     base: usize,
     next: AtomicPtr<Header>,
-    /// This node's place on the pool's shelf, if it has one.
-    home: Option<usize>,
+    /// The index of this node's place in the pool, if it has one.
+    place: Option<usize>,
     /// Chains retired nodes. `next` cannot: late readers still follow it.
     next_retired: AtomicPtr<Header>,
     /// Takes no space. Readers read it and reclamation writes it, so that loom sees a reuse or a
@@ -126,7 +134,7 @@ impl<'a, T> Node<'a, T> {
     #[inline]
     fn slots(self) -> &'a [Slot<T>] {
         self.header();
-        // SAFETY: `layout` puts this many slots here, and `Blank::build` initialised them.
+        // SAFETY: `layout` puts this many slots here, and `OwnedNode::build` initialised them.
         unsafe {
             let first = self.header.byte_add(Self::FIRST_SLOT).cast();
             slice::from_raw_parts(first.as_ptr(), self.capacity + 1)
@@ -136,7 +144,7 @@ impl<'a, T> Node<'a, T> {
     #[inline]
     fn trailer(self) -> &'a Trailer {
         self.header();
-        // SAFETY: `layout` puts it here, and `Blank::build` initialised it.
+        // SAFETY: `layout` puts it here, and `OwnedNode::build` initialised it.
         unsafe {
             self.header
                 .byte_add(Self::trailer_offset(self.capacity))
@@ -159,8 +167,8 @@ impl<'a, T> Node<'a, T> {
         self.header().base
     }
 
-    pub(super) fn home(self) -> Option<usize> {
-        self.header().home
+    pub(super) fn place(self) -> Option<usize> {
+        self.header().place
     }
 
     pub(super) fn next_retired(self) -> &'a AtomicPtr<Header> {
@@ -184,25 +192,41 @@ impl<'a, T> Node<'a, T> {
 
     #[inline]
     pub(super) fn link(self, index: usize) -> Link {
-        // Partner: `publish`.
-        Link(self.slots()[index].link.load(SeqCst))
+        self.slots()[index].link()
     }
 
-    /// Starts loading the cell that the link at `index` most likely names, so that an item that
-    /// spans two cache lines costs one wait and not two. For a larger one it only hinders the writer.
-    #[inline]
-    pub(super) fn expect_item(self, index: usize) {
+    /// The position of the first item that no consumer has claimed, and the link there.
+    #[inline(always)]
+    pub(super) fn front(self) -> (Position, Link) {
+        let first = self.taken();
+        // SAFETY: `claim` moves `taken` only past filled links, each of which stands for a cell.
+        let slot = unsafe { self.slots().get_unchecked(first.link_index()) };
+        // An item that spans two cache lines then costs one wait and not two. For a larger one
+        // this would only hinder the writer.
         if (17..=128).contains(&size_of::<T>()) {
-            prefetch(&self.slots()[index]);
+            prefetch(slot);
         }
+        (first, slot.link())
     }
 
-    /// Fills the link at `index`, unless it is filled. With `ALONE`, no other thread has the queue.
-    #[inline]
-    pub(super) fn publish<const ALONE: bool>(self, index: usize, link: Link) -> bool {
-        // Partner: `link`, which acquires the cells. Both are SeqCst so that a thread that pushes
-        // to one queue and then pops another cannot miss a thread that does the reverse.
-        replace::<ALONE>(&self.slots()[index].link, Link::EMPTY.0, link.0)
+    /// Fills the link at `index`, unless it is filled.
+    ///
+    /// # Safety
+    /// `index` is at most the capacity, and all the links before it are filled. If `link` names
+    /// cells, the caller reserved and wrote them, and has not published them. With `sole`, the link
+    /// is empty and there is no other producer.
+    #[inline(always)]
+    pub(super) unsafe fn publish(self, index: usize, link: Link, sole: bool) -> bool {
+        // SAFETY: the caller's promise.
+        let word = unsafe { &self.slots().get_unchecked(index).link };
+        if sole {
+            // Partner: `Slot::link`, which acquires the cells.
+            word.store(link.0, Release);
+            return true;
+        }
+        // Partner: `Slot::link`, which acquires the cells. Both are SeqCst so that a thread that
+        // pushes to one queue and then pops another cannot miss a thread that does the reverse.
+        (word.compare_exchange(Link::EMPTY.0, link.0, SeqCst, Relaxed)).is_ok()
     }
 
     /// Finds the first link that holds no items, given that those before `from` all do.
@@ -230,10 +254,14 @@ impl<'a, T> Node<'a, T> {
     }
 
     /// Ends a node that has no cells left, at the first link from `index` on that is still empty.
+    ///
+    /// # Safety
+    /// [`end`](Self::end) returned `index`.
     #[cold]
-    pub(super) fn seal(self, mut index: usize) {
+    pub(super) unsafe fn seal(self, mut index: usize) {
         let mut link = Link::EMPTY;
-        while link == Link::EMPTY && !self.publish::<false>(index, Link::SEALED) {
+        // SAFETY: the caller's promise, and `end` returns only links that it has read.
+        while link == Link::EMPTY && !unsafe { self.publish(index, Link::SEALED, false) } {
             (index, link) = self.end(index);
         }
     }
@@ -255,17 +283,27 @@ impl<'a, T> Node<'a, T> {
     }
 
     #[inline]
-    pub(super) fn taken(self) -> Cursor {
+    pub(super) fn taken(self) -> Position {
         // Partner: `claim`.
-        Cursor(self.header().taken.load(SeqCst))
+        Position(self.header().taken.load(SeqCst))
     }
 
-    /// Gives the caller the items between two cursors, unless `taken` has moved from the first.
-    #[inline]
-    pub(super) fn claim<const ALONE: bool>(self, from: Cursor, to: Cursor) -> bool {
-        // Partner: `taken`. Both are SeqCst so that a consumer that makes room and then looks for
-        // sleeping producers cannot miss one that announces its sleep and then looks for room.
-        replace::<ALONE>(&self.header().taken, from.0, to.0)
+    /// Gives the caller the items between two positions, unless `taken` has moved from the first.
+    /// With `sole` there is no other consumer, so it has not.
+    ///
+    /// # Safety
+    /// The caller found `taken` at `from`, and reached `to` from there over filled links.
+    #[inline(always)]
+    pub(super) unsafe fn claim(self, from: Position, to: Position, sole: bool) -> bool {
+        let taken = &self.header().taken;
+        if sole {
+            // Partner: `taken`. Whoever counts these items as popped also sees them as pushed.
+            taken.store(to.0, Release);
+            return true;
+        }
+        // Partner: `taken`. Both are SeqCst so that a thread that pops and then reads a flag cannot
+        // miss a thread that sets the flag and then counts the items.
+        (taken.compare_exchange(from.0, to.0, SeqCst, Relaxed)).is_ok()
     }
 
     /// Copies `values` bit for bit to the cells from `first` on.
@@ -298,14 +336,15 @@ impl<'a, T> Node<'a, T> {
             .with_mut(|cell| unsafe { cell.copy_from_nonoverlapping(value, 1) });
     }
 
-    /// Moves the items in `cells` to the start of `out`.
+    /// Fills `out` with the items in the cells from `first` on.
     ///
     /// # Safety
     /// The caller claimed those cells and has not read them yet.
     #[inline]
-    pub(super) unsafe fn read(self, cells: Range<usize>, out: &mut [MaybeUninit<T>]) {
-        let out = &mut out[..cells.len()];
-        for (slot, value) in self.slots()[cells].iter().zip(out) {
+    pub(super) unsafe fn read(self, first: usize, out: &mut [MaybeUninit<T>]) {
+        // SAFETY: links name only cells that exist.
+        let slots = unsafe { self.slots().get_unchecked(first..first + out.len()) };
+        for (slot, value) in slots.iter().zip(out) {
             let value = ptr::from_mut(value).cast();
             // SAFETY: no other thread touches a claimed cell.
             slot.cell
@@ -319,19 +358,9 @@ impl<'a, T> Node<'a, T> {
     /// As for [`read`](Self::read).
     #[inline(always)]
     pub(super) unsafe fn take(self, cell: usize) -> T {
+        // SAFETY: links name only cells that exist.
+        let slot = unsafe { self.slots().get_unchecked(cell) };
         // SAFETY: the cell holds a value, and no other thread touches it.
-        (self.slots()[cell].cell).with(|cell| unsafe { cell.cast::<T>().read_unaligned() })
+        (slot.cell).with(|cell| unsafe { cell.cast::<T>().read_unaligned() })
     }
-}
-
-#[inline]
-fn replace<const ALONE: bool>(word: &AtomicU32, old: u32, new: u32) -> bool {
-    if !ALONE {
-        return word.compare_exchange(old, new, SeqCst, Relaxed).is_ok();
-    }
-    let unchanged = word.load(Relaxed) == old;
-    if unchanged {
-        word.store(new, Relaxed);
-    }
-    unchanged
 }

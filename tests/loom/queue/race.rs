@@ -5,20 +5,61 @@ use std::rc::Rc;
 
 use super::item::Item;
 use super::script::{Answer, Op, Plain, Player};
+use super::subject::Subject;
 use crate::models::{Depth, explore};
 use crate::queue::Queue;
 use crate::sync::{NodeCounts, in_turns, thread};
 
-/// What one thread does. First the threads take turns to prepare, which fills the queue and seats
-/// them in it. Then they race.
+/// What one thread does. First the threads take turns to prepare, which fills the queue and moves
+/// their cursors. Then they race.
 #[derive(Clone, Copy)]
 pub(super) struct Script {
+    way: Way,
     prepare: &'static [Op],
     race: &'static [Op],
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Occasional,
+    Cached,
+    Producer,
+    Consumer,
+}
+
+/// A thread that makes occasional calls, until it asks for a cursor.
 pub(super) fn script(prepare: &'static [Op], race: &'static [Op]) -> Script {
-    Script { prepare, race }
+    let way = Way::Occasional;
+    Script { way, prepare, race }
+}
+
+impl Script {
+    /// The thread starts with a cached cursor at each end of the first queue.
+    pub(super) fn cached(self) -> Self {
+        self.by(Way::Cached)
+    }
+
+    /// The queue is split, and the thread starts with one handle of this kind.
+    pub(super) fn producer(self) -> Self {
+        self.by(Way::Producer)
+    }
+
+    pub(super) fn consumer(self) -> Self {
+        self.by(Way::Consumer)
+    }
+
+    fn by(self, way: Way) -> Self {
+        Self { way, ..self }
+    }
+
+    fn preparation(self) -> Vec<Op> {
+        let cache: &[Op] = &[Op::Prepare, Op::CacheFront, Op::CacheBack];
+        [
+            if self.way == Way::Cached { cache } else { &[] },
+            self.prepare,
+        ]
+        .concat()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +79,12 @@ pub(super) struct Nodes {
 #[track_caller]
 pub(super) fn check<const THREADS: usize>(scripts: [Script; THREADS]) -> Nodes {
     check_on(Queue::new, scripts)
+}
+
+/// Like [`check_on`], once with occasional calls and once with cached cursors.
+#[track_caller]
+pub(super) fn check_both_ways(new_queue: fn() -> Queue<Item>, scripts: [Script; 2]) -> [Nodes; 2] {
+    [scripts, scripts.map(Script::cached)].map(|scripts| check_on(new_queue, scripts))
 }
 
 /// Asserts that the scripts have just the outcomes that they can have on a plain queue. A batch
@@ -68,57 +115,78 @@ pub(super) fn check_on<const THREADS: usize>(
 
 /// One execution. Returns its outcome, and the nodes that the race allocated and freed.
 fn execute(new_queue: fn() -> Queue<Item>, scripts: &[Script]) -> (Outcome, (usize, usize)) {
-    let mut player = Player::new(0);
-    let (queues, others) = in_turns(|| {
-        let queues = Rc::new([new_queue(), Queue::new()]);
-        play(&mut player, scripts[0].prepare, &queues);
-        let other = |index| start(Player::new(index), scripts[index], &queues);
-        let others = Vec::from_iter((1..scripts.len()).map(other));
-        (queues, others)
+    let (mut own, others) = in_turns(|| {
+        let mut parts = subjects(new_queue(), scripts).into_iter().enumerate();
+        let own = prepare(parts.next().unwrap(), scripts[0]);
+        let start = |part: (usize, Subject)| {
+            let script = scripts[part.0];
+            let race = move |mut part| {
+                play(&mut part, script.race);
+                part
+            };
+            thread::spawn_prepared(move || prepare(part, script), race)
+        };
+        (own, Vec::from_iter(parts.map(start)))
     });
 
     let before = NodeCounts::now();
     others.iter().for_each(|other| other.thread().unpark());
-    play(&mut player, scripts[0].race, &queues);
-    let mut answers = vec![player.answers];
-    answers.extend(others.into_iter().map(|other| other.join().unwrap()));
+    play(&mut own, scripts[0].race);
+    let others = others.into_iter().map(|other| other.join().unwrap());
+    let (answers, subjects) = (std::iter::once(own).chain(others))
+        .map(|(player, subject)| (player.answers, subject))
+        .unzip();
     let after = NodeCounts::now();
     let nodes = (
         after.allocated - before.allocated,
         after.freed - before.freed,
     );
 
-    let queues = Rc::into_inner(queues).unwrap();
-    let left = in_turns(|| queues.map(|queue| queue.into_iter().map(|item| item.0).collect()));
+    let left = in_turns(|| Subject::drain(subjects));
     Item::assert_none_alive();
     let end = NodeCounts::now();
     assert_eq!(end.allocated, end.freed, "a node was leaked");
     (Outcome { answers, left }, nodes)
 }
 
-fn start(
-    mut player: Player,
-    script: Script,
-    queues: &Rc<[Queue<Item>; 2]>,
-) -> thread::JoinHandle<Vec<Answer>> {
-    let queues = Rc::clone(queues);
-    let prepare = move || {
-        play(&mut player, script.prepare, &queues);
-        (player, queues)
-    };
-    thread::spawn_prepared(prepare, move |(mut player, queues)| {
-        play(&mut player, script.race, &queues);
-        player.answers
-    })
+fn subjects(queue: Queue<Item>, scripts: &[Script]) -> Vec<Subject> {
+    if let Way::Occasional | Way::Cached = scripts[0].way {
+        let queues = Rc::new([queue, Queue::new()]);
+        return Vec::from_iter(scripts.iter().map(|_| Subject::Shared(Rc::clone(&queues))));
+    }
+    let (producer, consumer) = queue.split();
+    let has_consumer = scripts.iter().any(|script| script.way == Way::Consumer);
+    let mut subjects = Vec::from_iter(scripts.iter().map(|script| match script.way {
+        Way::Producer => Subject::Ends(vec![producer.clone()], vec![]),
+        _ => Subject::Ends(vec![], vec![consumer.clone()]),
+    }));
+    // The first thread also gets the end that no script asks for.
+    if let Subject::Ends(producers, consumers) = &mut subjects[0] {
+        producers.extend((count_producers(scripts) == 0).then_some(producer));
+        consumers.extend((!has_consumer).then_some(consumer));
+    }
+    subjects
 }
 
-fn play(player: &mut Player, ops: &[Op], queues: &[Queue<Item>; 2]) {
-    ops.iter().for_each(|&op| player.perform(op, queues));
+fn count_producers(scripts: &[Script]) -> usize {
+    let producers = scripts.iter().filter(|script| script.way == Way::Producer);
+    producers.count()
+}
+
+fn prepare((index, subject): (usize, Subject), script: Script) -> (Player, Subject) {
+    let mut part = (Player::new(index), subject);
+    play(&mut part, &script.preparation());
+    part
+}
+
+fn play((player, subject): &mut (Player, Subject), ops: &[Op]) {
+    ops.iter().for_each(|&op| subject.perform(op, player));
 }
 
 /// The outcomes of every interleaving of the scripts on plain queues.
 fn specified(scripts: &[Script], split_batches: bool) -> BTreeSet<Outcome> {
     let mut queues = <[Plain; 2]>::default();
+    queues[0].producers = count_producers(scripts).max(1);
     let mut threads = Vec::new();
     for (index, script) in scripts.iter().enumerate() {
         let mut player = Player::new(index);

@@ -1,72 +1,109 @@
 //! A node is reused or freed while another thread is on its way to it, in it, or leaving it.
 
 use super::race::{Script, check, script};
-use super::script::Op::*;
+use super::script::Op::{self, *};
 
-/// The other thread empties the first node. The pop then retires it, and the push reuses it unless
-/// the other thread still protects it.
+/// Leaves the first node with one item, for the other thread. The race's pop then retires the node,
+/// and its push reuses it unless that thread still protects it.
 fn check_reuse(other: Script) {
-    let nodes = check([script(&[PushBatch(3), Push, Pop], &[Pop, Push]), other]);
+    let nodes = check([
+        script(&[PushBatch(3), Push, Pop], &[Pop, Push]).cached(),
+        other,
+    ]);
     assert_eq!(nodes.allocated[..2], [0, 1]);
 }
 
 /// Likewise for the second node, which the pop frees.
 fn check_free(other: Script) {
-    let nodes = check([
-        script(&[PushBatch(5), IsClosed, PopBatch(3)], &[Pop]),
-        other,
-    ]);
-    assert_eq!(nodes.freed[..2], [0, 1]);
+    let first = script(&[PushBatch(5), IsClosed, PopBatch(3)], &[Pop]);
+    assert_eq!(check([first.cached(), other]).freed[..2], [0, 1]);
+}
+
+/// Empties the node, and then takes a cursor that has not been there.
+const ARRIVING: &[Op] = &[Pop, CacheFront];
+
+#[test]
+fn reuse_against_an_arriving_cursor() {
+    check_reuse(script(ARRIVING, &[IsEmpty]));
 }
 
 #[test]
-fn reuse_against_an_arriving_pop() {
-    check_reuse(script(&[Pop, Switch, Push, Len, Switch], &[IsEmpty]));
+fn reuse_against_a_cached_cursor() {
+    check_reuse(script(&[Pop], &[Pop]).cached());
 }
 
+/// The scan revokes the shared cursor, unless the call holds it first.
 #[test]
-fn reuse_against_a_seated_pop() {
+fn reuse_against_an_occasional_call() {
     check_reuse(script(&[Pop], &[Pop]));
 }
 
 #[test]
-fn free_against_an_arriving_pop() {
-    check_free(script(&[Pop, Switch, Push, Len, Switch], &[Pop]));
+fn free_against_an_arriving_cursor() {
+    check_free(script(ARRIVING, &[Pop]));
 }
 
 #[test]
-fn free_against_a_seated_pop() {
+fn free_against_a_cached_cursor() {
+    check_free(script(&[Pop], &[Pop]).cached());
+}
+
+#[test]
+fn free_against_an_occasional_call() {
     check_free(script(&[Pop], &[Pop]));
 }
 
-/// The consumer shelves the node, and the producer takes it.
+/// The call reads the node and leaves the cursor there, between the scan's load and its revocation.
+#[test]
+fn revocation_against_a_call_that_comes_and_goes() {
+    let first = script(&[PushBatch(4), PopBatch(3)], &[PushBatch(1), IsClosed, Pop]);
+    let nodes = check([first.cached(), script(&[Pop], &[IsEmpty])]);
+    assert_eq!(nodes.freed[..2], [0, 1]);
+}
+
+/// Both ends' shared cursors stay in the first node, and neither keeps it from being reused.
+#[test]
+fn idle_shared_cursors_pin_nothing() {
+    let first = script(
+        &[Push, Push, Pop, Pop, CacheFront, CacheBack, Push, Push, Pop],
+        &[Push],
+    );
+    assert_eq!(check([first, script(&[], &[])]).allocated, [0]);
+}
+
+/// The consumer puts the node back in the pool, and the producer takes it.
 #[test]
 fn reuse_of_a_node_that_another_thread_retired() {
-    let producer = script(&[PushBatch(3), Push], &[Push]);
-    let nodes = check([producer, script(&[PopBatch(2)], &[Pop])]);
-    assert_eq!(nodes.allocated, [0, 1]);
+    let scripts = [
+        script(&[PushBatch(3), Push], &[Push]),
+        script(&[PopBatch(2)], &[Pop]),
+    ];
+    assert_eq!(check(scripts).allocated, [0, 1]);
+    assert_eq!(check(scripts.map(Script::cached)).allocated, [0, 1]);
 }
 
-/// The producer's seat is still in the first node, which the tail has left.
+/// The producer's cursor is still in the first node, which the tail has left.
 #[test]
-fn reuse_against_a_stale_tail_seat() {
+fn reuse_against_a_cursor_behind_the_tail() {
     let stale = script(&[Push, Push], &[IsClosed]);
-    let nodes = check([stale, script(&[Push, Push, PopBatch(2)], &[Pop, Push])]);
-    assert_eq!(nodes.allocated[..2], [0, 1]);
+    let other = script(&[Push, Push, PopBatch(2)], &[Pop, Push]).cached();
+    assert_eq!(check([stale, other]).allocated[..2], [0, 1]);
+    assert_eq!(check([stale.cached(), other]).allocated[..2], [0, 1]);
 }
 
 #[test]
-fn free_against_a_stale_push() {
+fn free_against_a_push_behind_the_tail() {
     let stale = script(&[PushBatch(3), Push], &[Push]);
-    let nodes = check([stale, script(&[Push, Len, PopBatch(4)], &[Pop])]);
-    assert_eq!(nodes.freed[..2], [0, 1]);
+    let other = script(&[Push, Len, PopBatch(4)], &[Pop]).cached();
+    assert_eq!(check([stale, other]).freed[..2], [0, 1]);
+    assert_eq!(check([stale.cached(), other]).freed[..2], [0, 1]);
 }
 
 /// The tail leaves the second node, which is then freed, as another thread arrives there.
 #[test]
 fn free_against_an_arrival_at_the_tail() {
     let first = script(&[PushBatch(3), Push, PopBatch(4)], &[Push, IsClosed, Pop]);
-    let nodes = check([script(&[IsClosed], &[IsClosed]), first]);
+    let nodes = check([script(&[], &[IsClosed]), first.cached()]);
     assert_eq!(nodes.freed[..2], [0, 1]);
 }
 
@@ -74,14 +111,14 @@ fn free_against_an_arrival_at_the_tail() {
 #[test]
 fn pop_moves_a_lagging_tail() {
     let producer = script(&[PushBatch(3), Push], &[Push]);
-    check([producer, script(&[PopBatch(4)], &[Pop, IsClosed])]);
+    check([producer, script(&[PopBatch(4)], &[Pop, IsClosed])].map(Script::cached));
 }
 
 /// Each thread retires a node, and either may free the other's.
 #[test]
-fn two_threads_share_the_surplus_list() {
+fn two_threads_share_the_retire_list() {
     let first = script(&[PushBatch(7), IsClosed, PopBatch(3)], &[Pop]);
-    let nodes = check([first, script(&[Pop], &[PopBatch(2)])]);
+    let nodes = check([first, script(&[Pop], &[PopBatch(2)])].map(Script::cached));
     assert_eq!(nodes.freed.last(), Some(&2));
 }
 
@@ -89,6 +126,6 @@ fn two_threads_share_the_surplus_list() {
 #[test]
 fn a_node_returns_to_the_tail() {
     let producer = script(&[Push, Push, PopBatch(2)], &[PushBatch(2), IsEmpty, Push]);
-    let nodes = check([producer, script(&[Switch, Len, Switch], &[IsClosed])]);
+    let nodes = check([producer.cached(), script(&[], &[IsClosed])]);
     assert_eq!(nodes.allocated, [1, 2]);
 }

@@ -1,16 +1,12 @@
-//! The operations that a model's threads perform, on the real queue and on a plain one.
+//! The operations that a model's threads perform, and what they do to a plain queue.
 
 use std::collections::VecDeque;
 
-use super::item::Item;
-use crate::queue::{Queue, Refused, Vacant};
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Op {
     Push,
     TryPush,
     PushUnlessClosed,
-    PushWithin(usize),
     PushBatch(usize),
     Pop,
     PopOrReason,
@@ -21,6 +17,15 @@ pub(super) enum Op {
     IsClosed,
     /// Turns to the other of two queues.
     Switch,
+    Prepare,
+    /// Asks for a cached cursor, in place of the one that the thread has at the other queue.
+    CacheFront,
+    CacheBack,
+    CloneProducer,
+    CloneConsumer,
+    DropProducer,
+    DropConsumer,
+    HasNoProducer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,12 +44,13 @@ pub(super) enum Answer {
 pub(super) struct Plain {
     pub(super) items: VecDeque<usize>,
     closed: bool,
+    pub(super) producers: usize,
 }
 
 /// One thread's view. Thread `n` pushes the items `20 n`, `20 n + 1` and so on.
 #[derive(Clone)]
 pub(super) struct Player {
-    queue: usize,
+    pub(super) queue: usize,
     next_item: usize,
     pub(super) answers: Vec<Answer>,
 }
@@ -58,69 +64,24 @@ impl Player {
         }
     }
 
-    fn fresh_id(&mut self) -> usize {
+    pub(super) fn fresh_id(&mut self) -> usize {
         self.next_item += 1;
         self.next_item - 1
-    }
-
-    pub(super) fn perform(&mut self, op: Op, queues: &[Queue<Item>; 2]) {
-        use Answer::*;
-        let queue = &queues[self.queue];
-        let mut item = || Item::new(self.fresh_id());
-        let answer = match op {
-            Op::Push => {
-                queue.push(item());
-                Pushed
-            }
-            Op::TryPush => queue.try_push(item()).map_or(Full, |()| Pushed),
-            Op::PushUnlessClosed => queue.push_unless_closed(item()).map_or(Closed, |()| Pushed),
-            Op::PushWithin(capacity) => match queue.push_within(item(), capacity) {
-                Ok(()) => Pushed,
-                Err(Refused::Full(_)) => Full,
-                Err(Refused::Closed(_)) => Closed,
-            },
-            Op::PushBatch(count) => {
-                queue.push_batch(std::iter::repeat_with(item).take(count));
-                return self.answers.extend(vec![Pushed; count]);
-            }
-            Op::Pop => queue.pop().map_or(Empty, |item| Popped(item.0)),
-            Op::PopOrReason => match queue.pop_or_reason() {
-                Ok(item) => Popped(item.0),
-                Err(Vacant::Empty) => Empty,
-                Err(Vacant::Closed) => Closed,
-            },
-            Op::PopBatch(most) => {
-                let mut items = Vec::with_capacity(most);
-                let ran_dry = queue.pop_batch(&mut items, most) < most;
-                let popped = items.iter().map(|item| Popped(item.0));
-                return self.answers.extend(popped.chain(ran_dry.then_some(Empty)));
-            }
-            Op::Len => Count(queue.len()),
-            Op::IsEmpty => Is(queue.is_empty()),
-            Op::Close => {
-                queue.close();
-                Closed
-            }
-            Op::IsClosed => Is(queue.is_closed()),
-            Op::Switch => return self.queue ^= 1,
-        };
-        self.answers.push(answer);
     }
 
     /// Performs `op` on plain queues, or only its first item if it is a batch. Returns the rest.
     pub(super) fn step(&mut self, op: Op, queues: &mut [Plain; 2]) -> Option<Op> {
         use Answer::*;
-        let Plain { items, closed } = &mut queues[self.queue];
+        let Plain {
+            items,
+            closed,
+            producers,
+        } = &mut queues[self.queue];
         let answer = match op {
-            Op::Push
-            | Op::TryPush
-            | Op::PushUnlessClosed
-            | Op::PushWithin(_)
-            | Op::PushBatch(_) => {
+            Op::Push | Op::TryPush | Op::PushUnlessClosed | Op::PushBatch(_) => {
                 let id = self.fresh_id();
                 match op {
                     _ if *closed => Closed,
-                    Op::PushWithin(capacity) if items.len() >= capacity => Full,
                     _ => {
                         items.push_back(id);
                         Pushed
@@ -131,11 +92,15 @@ impl Player {
             Op::Pop | Op::PopOrReason | Op::PopBatch(_) => items.pop_front().map_or(Empty, Popped),
             Op::Len => Count(items.len()),
             Op::IsEmpty => Is(items.is_empty()),
-            Op::Close => {
-                *closed = true;
-                Closed
-            }
+            Op::Close => Is(!std::mem::replace(closed, true)),
             Op::IsClosed => Is(*closed),
+            Op::HasNoProducer => Is(*producers == 0),
+            Op::CloneProducer | Op::DropProducer => {
+                *producers = *producers + 2 * usize::from(op == Op::CloneProducer) - 1;
+                return None;
+            }
+            Op::Prepare | Op::CacheFront | Op::CacheBack => return None,
+            Op::CloneConsumer | Op::DropConsumer => return None,
             Op::Switch => {
                 self.queue ^= 1;
                 return None;

@@ -1,57 +1,79 @@
 //! Three threads, with up to three preemptions.
 
-use super::race::{check, script};
+use super::race::{Script, check, script};
 use super::script::Op::*;
 
 /// The consumer retires the first node as the producers fill the second, and need a third.
 #[test]
 fn two_producers_and_a_consumer_reuse_a_node() {
-    let nodes = check([
-        script(&[PushBatch(3), IsClosed], &[Push]),
-        script(&[IsClosed], &[Push]),
-        script(&[PopBatch(2)], &[Pop]),
-    ]);
+    let nodes = check(
+        [
+            script(&[PushBatch(3), IsClosed], &[Push]),
+            script(&[IsClosed], &[Push]),
+            script(&[PopBatch(2)], &[Pop]),
+        ]
+        .map(Script::cached),
+    );
     assert_eq!(nodes.allocated, [0, 1, 2]);
 }
 
 /// The consumer retires the second node as one producer leaves it for the other's.
 #[test]
 fn two_producers_and_a_consumer_free_a_node() {
-    let nodes = check([
-        script(&[PushBatch(3), Push], &[Push]),
-        script(&[Push, IsClosed], &[Push]),
-        script(&[PopBatch(4)], &[Pop]),
-    ]);
+    let nodes = check(
+        [
+            script(&[PushBatch(3), Push], &[Push]),
+            script(&[Push, IsClosed], &[Push]),
+            script(&[PopBatch(4)], &[Pop]),
+        ]
+        .map(Script::cached),
+    );
     assert!(nodes.freed.len() > 1);
 }
 
 /// One consumer retires the first node while the other is in it, and the producer wants it.
 #[test]
 fn a_producer_and_two_consumers_reuse_a_node() {
-    let nodes = check([
-        script(&[PushBatch(3), Push], &[Push]),
-        script(&[Pop], &[Pop]),
-        script(&[Pop], &[Pop]),
-    ]);
+    let nodes = check(
+        [
+            script(&[PushBatch(3), Push], &[Push]),
+            script(&[Pop], &[Pop]),
+            script(&[Pop], &[Pop]),
+        ]
+        .map(Script::cached),
+    );
     assert_eq!(nodes.allocated, [0, 1]);
 }
 
 #[test]
 fn a_producer_and_two_consumers_free_a_node() {
-    let nodes = check([
-        script(&[PushBatch(5), IsClosed], &[Push]),
-        script(&[PopBatch(3)], &[Pop]),
-        script(&[Pop], &[Pop]),
-    ]);
+    let nodes = check(
+        [
+            script(&[PushBatch(5), IsClosed], &[Push]),
+            script(&[PopBatch(3)], &[Pop]),
+            script(&[Pop], &[Pop]),
+        ]
+        .map(Script::cached),
+    );
     assert_eq!(nodes.freed, [0, 1]);
 }
 
 /// One thread appends a node, a second moves the head to it, and a third first meets it there.
 #[test]
 fn a_node_passes_through_the_head() {
-    check([
-        script(&[Push, Push], &[Push]),
-        script(&[PopBatch(2)], &[Pop]),
-        script(&[Switch, Len, Switch], &[IsEmpty]),
-    ]);
+    check(
+        [
+            script(&[Push, Push], &[Push]),
+            script(&[PopBatch(2)], &[Pop]),
+            script(&[], &[IsEmpty]),
+        ]
+        .map(Script::cached),
+    );
+}
+
+/// The third finds both of the end's own cursors held, and adds more.
+#[test]
+fn three_occasional_calls_at_once() {
+    let consumer = script(&[], &[Pop]);
+    check([script(&[PushBatch(2)], &[Pop]), consumer, consumer]);
 }

@@ -1,7 +1,6 @@
-//! Two queues at once. A seat serves one at a time, and the two must agree on one order of events.
+//! Two queues at once. They must agree on one order of events.
 
-use super::race::{check, check_on, script};
-use super::roomy;
+use super::race::{check, script};
 use super::script::Op::{self, *};
 
 /// The first thread races from the first queue, and the second ends its preparation at the other.
@@ -38,40 +37,4 @@ fn appended_nodes_are_not_both_missed() {
 #[test]
 fn closes_of_unused_queues_are_not_both_missed() {
     check_mirrored(&[Len], &[Len, Switch], &[Close, Switch, IsClosed]);
-}
-
-/// The consumer's hazard leaves the second node for another queue, and the node is freed.
-#[test]
-fn a_consumer_leaves_and_returns() {
-    let stayer = script(
-        &[PushBatch(5), Len, PopBatch(3), Switch, Push, Switch],
-        &[Pop],
-    );
-    let nodes = check([stayer, script(&[Pop], &[Switch, Pop, Switch, Pop])]);
-    assert_eq!(nodes.freed, [0, 1]);
-}
-
-/// The producer gives up its run of cells with its seat.
-#[test]
-fn a_producer_leaves_and_returns() {
-    let producer = script(
-        &[Switch, Push, Switch, Push, Push, Push],
-        &[Switch, Push, Switch, Push],
-    );
-    check_on(roomy, [producer, script(&[Len], &[Len])]);
-}
-
-/// The consumer returns to the queue until it has the resident seat. It then moves that seat into
-/// the second node and out again, as the other consumer frees the node.
-#[test]
-fn free_against_a_resident_seat() {
-    #[rustfmt::skip]
-    const BECOME_RESIDENT: &[Op] = &[
-        PushBatch(5), IsClosed,
-        Switch, Push, IsEmpty, Switch, IsEmpty,
-        Switch, IsEmpty, Switch, Pop,
-    ];
-    let resident = script(BECOME_RESIDENT, &[Pop]);
-    let nodes = check([resident, script(&[PopBatch(3)], &[Pop])]);
-    assert_eq!(nodes.freed, [0, 1]);
 }

@@ -12,15 +12,15 @@ use crate::sync::{AtomicPtr, AtomicU32, MODEL, UnsafeCell, alloc, dealloc};
 
 /// A node with no items in it, that no other thread can reach.
 #[must_use = "a node that is neither linked nor given back is leaked"]
-pub(in crate::queue) struct Blank<T> {
+pub(in crate::queue) struct OwnedNode<T> {
     header: NonNull<Header>,
     items: PhantomData<*mut T>,
 }
 
-impl<T> Blank<T> {
-    pub(in crate::queue) fn allocate(capacity: usize, home: Option<usize>) -> Self {
+impl<T> OwnedNode<T> {
+    pub(in crate::queue) fn allocate(capacity: usize, place: Option<usize>) -> Self {
         // SAFETY: the memory is fresh, and has the node's layout.
-        unsafe { Self::build(allocate(Node::<T>::layout(capacity)), capacity, home) }
+        unsafe { Self::build(allocate(Node::<T>::layout(capacity)), capacity, place) }
     }
 
     /// # Safety
@@ -28,7 +28,7 @@ impl<T> Blank<T> {
     pub(in crate::queue) unsafe fn build(
         memory: NonNull<u8>,
         capacity: usize,
-        home: Option<usize>,
+        place: Option<usize>,
     ) -> Self {
         let header = memory.cast::<Header>();
         // SAFETY: every write is inside the layout, at the offsets that `Node` reads.
@@ -38,7 +38,7 @@ impl<T> Blank<T> {
                 capacity: capacity as u32,
                 base: 0,
                 next: AtomicPtr::new(ptr::null_mut()),
-                home,
+                place,
                 next_retired: AtomicPtr::new(ptr::null_mut()),
                 canary: UnsafeCell::new(()),
             });
@@ -67,24 +67,24 @@ impl<T> Blank<T> {
     /// # Safety
     /// `header` heads a node of `T`s that holds no items, and no other thread can reach it.
     pub(in crate::queue) unsafe fn adopt(header: NonNull<Header>) -> Self {
-        let blank = Self {
+        let owned = Self {
             header,
             items: PhantomData,
         };
-        blank.node().header().canary.with_mut(|_| ());
-        blank
+        owned.view().header().canary.with_mut(|_| ());
+        owned
     }
 
-    pub(in crate::queue) fn node(&self) -> Node<'_, T> {
+    pub(in crate::queue) fn view(&self) -> Node<'_, T> {
         // SAFETY: only `self` can free or reuse the node, and it is borrowed.
         unsafe { Node::at(self.header) }
     }
 
     /// Forgets the node's last use.
     pub(in crate::queue) fn clear(self) -> Self {
-        let node = self.node();
+        let node = self.view();
         // SAFETY: the memory is a node of this capacity, and `self` owns it.
-        unsafe { Self::build(self.header.cast(), node.capacity, node.home()) }
+        unsafe { Self::build(self.header.cast(), node.capacity, node.place()) }
     }
 
     /// Makes this the node that follows `base` items and starts with a copy of `values`, or that
@@ -92,7 +92,7 @@ impl<T> Blank<T> {
     pub(in crate::queue) fn start_with(&mut self, base: usize, values: &[MaybeUninit<T>]) {
         // SAFETY: `self` owns the node, and `&mut self` shows that no view of it exists.
         unsafe { self.header.as_mut().base = base };
-        let node = self.node();
+        let node = self.view();
         // SAFETY: as above, so every cell is as good as reserved.
         unsafe { node.write(0, values) };
         let first = match values.len() {
@@ -110,7 +110,7 @@ impl<T> Blank<T> {
     /// # Safety
     /// The node came from [`allocate`](Self::allocate).
     pub(in crate::queue) unsafe fn free(self) {
-        let layout = Node::<T>::layout(self.node().capacity);
+        let layout = Node::<T>::layout(self.view().capacity);
         // SAFETY: `allocate` used this layout.
         unsafe { dealloc(self.header.as_ptr().cast(), layout) };
     }
