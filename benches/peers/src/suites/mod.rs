@@ -1,5 +1,7 @@
 //! One suite for each part of hazq, behind the feature that holds its rivals.
 
+#[cfg(feature = "array_queue")]
+mod array_queue;
 #[cfg(feature = "channel")]
 mod channel;
 #[cfg(feature = "hazard")]
@@ -18,6 +20,8 @@ type Run = fn(&mut Suite);
 pub const SUITES: &[(&str, Run)] = &[
     #[cfg(feature = "queue-short")]
     ("queue", queue::run),
+    #[cfg(feature = "array_queue")]
+    ("array_queue", array_queue::run),
     #[cfg(feature = "channel")]
     ("channel", channel::run),
     #[cfg(feature = "hazard")]
