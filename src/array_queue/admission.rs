@@ -28,7 +28,7 @@ impl<T> Ring<T> {
     pub(crate) fn close(&self) -> bool {
         loop {
             let (tail, link) = self.tail();
-            if link.is_closed() || self.replace(tail, link, link.closed()) {
+            if link.is_closed() || self.place(tail).replace(link, link.closed()) {
                 return !link.is_closed();
             }
         }
@@ -47,7 +47,7 @@ impl<T> Ring<T> {
     #[inline]
     pub(super) fn reserved(&self) -> usize {
         // Pairs with the increment in `reserve`: a push either sees it, or has read its link before
-        // the reserver does. Pairs with the decrement too, as `link` does with `replace`.
+        // the reserver does. Pairs with the decrement too, as `Place::link` does with a CAS.
         self.producers.reserved.load(SeqCst)
     }
 
@@ -110,7 +110,7 @@ impl<T> Ring<T> {
             _ => 0,
         };
         let bare = self.laps.with_cell(link, version).with_state(State::Bare);
-        let replaced = self.replace(tail, link, bare);
+        let replaced = self.place(tail).replace(link, bare);
         if replaced && link.state() == State::Free {
             self.give_spare(cell);
         }

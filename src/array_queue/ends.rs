@@ -29,29 +29,47 @@ impl Hint {
     }
 }
 
+/// A position, and the link in its slot.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a> {
+    pub(super) position: Position,
+    word: &'a AtomicU64,
+}
+
+impl Place<'_> {
+    #[inline]
+    pub(super) fn link(self) -> Link {
+        // Pairs with the CAS in `replace`. A caller that has just announced itself with a `SeqCst`
+        // write either sees that CAS here, or is seen by the thread that made it.
+        Link(self.word.load(SeqCst))
+    }
+
+    /// Changes the link, if it is still `old`.
+    #[inline]
+    pub(super) fn replace(self, old: Link, new: Link) -> bool {
+        // Pairs with itself, to hand a cell from each owner to the next. It is `SeqCst` for the
+        // sake of callers that then look for waiters: see `link`.
+        (self.word.compare_exchange(old.0, new.0, SeqCst, Relaxed)).is_ok()
+    }
+
+    /// Changes the link of a ring that is not shared.
+    #[inline]
+    pub(super) fn set(self, link: Link) {
+        self.word.store(link.0, Relaxed);
+    }
+}
+
 impl<T> Ring<T> {
     #[inline]
-    pub(super) fn word(&self, position: Position) -> &AtomicU64 {
+    pub(super) fn place(&self, position: Position) -> Place<'_> {
         // SAFETY: a position's slot is below the capacity.
-        unsafe { self.slots.word(self.laps.slot(position)) }
+        let word = unsafe { self.slots.word(self.laps.slot(position)) };
+        Place { position, word }
     }
 
     #[inline]
     pub(super) fn link(&self, position: Position) -> Link {
-        // Pairs with the CAS in `replace`. A caller that has just announced itself with a `SeqCst`
-        // write either sees that CAS here, or is seen by the thread that made it.
-        Link(self.word(position).load(SeqCst))
-    }
-
-    /// Changes the link at `position`, if it is still `old`.
-    #[inline]
-    pub(super) fn replace(&self, position: Position, old: Link, new: Link) -> bool {
-        // Pairs with itself and with `link`, to hand a cell from each owner to the next. It is
-        // `SeqCst` for the sake of callers that then look for waiters: see `link`.
-        (self
-            .word(position)
-            .compare_exchange(old.0, new.0, SeqCst, Relaxed))
-        .is_ok()
+        self.place(position).link()
     }
 
     /// The first position that has not been taken, and its link, which is in the same lap.

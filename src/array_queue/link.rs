@@ -1,7 +1,7 @@
 //! The bits of a link and of a position.
 //!
 //! ```text
-//!            high bits   17 or more   1        2
+//!            high bits   17 or more   1        3
 //! link:      lap       | cell       | closed | state
 //! position:  lap       | slot       | 0      | 0
 //! ```
@@ -9,11 +9,11 @@
 //! So a position is also the link that a push hopes to find there: `Free`, with the slot's own cell.
 //!
 //! Laps wrap, and are only ever compared for equality. A stalled call could mistake one for another
-//! only if it slept through an exact multiple of 2^44 or more pushes.
+//! only if it slept through an exact multiple of 2^43 or more pushes.
 
-const STATE: u64 = 0b011;
-const CLOSED: u64 = 0b100;
-const INDEX_SHIFT: u32 = 3;
+const STATE: u64 = 0b0111;
+const CLOSED: u64 = 0b1000;
+const INDEX_SHIFT: u32 = 4;
 
 /// How many cells a link can name beyond those that were allocated up front.
 const EXTRA_CELLS: u64 = 1 << 16;
@@ -25,12 +25,14 @@ const LAP_BITS: u32 = 12;
 pub(super) enum State {
     /// Its cell is vacant, and any push may have it.
     Free = 0,
-    /// One call is writing or reading its cell.
-    Held = 1,
+    /// A push holds its cell.
+    Writing = 1,
     /// Its cell has the item of this position.
     Full = 2,
+    /// The pop of the lap before holds its cell.
+    Reading = 3,
     /// It has no cell. The cell's bits count the reservations that have changed it in this lap.
-    Bare = 3,
+    Bare = 4,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,8 +48,9 @@ impl Link {
     pub(super) fn state(self) -> State {
         match self.0 & STATE {
             0 => State::Free,
-            1 => State::Held,
+            1 => State::Writing,
             2 => State::Full,
+            3 => State::Reading,
             _ => State::Bare,
         }
     }
@@ -137,7 +140,7 @@ impl Laps {
     /// What a pop makes of a `Full` link.
     #[inline]
     pub(super) fn taken(self, link: Link) -> Link {
-        Link(link.0.wrapping_add(self.one_lap())).with_state(State::Held)
+        Link(link.0.wrapping_add(self.one_lap())).with_state(State::Reading)
     }
 
     #[inline]
@@ -195,7 +198,7 @@ mod tests {
         assert_eq!(laps.distance(last, laps.advance(last, 3)), 3);
 
         let taken = laps.taken(last.home(State::Full).closed());
-        assert!(taken == laps.advance(last, 3).home(State::Held).closed());
+        assert!(taken == laps.advance(last, 3).home(State::Reading).closed());
         assert!(laps.in_same_lap(taken, Position(0)));
     }
 

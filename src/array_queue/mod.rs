@@ -12,11 +12,11 @@
 //!
 //! | From | To | Step |
 //! |---|---|---|
-//! | `Free(lap, c)` | `Held(lap, c)` | A push starts to write `c`. |
-//! | `Held(lap, c)` | `Full(lap, c)` | **That push takes effect.** |
-//! | `Held(lap, _)`, `Bare(lap)` | `Full(lap, spare)` | **Another push takes effect.** |
-//! | `Full(lap, c)` | `Held(lap + 1, c)` | **A pop takes effect**, and starts to read `c`. |
-//! | `Held(lap, c)` | `Free(lap, _)` | The holder of `c` has finished with it. |
+//! | `Free(lap, c)` | `Writing(lap, c)` | A push starts to write `c`. |
+//! | `Writing(lap, c)` | `Full(lap, c)` | **That push takes effect.** |
+//! | `Writing`, `Reading`, `Bare` | `Full(lap, spare)` | **Another push takes effect.** |
+//! | `Full(lap, c)` | `Reading(lap + 1, c)` | **A pop takes effect**, and starts to read `c`. |
+//! | `Writing`, `Reading` | `Free(lap, _)` | The owner of the cell has finished with it. |
 //! | `Full(lap, _)` | `Full(lap + 1, spare)` | **A forced push takes effect**, as a pop and a push. |
 //! | `Free(lap, _)` | `Free(lap, home)` | A pop of another slot brings this one's own cell back. |
 //! | not `Full` | `Bare(lap)` | A reservation makes the pushes under way fail. |
@@ -32,10 +32,10 @@
 //!    that the one before has been. So the links say where the ends are. `head` and `tail` are
 //!    hints, which may be behind by any amount but are never ahead.
 //! 2. Each cell has one owner: a link that is `Free` or `Full`, the spares, or one call. A call
-//!    owns the cell of a link that it made `Held`, whatever becomes of that link.
+//!    owns the cell of a link that it made `Writing` or `Reading`, whatever becomes of the link.
 //! 3. A call owns at most one cell. So `threads` spares suffice for that many stalled calls.
-//! 4. A CAS fails only if another call has taken effect, or has moved the link one step closer to
-//!    `Full`. No loop waits for another thread.
+//! 4. A CAS fails only because another call has made a step of its own, and each call needs but a
+//!    few. Every wait for another thread is bounded.
 //!
 //! # Files
 //!
@@ -45,6 +45,7 @@
 //! | `push`, `pop` | the two operations |
 //! | `ends` | finding the head and the tail, and what follows from them |
 //! | `admission` | closing, and reserving room |
+//! | `contention` | pauses and prefetches, which change no result |
 //! | `link` | the bits of a link and of a position |
 //! | `slots` | the allocation |
 //! | `spares` | the cells that no link names |
@@ -54,6 +55,7 @@
 
 mod admission;
 mod api;
+mod contention;
 mod ends;
 mod link;
 mod pop;
@@ -74,7 +76,7 @@ pub(crate) use self::pop::Popped;
 pub(crate) use self::push::Pushed;
 use self::slots::{Cell, Slots};
 use self::spares::Spares;
-use crate::sync::{AtomicUsize, spin_loop};
+use crate::sync::AtomicUsize;
 
 /// The queue behind [`ArrayQueue`] and bounded channels, which can also be closed and reserved.
 pub(crate) struct Ring<T> {
@@ -146,17 +148,6 @@ impl<T> Ring<T> {
         } else {
             self.extra_cell(index)
         }
-    }
-
-    /// Stands back after so many lost races in one call.
-    ///
-    /// Two threads that take turns at one end move a cache line for every item, and are several
-    /// times slower than one alone. The pause lets the winner keep the line for a run of items,
-    /// which cannot be longer than the ring.
-    #[inline]
-    fn back_off(&self, losses: u32) {
-        let spins = [0, 32, 64, 128, 256][losses.min(4) as usize].min(self.capacity());
-        (0..spins).for_each(|_| spin_loop());
     }
 
     fn drop_items(&mut self) {

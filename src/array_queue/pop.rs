@@ -1,10 +1,11 @@
 //! Popping, and giving back the cell.
 
 use std::ptr;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::Ring;
+use super::ends::Place;
 use super::link::{Link, Position, State};
+use crate::sync::MODEL;
 
 /// The result of a pop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,6 +14,25 @@ pub(crate) enum Popped {
     Empty,
     /// Empty for good.
     Closed,
+}
+
+/// A position that a pop has taken. Dropping it gives up the cell, which lets the item be read
+/// straight into the place where it is returned.
+struct Taken<'a, T> {
+    ring: &'a Ring<T>,
+    place: Place<'a>,
+    reading: Link,
+    at_home: bool,
+}
+
+impl<T> Drop for Taken<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        let free = self.reading.with_state(State::Free);
+        if !(self.at_home && self.place.replace(self.reading, free)) {
+            self.ring.release_slowly(self.place, self.reading);
+        }
+    }
 }
 
 impl<T> Ring<T> {
@@ -35,68 +55,83 @@ impl<T> Ring<T> {
         self.take(read, |reason| reason)
     }
 
-    /// Gives the oldest item up to `read`, which moves it out and does not panic.
+    /// Gives the oldest item up to `read`, which moves it out.
     #[inline]
     pub(super) fn take<R>(
         &self,
         read: impl FnOnce(*const T) -> R,
         refuse: impl FnOnce(Popped) -> R,
     ) -> R {
-        let head = self.head.get();
-        let full = head.home(State::Full);
-        let found = self.link(head) == full;
-        let (head, held, cell) = if found && self.claim(head, full) {
-            // SAFETY: a position's slot is below the capacity.
-            let cell = unsafe { self.slots.cell(self.laps.slot(head)) };
-            (head, self.laps.taken(full), cell)
+        let head = self.place(self.head.get());
+        let full = head.position.home(State::Full);
+        // SAFETY: a position's slot is below the capacity.
+        let cell = unsafe { self.slots.cell(self.laps.slot(head.position)) };
+        let reading = self.laps.taken(full);
+        let (place, reading, cell, at_home) = if head.link() == full && self.claim(head, full) {
+            (head, reading, cell, true)
         } else {
-            match self.claim_slowly(found.into()) {
-                Ok((head, held)) => (head, held, self.cell(self.laps.cell(held))),
+            let (head, reading) = match self.claim_slowly() {
+                Ok(claimed) => claimed,
                 Err(reason) => return refuse(reason),
-            }
+            };
+            let cell = self.laps.cell(reading);
+            let at_home = cell == self.laps.slot(head);
+            (self.place(head), reading, self.cell(cell), at_home)
         };
-        let result = cell.with(|cell| read(cell.cast()));
-        let at_home = self.laps.cell(held) == self.laps.slot(head);
-        if !(at_home && self.replace(head, held, held.with_state(State::Free))) {
-            self.release_slowly(head, held);
-        }
-        result
+        let _taken = Taken {
+            ring: self,
+            place,
+            reading,
+            at_home,
+        };
+        cell.with(|cell| read(cell.cast()))
     }
 
+    /// Tries to take the position at the head.
     #[inline]
-    fn claim(&self, head: Position, full: Link) -> bool {
-        let claimed = self.replace(head, full, self.laps.taken(full));
+    fn claim(&self, head: Place<'_>, full: Link) -> bool {
+        let next = self.laps.advance(head.position, 1);
+        self.prefetch_beyond(head.position);
+        let claimed = head.replace(full, self.laps.taken(full));
         if claimed {
-            self.head.set(self.laps.advance(head, 1));
+            self.head.set(next);
+        } else {
+            self.stand_back(&self.head, head.position);
         }
         claimed
     }
 
-    /// Takes the oldest position. Returns it, and the link that the caller now holds there.
+    /// Takes the oldest position. Returns it, and the link that the caller has put there.
     #[inline(never)]
-    fn claim_slowly(&self, mut losses: u32) -> Result<(Position, Link), Popped> {
+    fn claim_slowly(&self) -> Result<(Position, Link), Popped> {
+        let mut may_pause = !MODEL;
         loop {
-            self.back_off(losses);
             let (head, link) = self.head();
             match link.state() {
-                State::Full if self.claim(head, link) => return Ok((head, self.laps.taken(link))),
-                State::Full => losses = losses.saturating_add(1),
+                State::Full if self.claim(self.place(head), link) => {
+                    return Ok((head, self.laps.taken(link)));
+                }
+                State::Full => {}
                 _ if link.is_closed() => return Err(Popped::Closed),
+                State::Writing if may_pause => {
+                    may_pause = false;
+                    self.stand_back(&self.producers.tail, head);
+                }
                 _ => return Err(Popped::Empty),
             }
         }
     }
 
-    /// Gives up the vacant cell of a link that the caller made `held`: to that link if it is still
+    /// Gives up the vacant cell of the link `held`, which the caller put there: to that link if it is still
     /// waiting for it, and otherwise to the spares.
     #[cold]
     #[inline(never)]
-    pub(super) fn release_slowly(&self, position: Position, held: Link) {
-        let cell = self.sort_cell(self.laps.cell(held), self.laps.slot(position));
+    pub(super) fn release_slowly(&self, place: Place<'_>, held: Link) {
+        let cell = self.sort_cell(self.laps.cell(held), self.laps.slot(place.position));
         // The ring may have been closed meanwhile, but never opened.
         let restored = [held, held.closed()].into_iter().any(|held| {
             let free = self.laps.with_cell(held, cell).with_state(State::Free);
-            self.replace(position, held, free)
+            place.replace(held, free)
         });
         if !restored {
             self.give_spare(cell);
@@ -110,10 +145,10 @@ impl<T> Ring<T> {
     /// for long would take two cache misses and the slow path for every item.
     fn sort_cell(&self, mut cell: usize, slot: usize) -> usize {
         if cell != slot && cell < self.capacity() {
-            let home = Position(Link::initial(cell).0);
-            let link = self.link(home);
+            let home = self.place(Position(Link::initial(cell).0));
+            let link = home.link();
             let wanted = link.state() == State::Free;
-            if wanted && self.replace(home, link, self.laps.with_cell(link, cell)) {
+            if wanted && home.replace(link, self.laps.with_cell(link, cell)) {
                 cell = self.laps.cell(link);
             }
         }
@@ -123,7 +158,7 @@ impl<T> Ring<T> {
         cell
     }
 
-    /// Like `take`, with no locked instruction. Here `read` may panic.
+    /// Like `take`, with no locked instruction.
     #[inline]
     pub(super) fn take_alone<R>(&mut self, read: impl FnOnce(*mut T) -> R) -> Option<R> {
         let (head, link) = self.head();
@@ -131,7 +166,7 @@ impl<T> Ring<T> {
             return None;
         }
         let free = self.laps.taken(link).with_state(State::Free);
-        self.word(head).store(free.0, Relaxed);
+        self.place(head).set(free);
         self.head.set(self.laps.advance(head, 1));
         Some((self.cell(self.laps.cell(link))).with_mut(|cell| read(cell.cast())))
     }

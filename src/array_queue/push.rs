@@ -4,12 +4,12 @@
 //! the CAS that publishes it, so a failed attempt has nothing to take back.
 
 use std::ptr;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::Ring;
+use super::contention::Patience;
+use super::ends::Place;
 use super::link::{Link, Position, State};
 use super::slots::Cell;
-use crate::sync::spin_loop;
 
 /// The result of a push.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,10 +39,6 @@ pub(super) enum Outcome {
     Full,
     Closed,
 }
-
-/// How often a push looks at a held cell before it takes a spare. The holder needs only to finish a
-/// copy, unless it has stalled.
-const PATIENCE: u32 = if crate::sync::MODEL { 0 } else { 16 };
 
 /// # Safety
 /// The caller must own `cell`, and `item` must be valid for reads.
@@ -93,60 +89,56 @@ impl<T> Ring<T> {
     /// `item` must be the caller's own, valid for reads and writes, and forgotten if it is `Moved`.
     #[inline]
     pub(super) unsafe fn push(&self, mode: Mode, item: *mut T) -> Outcome {
-        let tail = self.producers.tail.get();
-        let free = tail.home(State::Free);
-        let mut losses = 0;
-        if self.link(tail) == free && self.reserved() == 0 {
-            // SAFETY: a position's slot is below the capacity, and the rest is the caller's promise.
-            if unsafe { self.fill(tail, free, self.slots.cell(self.laps.slot(tail)), item) } {
+        let tail = self.place(self.producers.tail.get());
+        let free = tail.position.home(State::Free);
+        // SAFETY: a position's slot is below the capacity.
+        let cell = unsafe { self.slots.cell(self.laps.slot(tail.position)) };
+        // SAFETY: that is the cell that `free` names, and the rest is the caller's promise.
+        unsafe {
+            if tail.link() == free && self.reserved() == 0 && self.fill(tail, free, cell, item) {
                 return Outcome::Moved;
             }
-            losses = 1;
+            self.push_slowly(mode, item)
         }
-        // SAFETY: the caller's promise.
-        unsafe { self.push_slowly(mode, item, losses) }
     }
 
     /// # Safety
     /// As for `push`.
     #[inline(never)]
-    unsafe fn push_slowly(&self, mode: Mode, item: *mut T, mut losses: u32) -> Outcome {
-        let mut patience = PATIENCE;
+    unsafe fn push_slowly(&self, mode: Mode, item: *mut T) -> Outcome {
+        let mut patience = Patience::<T>::new();
         loop {
-            self.back_off(losses);
-            let (tail, link) = self.tail();
+            let (position, link) = self.tail();
             if link.is_closed() {
                 return Outcome::Closed;
             }
-            let admitted = match link.state() {
-                State::Full => mode == Mode::Forced,
-                _ if mode == Mode::Reserved => true,
-                _ => match self.reserved() {
-                    0 => true,
-                    reserved => self.has_room_beyond(tail, reserved),
-                },
-            };
-            if !admitted {
+            if !self.admits(mode, position, link) {
                 return Outcome::Full;
             }
-            let outcome = match link.state() {
-                State::Free => {
-                    let cell = self.cell(self.laps.cell(link));
-                    // SAFETY: that is the link's cell, and the rest is the caller's promise.
-                    unsafe { self.fill(tail, link, cell, item) }.then_some(Outcome::Moved)
+            let tail = self.place(position);
+            if link.state() == State::Free {
+                // SAFETY: that is the link's cell, and the rest is the caller's promise.
+                if unsafe { self.fill(tail, link, self.cell(self.laps.cell(link)), item) } {
+                    return Outcome::Moved;
                 }
-                State::Held if patience > 0 => {
-                    patience -= 1;
-                    spin_loop();
-                    continue;
+            } else if let Some(spare) = self.wait_or_take_spare(&mut patience, position, link) {
+                // SAFETY: this call owns the spare, and the rest is the caller's promise.
+                if let Some(outcome) = unsafe { self.publish_spare(tail, link, spare, item) } {
+                    return outcome;
                 }
-                // SAFETY: the caller's promise.
-                _ => unsafe { self.publish_spare(tail, link, item) },
-            };
-            match outcome {
-                Some(outcome) => return outcome,
-                None => losses = losses.saturating_add(1),
             }
+        }
+    }
+
+    /// Whether there is room for this kind of push, at a tail that is open.
+    fn admits(&self, mode: Mode, tail: Position, link: Link) -> bool {
+        match (link.state(), mode) {
+            (State::Full, mode) => mode == Mode::Forced,
+            (_, Mode::Reserved) => true,
+            _ => match self.reserved() {
+                0 => true,
+                reserved => self.has_room_beyond(tail, reserved),
+            },
         }
     }
 
@@ -155,38 +147,45 @@ impl<T> Ring<T> {
     /// # Safety
     /// As for `push`, and `cell` must be the one that `free` names.
     #[inline]
-    unsafe fn fill(&self, tail: Position, free: Link, cell: &Cell<T>, item: *const T) -> bool {
-        let held = free.with_state(State::Held);
-        if !self.replace(tail, free, held) {
+    unsafe fn fill(&self, tail: Place<'_>, free: Link, cell: &Cell<T>, item: *const T) -> bool {
+        let writing = free.with_state(State::Writing);
+        let next = self.laps.advance(tail.position, 1);
+        self.prefetch_beyond(tail.position);
+        if !tail.replace(free, writing) {
+            self.stand_back(&self.producers.tail, tail.position);
             return false;
         }
-        // SAFETY: this call made the link `Held`, so it owns the cell.
+        // SAFETY: this call made the link `Writing`, so it owns the cell.
         unsafe { copy_into(cell, item) };
-        if !self.replace(tail, held, free.with_state(State::Full)) {
-            self.release_slowly(tail, held);
+        if !tail.replace(writing, free.with_state(State::Full)) {
+            self.release_slowly(tail, writing);
             return false;
         }
-        self.producers.tail.set(self.laps.advance(tail, 1));
+        self.producers.tail.set(next);
         true
     }
 
-    /// Tries to publish the item in a spare cell, in place of `link`, which is not `Free`.
+    /// Tries to publish the item in `spare`, in place of `link`, which is not `Free`.
     ///
     /// # Safety
-    /// As for `push`.
-    unsafe fn publish_spare(&self, tail: Position, link: Link, item: *mut T) -> Option<Outcome> {
-        let spare = self.take_spare()?;
-        // SAFETY: this call owns the spare.
+    /// As for `push`. The caller must own `spare`, and gives it up.
+    unsafe fn publish_spare(
+        &self,
+        tail: Place<'_>,
+        link: Link,
+        spare: usize,
+        item: *mut T,
+    ) -> Option<Outcome> {
+        // SAFETY: the caller's promise.
         unsafe { copy_into(self.cell(spare), item) };
-        if !self.replace(
-            tail,
+        if !tail.replace(
             link,
-            self.laps.with_cell(tail.home(State::Full), spare),
+            self.laps.with_cell(tail.position.home(State::Full), spare),
         ) {
             self.give_spare(spare);
             return None;
         }
-        let next = self.laps.advance(tail, 1);
+        let next = self.laps.advance(tail.position, 1);
         self.producers.tail.set(next);
         if link.state() != State::Full {
             return Some(Outcome::Moved);
@@ -211,7 +210,7 @@ impl<T> Ring<T> {
         }
         // SAFETY: the cell is vacant, and there is no other call.
         unsafe { copy_into(self.cell(self.laps.cell(link)), item) };
-        (self.word(tail)).store(link.with_state(State::Full).0, Relaxed);
+        self.place(tail).set(link.with_state(State::Full));
         self.producers.tail.set(self.laps.advance(tail, 1));
         Outcome::Moved
     }

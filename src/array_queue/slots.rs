@@ -84,7 +84,7 @@ impl<T> Slots<T> {
     }
 
     #[inline]
-    fn cell_pointer(&self, index: usize) -> *mut Cell<T> {
+    pub(super) fn cell_pointer(&self, index: usize) -> *mut Cell<T> {
         if Self::INTERLEAVED {
             let slot = self.start.as_ptr().wrapping_add(index);
             slot.wrapping_byte_add(offset_of!(Slot<T>, cell)).cast()

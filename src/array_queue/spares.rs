@@ -2,8 +2,8 @@
 //!
 //! Each is listed in one *entry*. A scan of the entries is not atomic, and could miss a cell that
 //! moves. So a count says how many there are: a taker first lowers it, and then scans until it
-//! finds the one that must be there. Only a count of zero makes it allocate an *extra* cell, which
-//! stays with the ring from then on.
+//! finds the one that must be there. Only when the count is zero may a push allocate an *extra*
+//! cell, which stays with the ring from then on.
 //!
 //! There is always a vacant entry for a cell that is given back. Every link but a `Bare` one
 //! accounts for a cell, and only the tail can be `Bare`. So it takes one entry for each cell beyond
@@ -100,16 +100,12 @@ impl<T> Ring<T> {
         }
     }
 
-    /// A vacant cell for the caller to own. Returns `None` only if tens of thousands of stalled
-    /// calls own every cell that a link can name.
+    /// A vacant cell for the caller to own, unless other calls own them all.
     pub(super) fn take_spare(&self) -> Option<usize> {
         let available = &self.producers.spares.available;
         // Pairs with the increment in `give_spare`: the scan sees the entry that was counted.
         // Loom cannot see this: a scan that missed it would only be repeated.
-        let claimed = available.fetch_update(Acquire, Relaxed, |count| count.checked_sub(1));
-        if claimed.is_err() {
-            return self.allocate_cell();
-        }
+        (available.fetch_update(Acquire, Relaxed, |count| count.checked_sub(1))).ok()?;
         Some(self.scan_until(|entry| {
             // Pairs with the CAS in `give_spare` or `exchange_spare`: the last owner has finished.
             let listed = entry.swap(VACANT, Acquire);
@@ -138,8 +134,10 @@ impl<T> Ring<T> {
         })
     }
 
+    /// A new cell for the caller to own. Returns `None` if a link could not name it, which takes
+    /// more than 65,536 stalled calls.
     #[cold]
-    fn allocate_cell(&self) -> Option<usize> {
+    pub(super) fn allocate_cell(&self) -> Option<usize> {
         let layout = Layout::new::<Extra<T>>();
         // SAFETY: the size is not zero.
         let extra = unsafe { alloc(layout) }.cast::<Extra<T>>();

@@ -11,6 +11,9 @@ use peers::{Suite, Table, nanos_per, race};
 const HAZQ: &str = "hazq";
 const CROSSBEAM: &str = "crossbeam";
 
+/// Steps of arithmetic that take some tens of nanoseconds.
+const WORK: u32 = 50;
+
 trait Bounded<T>: Sync {
     fn new(capacity: usize) -> Self;
     fn push(&self, item: T) -> Result<(), T>;
@@ -88,7 +91,7 @@ fn table(title: impl Into<String>) -> Table<'static> {
 
 pub fn run(suite: &mut Suite) {
     for (capacity, items) in [
-        (1, 5_000),
+        (1, 15_000),
         (16, 40_000),
         (1_024, 300_000),
         (65_536, 400_000),
@@ -120,6 +123,16 @@ pub fn run(suite: &mut Suite) {
         in_turn::<[u64; 128]>(1, items / 5)
     );
     row!(table, "2 threads push+pop", in_turn::<u64>(2, items));
+    row!(
+        table,
+        "1P1C, slow producer",
+        paced::<u64>([WORK, 0], items / 5)
+    );
+    row!(
+        table,
+        "1P1C, slow consumer",
+        paced::<u64>([0, WORK], items / 5)
+    );
     row!(table, "round trip", round_trip::<u64>(items / 20));
     row!(table, "force_push, 1 thread", overwrite::<u64>(0, items));
     row!(table, "force_push, 1P1C", overwrite::<u64>(1, items));
@@ -178,6 +191,24 @@ fn stream<T: Item, Q: Bounded<T>>(capacity: usize, shape: (usize, usize), items:
             send(queue, T::new(id as u64));
         }
         0
+    })
+}
+
+/// A producer and a consumer, which do so many steps of other work for each item.
+fn paced<T: Item, Q: Bounded<T>>(steps: [u32; 2], items: usize) -> f64 {
+    let queue = &*warm::<T, Q>(1_024);
+    checked(2, items, |index| {
+        let mut state = 1_u64;
+        let play = |id| {
+            let step = |x: u64, _| (x ^ (x >> 29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            state = black_box((0..steps[index]).fold(state, step));
+            if index == 1 {
+                return receive(queue);
+            }
+            send(queue, T::new(id));
+            0
+        };
+        (0..items as u64).map(play).sum()
     })
 }
 
