@@ -1,18 +1,26 @@
 //! Pauses and prefetches. They change no result, and every pause ends whatever other threads do.
 
-use std::marker::PhantomData;
+use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Ring;
-use super::ends::Hint;
+use super::ends::End;
 use super::link::{Link, Position, State};
 use crate::sync::{MODEL, spin_loop};
 use crate::sys::cache::prefetch_for_write;
 
-/// After how many spins in all a call that stands back looks at its rival again.
-const STAGES: [usize; 4] = [4, 16, 64, 256];
+/// The stages of a pause: the spins in all at the end of each, and how many items ahead the rival
+/// must be by then for the pause to go on.
+const STAGES: [(usize, i64); 3] = [(16, 2), (64, 12), (256, i64::MAX)];
 
-/// A rival that needs more spins than this for each item has other work, and is not waited for.
-const SPINS_PER_ITEM: u64 = 12;
+/// Large items take longer, so the stages are stretched for them, up to so many spins.
+const LONGEST_PAUSE: usize = 512;
+
+/// For how many items an end makes no pause after one that was in vain.
+pub(super) const QUIET_ITEMS: u64 = 64;
+
+/// In a smaller ring, nobody can get far enough ahead to be worth a pause.
+const SMALLEST_TO_PAUSE: usize = 4;
 
 const LINE: usize = 64;
 
@@ -20,80 +28,112 @@ const LINE: usize = 64;
 const PREFETCH_DISTANCE: usize = 4 * LINE;
 const PREFETCH_LIMIT: usize = 16 * LINE;
 
-/// How long one push has waited for the cell at the tail.
-pub(super) struct Patience<T> {
-    may_stand_back: bool,
-    watched: Option<Link>,
-    /// For how many spins the link has stayed as `watched`.
-    spins: usize,
-    item: PhantomData<T>,
+/// Who ran into whom. A pop meets the pushes in an empty ring, and a push the pops in a full one.
+#[derive(Clone, Copy)]
+pub(super) enum Meeting {
+    PushMetPush,
+    PushMetPop,
+    PopMetPush,
+    PopMetPop,
 }
 
-impl<T> Patience<T> {
-    /// Enough for a thread that is running to finish its copy.
-    const BEFORE_A_SPARE: usize = if MODEL { 0 } else { 16 + size_of::<T>() / LINE };
-
-    /// Enough for one of the threads that own the spares to publish, unless all have stalled.
-    const BEFORE_ALLOCATING: usize = 16 * Self::BEFORE_A_SPARE;
-
-    pub(super) fn new() -> Self {
-        Self {
-            may_stand_back: !MODEL,
-            watched: None,
-            spins: 0,
-            item: PhantomData,
-        }
-    }
+/// How long one push has waited.
+#[derive(Default)]
+pub(super) struct Patience {
+    has_stood_back: bool,
+    watched: Option<Link>,
+    /// For how many spins the tail's link has stayed as `watched`.
+    spins: usize,
 }
 
 impl<T> Ring<T> {
-    /// Pauses after meeting a rival, whose end was then at `from` and is tracked by `rival`.
+    /// Enough spins for a thread that is running to finish its copy.
+    const SPINS_BEFORE_A_SPARE: usize = if MODEL { 0 } else { 16 + size_of::<T>() / LINE };
+
+    /// Enough for one of the threads that own the spares to publish, unless all have stalled.
+    const SPINS_BEFORE_ALLOCATING: usize = 16 * Self::SPINS_BEFORE_A_SPARE;
+
+    /// Lets the rival that was met at `position` get ahead. Returns whether it paused.
     ///
     /// Two threads in the same cache line move it for every item, and are several times slower than
-    /// when they are apart. So this one lets the other get ahead, but only for as long as that one
-    /// keeps going at full speed and has somewhere to go. A chance meeting costs the first stage.
-    #[cold]
+    /// when they are apart. But a pause pays only while the rival keeps going at full speed and has
+    /// somewhere to go. So it comes in stages, and one in vain is not soon repeated.
     #[inline(never)]
-    pub(super) fn stand_back(&self, rival: &Hint, from: Position) {
+    pub(super) fn stand_back(&self, meeting: Meeting, position: Position) -> bool {
+        if MODEL || self.capacity() < SMALLEST_TO_PAUSE {
+            return false;
+        }
+        let (head, tail) = (&*self.head, &self.producers.tail);
+        let here = self.laps.ordinal(position);
+        let (own, rival, start) = match meeting {
+            Meeting::PushMetPush => (tail, tail, here),
+            Meeting::PushMetPop => (tail, head, here.wrapping_sub(self.capacity() as u64)),
+            Meeting::PopMetPush => (head, tail, here),
+            Meeting::PopMetPop => (head, head, here),
+        };
+        if (1..=QUIET_ITEMS).contains(&own.quiet_until.load(Relaxed).wrapping_sub(here)) {
+            return false;
+        }
+        let paid_off = self.pause_while_it_pays(rival, start);
+        let quiet_for = if paid_off { 1 } else { QUIET_ITEMS };
+        own.quiet_until.store(here + quiet_for, Relaxed);
+        true
+    }
+
+    /// Returns whether `rival` got ahead of the position numbered `start` in the first stage.
+    fn pause_while_it_pays(&self, rival: &End, start: u64) -> bool {
+        let stretch = 1 + size_of::<T>() / (4 * LINE);
         let mut spun = 0;
-        for stage in STAGES.into_iter().filter(|&it| it <= self.capacity()) {
-            (spun..stage).for_each(|_| spin_loop());
-            spun = stage;
-            let lead = (self.laps.ordinal(rival.get())).wrapping_sub(self.laps.ordinal(from));
-            if lead <= 1 + spun as u64 / SPINS_PER_ITEM || lead >= self.capacity() as u64 / 2 {
-                return;
+        for (stage, (spins, lead_wanted)) in STAGES.into_iter().enumerate() {
+            let spins = (spins.min(self.capacity()).saturating_mul(stretch)).min(LONGEST_PAUSE);
+            (mem::replace(&mut spun, spins)..spins).for_each(|_| spin_loop());
+            let lead = self.laps.ordinal(rival.hint()).wrapping_sub(start) as i64;
+            if lead < lead_wanted {
+                return stage > 0;
+            }
+            if lead >= self.capacity() as i64 / 2 {
+                break;
             }
         }
+        true
+    }
+
+    /// Stands back from whoever keeps the tail's `link` from being free, once in a push.
+    pub(super) fn stand_back_once(
+        &self,
+        patience: &mut Patience,
+        tail: Position,
+        link: Link,
+    ) -> bool {
+        let meeting = match link.state() {
+            State::Writing => Meeting::PushMetPush,
+            State::Reading | State::Full => Meeting::PushMetPop,
+            State::Free | State::Bare => return false,
+        };
+        !mem::replace(&mut patience.has_stood_back, true) && self.stand_back(meeting, tail)
     }
 
     /// One step of a push that finds no free cell in the tail's `link`. Returns a cell to use
     /// instead, or `None` after a pause.
     pub(super) fn wait_or_take_spare(
         &self,
-        patience: &mut Patience<T>,
+        patience: &mut Patience,
         tail: Position,
         link: Link,
     ) -> Option<usize> {
         if patience.watched.replace(link) != Some(link) {
             patience.spins = 0;
         }
-        let rival = match link.state() {
-            State::Writing => Some((&self.producers.tail, tail)),
-            State::Reading => Some((&*self.head, self.laps.lap_before(tail))),
-            _ => None,
-        };
-        if let Some((rival, from)) = rival.filter(|_| patience.may_stand_back) {
-            patience.may_stand_back = false;
-            self.stand_back(rival, from);
+        let is_held = matches!(link.state(), State::Writing | State::Reading);
+        if is_held && self.stand_back_once(patience, tail, link) {
             return None;
         }
-        let waited = |spins| patience.spins >= spins;
-        if rival.is_none() || waited(Patience::<T>::BEFORE_A_SPARE) {
-            let spare = self.take_spare();
-            if spare.is_some() {
-                return spare;
+        let has_waited = |spins| patience.spins >= spins;
+        if !is_held || has_waited(Self::SPINS_BEFORE_A_SPARE) {
+            if let Some(spare) = self.take_spare() {
+                return Some(spare);
             }
-            if waited(Patience::<T>::BEFORE_ALLOCATING) {
+            if has_waited(Self::SPINS_BEFORE_ALLOCATING) {
                 return self.allocate_cell();
             }
         }

@@ -3,29 +3,38 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::Ring;
+use super::contention::QUIET_ITEMS;
 use super::link::{Link, Position, State};
 use crate::sync::AtomicU64;
 
-/// A guess at one end of the ring. It is written with plain stores, so a thread that stalled can
-/// set it back.
-pub(super) struct Hint(AtomicU64);
+/// What the threads at one end of the ring tell each other. It is written with plain stores, so a
+/// thread that stalled can set it back.
+pub(super) struct End {
+    /// This end has gone past every position before this one.
+    hint: AtomicU64,
+    /// The number of the position before which no call at this end pauses.
+    pub(super) quiet_until: AtomicU64,
+}
 
-impl Hint {
+impl End {
     #[inline]
     pub(super) fn new() -> Self {
-        Self(AtomicU64::new(0))
+        Self {
+            hint: AtomicU64::new(0),
+            quiet_until: AtomicU64::new(QUIET_ITEMS),
+        }
     }
 
     #[inline]
-    pub(super) fn get(&self) -> Position {
-        // Pairs with `set`: the links are seen at least as far on as its caller saw them.
-        Position(self.0.load(Acquire))
+    pub(super) fn hint(&self) -> Position {
+        // Pairs with `set_hint`: the links are seen at least as far on as its caller saw them.
+        Position(self.hint.load(Acquire))
     }
 
     #[inline]
-    pub(super) fn set(&self, position: Position) {
-        // Pairs with `get`.
-        self.0.store(position.0, Release);
+    pub(super) fn set_hint(&self, position: Position) {
+        // Pairs with `hint`.
+        self.hint.store(position.0, Release);
     }
 }
 
@@ -106,16 +115,16 @@ impl<T> Ring<T> {
     #[inline]
     fn find(
         &self,
-        hint: &Hint,
+        end: &End,
         passed: impl Fn(Position, Link) -> Option<Position>,
     ) -> (Position, Link) {
-        let hinted = hint.get();
+        let hinted = end.hint();
         let mut position = hinted;
         loop {
             let link = self.link(position);
             let Some(mut behind) = passed(position, link) else {
                 if position != hinted {
-                    hint.set(position);
+                    end.set_hint(position);
                 }
                 return (position, link);
             };

@@ -170,6 +170,7 @@ impl Laps {
     }
 
     /// The number of positions before this one.
+    #[inline]
     pub(super) fn ordinal(self, position: Position) -> u64 {
         let lap = position.0 >> self.low_bits.trailing_ones();
         lap * self.capacity as u64 + self.slot(position) as u64

@@ -29,8 +29,8 @@
 //! # Invariants
 //!
 //! 1. Positions are published in order, and taken in order: a thread tries one only when it knows
-//!    that the one before has been. So the links say where the ends are. `head` and `tail` are
-//!    hints, which may be behind by any amount but are never ahead.
+//!    that the one before has been. So the links say where the ends are. Each end also has
+//!    a hint, which may be behind by any amount but is never ahead.
 //! 2. Each cell has one owner: a link that is `Free` or `Full`, the spares, or one call. A call
 //!    owns the cell of a link that it made `Writing` or `Reading`, whatever becomes of the link.
 //! 3. A call owns at most one cell. So `threads` spares suffice for that many stalled calls.
@@ -70,7 +70,7 @@ use crossbeam_utils::CachePadded;
 
 pub(crate) use self::admission::Reserved;
 pub use self::api::{ArrayQueue, IntoIter};
-use self::ends::Hint;
+use self::ends::End;
 use self::link::Laps;
 pub(crate) use self::pop::Popped;
 pub(crate) use self::push::Pushed;
@@ -80,8 +80,7 @@ use crate::sync::AtomicUsize;
 
 /// The queue behind [`ArrayQueue`] and bounded channels, which can also be closed and reserved.
 pub(crate) struct Ring<T> {
-    /// Every position before this one has been taken.
-    head: CachePadded<Hint>,
+    head: CachePadded<End>,
     producers: CachePadded<Producers<T>>,
     laps: Laps,
     slots: Slots<T>,
@@ -89,8 +88,7 @@ pub(crate) struct Ring<T> {
 
 /// What pushes use, and an ordinary pop does not.
 struct Producers<T> {
-    /// Every position before this one has been published.
-    tail: Hint,
+    tail: End,
     /// How much of the room is promised to holders of reservations.
     reserved: AtomicUsize,
     spares: Spares<T>,
@@ -124,9 +122,9 @@ impl<T> Ring<T> {
             );
         };
         Self {
-            head: CachePadded::new(Hint::new()),
+            head: CachePadded::new(End::new()),
             producers: CachePadded::new(Producers {
-                tail: Hint::new(),
+                tail: End::new(),
                 reserved: AtomicUsize::new(0),
                 spares: Spares::new(slots.len() - capacity),
             }),

@@ -3,9 +3,9 @@
 use std::ptr;
 
 use super::Ring;
+use super::contention::Meeting;
 use super::ends::Place;
 use super::link::{Link, Position, State};
-use crate::sync::MODEL;
 
 /// The result of a pop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +62,7 @@ impl<T> Ring<T> {
         read: impl FnOnce(*const T) -> R,
         refuse: impl FnOnce(Popped) -> R,
     ) -> R {
-        let head = self.place(self.head.get());
+        let head = self.place(self.head.hint());
         let full = head.position.home(State::Full);
         // SAFETY: a position's slot is below the capacity.
         let cell = unsafe { self.slots.cell(self.laps.slot(head.position)) };
@@ -94,9 +94,9 @@ impl<T> Ring<T> {
         self.prefetch_beyond(head.position);
         let claimed = head.replace(full, self.laps.taken(full));
         if claimed {
-            self.head.set(next);
+            self.head.set_hint(next);
         } else {
-            self.stand_back(&self.head, head.position);
+            self.stand_back(Meeting::PopMetPop, head.position);
         }
         claimed
     }
@@ -104,7 +104,7 @@ impl<T> Ring<T> {
     /// Takes the oldest position. Returns it, and the link that the caller has put there.
     #[inline(never)]
     fn claim_slowly(&self) -> Result<(Position, Link), Popped> {
-        let mut may_pause = !MODEL;
+        let mut may_pause = true;
         loop {
             let (head, link) = self.head();
             match link.state() {
@@ -113,10 +113,7 @@ impl<T> Ring<T> {
                 }
                 State::Full => {}
                 _ if link.is_closed() => return Err(Popped::Closed),
-                State::Writing if may_pause => {
-                    may_pause = false;
-                    self.stand_back(&self.producers.tail, head);
-                }
+                _ if may_pause && self.stand_back(Meeting::PopMetPush, head) => may_pause = false,
                 _ => return Err(Popped::Empty),
             }
         }
@@ -167,7 +164,7 @@ impl<T> Ring<T> {
         }
         let free = self.laps.taken(link).with_state(State::Free);
         self.place(head).set(free);
-        self.head.set(self.laps.advance(head, 1));
+        self.head.set_hint(self.laps.advance(head, 1));
         Some((self.cell(self.laps.cell(link))).with_mut(|cell| read(cell.cast())))
     }
 }

@@ -6,7 +6,7 @@
 use std::ptr;
 
 use super::Ring;
-use super::contention::Patience;
+use super::contention::{Meeting, Patience};
 use super::ends::Place;
 use super::link::{Link, Position, State};
 use super::slots::Cell;
@@ -89,7 +89,7 @@ impl<T> Ring<T> {
     /// `item` must be the caller's own, valid for reads and writes, and forgotten if it is `Moved`.
     #[inline]
     pub(super) unsafe fn push(&self, mode: Mode, item: *mut T) -> Outcome {
-        let tail = self.place(self.producers.tail.get());
+        let tail = self.place(self.producers.tail.hint());
         let free = tail.position.home(State::Free);
         // SAFETY: a position's slot is below the capacity.
         let cell = unsafe { self.slots.cell(self.laps.slot(tail.position)) };
@@ -106,13 +106,16 @@ impl<T> Ring<T> {
     /// As for `push`.
     #[inline(never)]
     unsafe fn push_slowly(&self, mode: Mode, item: *mut T) -> Outcome {
-        let mut patience = Patience::<T>::new();
+        let mut patience = Patience::default();
         loop {
             let (position, link) = self.tail();
             if link.is_closed() {
                 return Outcome::Closed;
             }
             if !self.admits(mode, position, link) {
+                if self.stand_back_once(&mut patience, position, link) {
+                    continue;
+                }
                 return Outcome::Full;
             }
             let tail = self.place(position);
@@ -152,7 +155,7 @@ impl<T> Ring<T> {
         let next = self.laps.advance(tail.position, 1);
         self.prefetch_beyond(tail.position);
         if !tail.replace(free, writing) {
-            self.stand_back(&self.producers.tail, tail.position);
+            self.stand_back(Meeting::PushMetPush, tail.position);
             return false;
         }
         // SAFETY: this call made the link `Writing`, so it owns the cell.
@@ -161,7 +164,7 @@ impl<T> Ring<T> {
             self.release_slowly(tail, writing);
             return false;
         }
-        self.producers.tail.set(next);
+        self.producers.tail.set_hint(next);
         true
     }
 
@@ -186,11 +189,11 @@ impl<T> Ring<T> {
             return None;
         }
         let next = self.laps.advance(tail.position, 1);
-        self.producers.tail.set(next);
+        self.producers.tail.set_hint(next);
         if link.state() != State::Full {
             return Some(Outcome::Moved);
         }
-        self.head.set(self.laps.lap_before(next));
+        self.head.set_hint(self.laps.lap_before(next));
         let oldest = self.laps.cell(link);
         // SAFETY: the CAS took that cell from its link, with the item in it.
         (self.cell(oldest)).with(|cell| unsafe { ptr::copy_nonoverlapping(cell.cast(), item, 1) });
@@ -211,7 +214,7 @@ impl<T> Ring<T> {
         // SAFETY: the cell is vacant, and there is no other call.
         unsafe { copy_into(self.cell(self.laps.cell(link)), item) };
         self.place(tail).set(link.with_state(State::Full));
-        self.producers.tail.set(self.laps.advance(tail, 1));
+        self.producers.tail.set_hint(self.laps.advance(tail, 1));
         Outcome::Moved
     }
 }

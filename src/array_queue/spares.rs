@@ -180,3 +180,30 @@ impl<T> Ring<T> {
         &extra.expect("a cell is listed before it is named").cell
     }
 }
+
+#[cfg(all(test, loom))]
+impl<T> Ring<T> {
+    /// Checks that no cell is lost or doubled. No call may be under way.
+    pub(crate) fn assert_every_cell_has_one_owner(&self) {
+        use super::link::{Position, State};
+
+        let spares = &self.producers.spares;
+        let listed = self.entries().map(|entry| entry.load(Relaxed));
+        let listed = Vec::from_iter(listed.filter(|&entry| entry != VACANT).map(Link));
+        assert_eq!(listed.len(), spares.available.load(Relaxed));
+
+        let links = (0..self.capacity()).map(|slot| self.link(Position(Link::initial(slot).0)));
+        let owners = links
+            .filter(|link| link.state() != State::Bare)
+            .chain(listed);
+        let mut cells = Vec::from_iter(owners.map(|link| {
+            assert!(matches!(link.state(), State::Free | State::Full));
+            self.laps.cell(link)
+        }));
+        cells.sort_unstable();
+        assert_eq!(
+            cells,
+            Vec::from_iter(0..self.slots.len() + spares.extras().count())
+        );
+    }
+}

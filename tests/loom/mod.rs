@@ -9,6 +9,7 @@
 //! | `litmus`, `unpruned` | check `shim` and `schedules` |
 //! | `mutant` | weakens one ordering for `scripts/mutate` |
 
+mod array_queue;
 mod channel;
 mod hazard;
 mod litmus;

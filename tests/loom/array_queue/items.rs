@@ -1,0 +1,61 @@
+//! Pushes, pops and lengths. With a spare for each other thread, none of them allocates.
+
+use super::race::Call::*;
+use super::race::{Race, Script};
+
+#[track_caller]
+fn race(capacity: usize, before: Script, scripts: &'static [Script]) {
+    let race = Race {
+        capacity,
+        spares: scripts.len() - 1,
+        before,
+    };
+    assert_eq!(race.run(scripts), [0].into());
+}
+
+#[test]
+fn two_pushes_for_one_place() {
+    race(1, &[], &[&[Push(1)], &[Push(2)]]);
+}
+
+#[test]
+fn two_pushes_across_the_end_of_a_lap() {
+    race(2, &[Push(0), Pop], &[&[Push(1)], &[Push(2)]]);
+}
+
+#[test]
+fn two_pops_across_the_end_of_a_lap() {
+    race(2, &[Push(0), Pop, Push(1), Push(2)], &[&[Pop], &[Pop, Pop]]);
+}
+
+#[test]
+fn a_producer_and_a_consumer_go_round_one_slot() {
+    race(1, &[], &[&[Push(1), Push(2)], &[Pop, Pop]]);
+}
+
+#[test]
+fn a_stalled_push_is_lapped() {
+    race(1, &[], &[&[Push(1)], &[Push(2), Pop, Push(3)]]);
+}
+
+#[test]
+fn a_stalled_pop_is_lapped() {
+    race(1, &[Push(0)], &[&[Pop], &[Pop, Push(1), Pop]]);
+}
+
+#[test]
+fn a_hint_that_is_set_far_back_is_caught_up() {
+    let others: &[Script] = &[&[Push(1)], &[Push(2), Push(3), Push(4), Push(5)]];
+    race(4, &[], others);
+}
+
+#[test]
+fn the_length_is_that_of_one_moment() {
+    race(2, &[Push(0)], &[&[Len], &[Push(1), Pop, Pop]]);
+    race(1, &[Push(0)], &[&[Len], &[Pop, Push(1)]]);
+}
+
+#[test]
+fn two_producers_and_a_consumer() {
+    race(1, &[], &[&[Push(1)], &[Push(2)], &[Pop]]);
+}
