@@ -46,6 +46,7 @@ pub use queue::{Consumer, IntoIter, Producer, Queue, prepare_thread};
 #[cfg(all(doctest, target_os = "linux", feature = "telemetry"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/queue.md")]
+#[doc = include_str!("../docs/array-queue.md")]
 #[doc = include_str!("../docs/channel.md")]
 #[doc = include_str!("../docs/hazard.md")]
 #[doc = include_str!("../docs/scheduler.md")]

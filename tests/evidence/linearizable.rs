@@ -17,7 +17,7 @@ use crate::recorder::{Call, Subject, record};
 
 /// Checks histories until there have been enough, with enough overlapping calls and every kind of
 /// event `expected`.
-fn assert_linearizable(expected: &[Event], mut record: impl FnMut() -> History) {
+pub fn assert_linearizable(expected: &[Event], mut record: impl FnMut() -> History) {
     let _watchdog = watchdog();
     let mut unseen: HashSet<_> = expected.iter().map(discriminant).collect();
     let (mut histories, mut overlaps) = (0, 0);

@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 /// The victim's items. The witness counts from 1.
 const FILLER: u64 = 0;
 
-fn assert_lock_free(round: impl FnMut(&Victim<'_>), witness: impl FnMut() + Send) {
+pub fn assert_lock_free(round: impl FnMut(&Victim<'_>), witness: impl FnMut() + Send) {
     let _watchdog = watchdog();
     assert_eq!(freeze(PATIENCE, round, witness), Ok(()));
 }

@@ -2,6 +2,7 @@
 
 #![cfg(all(not(loom), target_os = "linux"))]
 
+mod array_queue;
 #[path = "../common/mod.rs"]
 mod common;
 mod freeze;

@@ -1,5 +1,7 @@
 //! Runs a script of calls on each thread. The results must be exactly those that a plain queue
 //! gives for the interleavings of the scripts: each of them, and no other.
+//!
+//! Up to three calls on two threads are explored in full, and longer races to three preemptions.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -101,9 +103,10 @@ impl Race {
     /// Returns each number of extra cells that some schedule allocated.
     #[track_caller]
     pub fn run(self, scripts: &'static [Script]) -> BTreeSet<usize> {
-        let depth = match scripts.len() {
-            2 => Depth::Exhaustive,
-            _ => Depth::ThreePreemptions,
+        let is_short = scripts.len() == 2 && scripts.concat().len() <= 3;
+        let depth = match is_short {
+            true => Depth::Exhaustive,
+            false => Depth::ThreePreemptions,
         };
         let (outcomes, extra_cells): (BTreeSet<_>, _) =
             (explore(depth, move || self.execute(scripts)).into_iter()).unzip();

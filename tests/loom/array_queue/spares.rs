@@ -29,6 +29,12 @@ fn forced_pushes_that_run_out_of_cells_allocate() {
 }
 
 #[test]
+fn two_threads_allocate_at_once() {
+    let extra_cells = one_spare(1, &[Push(0)]).run(&[&[Force(1)], &[Force(2)], &[Force(3)]]);
+    assert_eq!(extra_cells, [0, 1, 2].into());
+}
+
+#[test]
 fn forced_pushes_with_a_spare_each_do_not() {
     let race = Race {
         spares: 2,
