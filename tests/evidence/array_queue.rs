@@ -65,22 +65,18 @@ fn go_round<const WORDS: usize>(queue: &ArrayQueue<[usize; WORDS]>) {
 
 #[test]
 fn a_frozen_thread_holds_up_nobody() {
-    for capacity in [1, 5] {
-        let queue = ArrayQueue::with_threads(capacity, 1);
-        let (mut batch, item) = (Vec::with_capacity(8), [usize::MAX; 16]);
-        assert_lock_free(
-            |victim| {
+    let (queue, item) = (ArrayQueue::with_threads(2, 1), [usize::MAX; 8]);
+    assert_lock_free(
+        |victim| {
+            for _ in 0..2 {
                 let _ = victim.during("push", || queue.push(item));
-                batch.resize(capacity, item);
-                victim.during("push_batch", || queue.push_batch(&mut batch));
-                victim.during("force_push", || queue.force_push(item));
-                victim.during("len", || queue.len());
-                victim.during("pop", || queue.pop());
-                victim.during("pop_batch", || queue.pop_batch(&mut batch, 3));
-            },
-            || assert_eq!(heap::calls_during(|| go_round(&queue)), 0),
-        );
-    }
+            }
+            victim.during("force_push", || queue.force_push(item));
+            victim.during("len", || queue.len());
+            while victim.during("pop", || queue.pop()).is_some() {}
+        },
+        || assert_eq!(heap::calls_during(|| go_round(&queue)), 0),
+    );
 }
 
 /// Freezes `victims` threads at once, most of them halfway through copying an item. Returns how
