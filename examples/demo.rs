@@ -6,10 +6,10 @@ fn main() -> std::io::Result<()> {
         println!("This is a debug build. Add --release for meaningful figures.\n");
     }
     queues::compare();
-    #[cfg(all(target_os = "linux", feature = "timer"))]
+    #[cfg(feature = "timer")]
     jobs::measure()?;
-    #[cfg(not(all(target_os = "linux", feature = "timer")))]
-    println!("\nThe scheduler's part needs Linux and the `timer` feature.");
+    #[cfg(not(feature = "timer"))]
+    println!("\nThe scheduler's part needs the `timer` feature.");
     Ok(())
 }
 
@@ -25,71 +25,90 @@ mod queues {
     use std::thread;
     use std::time::Instant;
 
-    const PRODUCERS: u32 = 2;
-    const CONSUMERS: usize = 2;
-    const ITEMS_EACH: u32 = 2_500_000;
-    const ITEMS: usize = (PRODUCERS * ITEMS_EACH) as usize;
+    use hazq::Queue;
+
+    const ITEMS: u32 = 5_000_000;
 
     /// A producer's number, and the item's place in that producer's sequence.
     type Item = (u32, u32);
 
     pub fn compare() {
-        println!("Queue: {ITEMS} items, {PRODUCERS} producers, {CONSUMERS} consumers");
-        let (queue, locked) = (hazq::Queue::new(), Mutex::new(VecDeque::new()));
-        let ours = items_per_second(|item| queue.push(item), || queue.pop());
-        let theirs = items_per_second(
-            |item| locked.lock().unwrap().push_back(item),
-            || locked.lock().unwrap().pop_front(),
-        );
-        for (name, rate) in [("hazq::Queue", ours), ("Mutex<VecDeque>", theirs)] {
-            let bar = super::bar(rate as usize / 1000, ours.max(theirs) as usize / 1000);
-            println!("  {name:<16} {:6.1} million a second  {bar}", rate / 1e6);
+        for pairs in [1, 2] {
+            println!("Queue: {ITEMS} items, {pairs} producing and {pairs} consuming");
+            let (queue, locked) = (&Queue::new(), &Mutex::new(VecDeque::new()));
+            let (mut producer, mut consumer) = Queue::new().split();
+            let owned = items_per_second(
+                pairs,
+                move |item| producer.push(item),
+                move || consumer.pop(),
+            );
+            let shared = items_per_second(pairs, |item| queue.push(item), || queue.pop());
+            let mutex = items_per_second(
+                pairs,
+                |item| locked.lock().unwrap().push_back(item),
+                || locked.lock().unwrap().pop_front(),
+            );
+            let fastest = owned.max(shared).max(mutex);
+            for (name, rate) in [
+                ("Queue::split", owned),
+                ("&Queue", shared),
+                ("Mutex<VecDeque>", mutex),
+            ] {
+                let bar = super::bar(rate as usize / 1000, fastest as usize / 1000);
+                println!("  {name:<16} {:6.1} million a second  {bar}", rate / 1e6);
+            }
         }
-        let ratio = ours / theirs;
-        println!("  {ratio:.1} times the mutex; none lost, doubled or out of order");
+        println!("  none lost, doubled or out of order");
     }
 
-    fn items_per_second(push: impl Fn(Item) + Sync, pop: impl Fn() -> Option<Item> + Sync) -> f64 {
-        let producing = AtomicUsize::new(PRODUCERS as usize);
-        let produce = |producer| {
-            (0..ITEMS_EACH).for_each(|place| push((producer, place)));
-            producing.fetch_sub(1, SeqCst);
-        };
-        let consume = || {
-            let (mut taken, mut last_look) = (Vec::with_capacity(ITEMS), false);
-            loop {
-                match pop() {
-                    Some(item) => taken.push(item),
-                    None if last_look => return taken,
-                    None => {
-                        last_look = producing.load(SeqCst) == 0;
-                        thread::yield_now();
-                    }
-                }
-            }
-        };
+    /// Gives each of `pairs` producers a clone of `push`, and as many consumers one of `pop`.
+    fn items_per_second(
+        pairs: usize,
+        push: impl FnMut(Item) + Clone + Send,
+        pop: impl FnMut() -> Option<Item> + Clone + Send,
+    ) -> f64 {
+        let each = ITEMS / pairs as u32;
+        let producing = &AtomicUsize::new(pairs);
         let start = Instant::now();
-        let taken = thread::scope(|scope| {
-            for producer in 0..PRODUCERS {
-                scope.spawn(move || produce(producer));
+        let taken: Vec<_> = thread::scope(|scope| {
+            for (producer, mut push) in (0..).zip(vec![push; pairs]) {
+                scope.spawn(move || {
+                    (0..each).for_each(|place| push((producer, place)));
+                    producing.fetch_sub(1, SeqCst);
+                });
             }
-            let consumers = [(); CONSUMERS].map(|()| scope.spawn(consume));
-            consumers.map(|consumer| consumer.join().unwrap())
+            let spawn = |pop| scope.spawn(move || consume(pop, producing));
+            let consumers: Vec<_> = vec![pop; pairs].into_iter().map(spawn).collect();
+            consumers.into_iter().map(|it| it.join().unwrap()).collect()
         });
-        let rate = ITEMS as f64 / start.elapsed().as_secs_f64();
-        check(&taken);
+        let rate = f64::from(ITEMS) / start.elapsed().as_secs_f64();
+        check(&taken, each);
         rate
     }
 
+    fn consume(mut pop: impl FnMut() -> Option<Item>, producing: &AtomicUsize) -> Vec<Item> {
+        let (mut taken, mut last_look) = (Vec::with_capacity(ITEMS as usize), false);
+        loop {
+            match pop() {
+                Some(item) => taken.push(item),
+                None if last_look => return taken,
+                None => {
+                    last_look = producing.load(SeqCst) == 0;
+                    thread::yield_now();
+                }
+            }
+        }
+    }
+
     /// Each item was taken once, and each consumer saw each producer's items in order.
-    fn check(taken: &[Vec<Item>]) {
-        let mut seen = vec![false; ITEMS];
+    fn check(taken: &[Vec<Item>], each: u32) {
+        let mut seen = vec![false; ITEMS as usize];
         for items in taken {
-            let mut latest = [None; PRODUCERS as usize];
+            let mut latest = vec![None; taken.len()];
             for &(producer, place) in items {
                 let previous = latest[producer as usize].replace(place);
                 assert!(previous < Some(place), "an item came out of order");
-                let seen = &mut seen[(producer * ITEMS_EACH + place) as usize];
+                let seen = &mut seen[(producer * each + place) as usize];
                 assert!(!std::mem::replace(seen, true), "an item was doubled");
             }
         }
@@ -97,7 +116,7 @@ mod queues {
     }
 }
 
-#[cfg(all(target_os = "linux", feature = "timer"))]
+#[cfg(feature = "timer")]
 mod jobs {
     use std::time::{Duration, Instant};
     use std::{io, thread};

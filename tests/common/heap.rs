@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize, compiler_fence};
 
@@ -13,6 +14,8 @@ static ALLOCATOR: Counting = Counting;
 static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
 static ALL_CALLS: AtomicUsize = AtomicUsize::new(0);
 static STARTED: AtomicBool = AtomicBool::new(false);
+/// Called before each allocation and each free in the process, once set. Only for [`super::isolated`].
+pub static HOOK: OnceLock<fn()> = OnceLock::new();
 
 thread_local! {
     /// The first thread to allocate is the test harness's, which goes on doing so while a test runs.
@@ -22,6 +25,9 @@ thread_local! {
 }
 
 fn count<R>(bytes: isize, call: impl FnOnce() -> R) -> R {
+    if let Some(hook) = HOOK.get() {
+        hook();
+    }
     if !IS_HARNESS.get() {
         LIVE_BYTES.fetch_add(bytes, Relaxed);
         ALL_CALLS.fetch_add(1, Relaxed);

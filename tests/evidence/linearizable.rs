@@ -35,30 +35,6 @@ pub fn assert_linearizable(expected: &[Event], mut record: impl FnMut() -> Histo
     println!("{histories} histories, {overlaps} overlapping calls");
 }
 
-fn queue_calls(queue: &Queue<u32>) -> impl Subject {
-    move |call, events: &mut Vec<Event>| match call {
-        Call::Push(value) => {
-            queue.push(value);
-            events.push(Pushed(value));
-        }
-        // A batch is its items in order, each at some moment of the call.
-        Call::PushMany(values) => {
-            queue.push_batch(values.clone());
-            events.extend(values.map(Pushed));
-        }
-        Call::Pop => events.push(queue.pop().map_or(Empty, Popped)),
-        Call::PopMany(max) => {
-            let mut values = Vec::new();
-            let count = queue.pop_batch(&mut values, max);
-            events.extend(values.into_iter().map(Popped));
-            events.extend((count < max).then_some(Empty));
-        }
-        Call::Len => events.push(Len(queue.len())),
-        Call::IsEmpty => events.push(IsEmpty(queue.is_empty())),
-        Call::HangUp => {}
-    }
-}
-
 /// The calls for many become calls that wait briefly. The threads drop their senders when they
 /// hang up, or else their receivers.
 fn channel_calls((sender, receiver): (Sender<u32>, Receiver<u32>)) -> impl Subject {
@@ -102,20 +78,6 @@ fn channel_calls((sender, receiver): (Sender<u32>, Receiver<u32>)) -> impl Subje
             _ => return,
         });
     }
-}
-
-#[test]
-fn a_growing_queue() {
-    assert_linearizable(&[Popped(0), Empty], || {
-        record(queue_calls(&Queue::new()), None)
-    });
-}
-
-#[test]
-fn a_queue_that_reuses_small_nodes() {
-    assert_linearizable(&[Popped(0), Empty], || {
-        record(queue_calls(&Queue::with_capacity(16)), None)
-    });
 }
 
 #[test]

@@ -8,7 +8,6 @@ use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 use std::{iter, thread};
 
-use hazq::Queue;
 use hazq::channel;
 use hazq::hazard::{Atomic, Domain};
 
@@ -18,7 +17,7 @@ use crate::freeze::{HeldUpBy, Victim, freeze};
 /// Far longer than a busy machine keeps a thread waiting.
 const PATIENCE: Duration = Duration::from_secs(20);
 /// The victim's items. The witness counts from 1.
-const FILLER: u64 = 0;
+pub const FILLER: u64 = 0;
 
 pub fn assert_lock_free(round: impl FnMut(&Victim<'_>), witness: impl FnMut() + Send) {
     let _watchdog = watchdog();
@@ -27,42 +26,12 @@ pub fn assert_lock_free(round: impl FnMut(&Victim<'_>), witness: impl FnMut() + 
 
 /// Pushes items, often enough to fill and retire nodes, and must get them all back in order.
 /// Returns how many of the victim's it popped too.
-fn pass_through(push: impl Fn(u64), pop: impl Fn() -> Option<u64>) -> u64 {
+pub fn pass_through(push: impl Fn(u64), pop: impl Fn() -> Option<u64>) -> u64 {
     let own = 1..=1 << fastrand::u32(..10);
     own.clone().for_each(push);
     let (fillers, popped): (Vec<_>, Vec<_>) = iter::from_fn(pop).partition(|&it| it == FILLER);
     assert!(popped.into_iter().eq(own));
     fillers.len() as u64
-}
-
-fn freeze_queue(queue: &Queue<u64>) {
-    let (mut pushed, mut popped, mut witnessed) = (0, 0, 0);
-    let mut batch = Vec::new();
-    assert_lock_free(
-        |victim| {
-            let many = fastrand::usize(1..40);
-            let fillers = iter::repeat_n(FILLER, many);
-            victim.during("push", || queue.push(FILLER));
-            victim.during("push_batch", || queue.push_batch(fillers));
-            pushed += 1 + many as u64;
-            victim.during("len", || queue.len());
-            popped += u64::from(victim.during("pop", || queue.pop()).is_some());
-            popped += victim.during("pop_batch", || queue.pop_batch(&mut batch, many)) as u64;
-            batch.clear();
-        },
-        || witnessed += pass_through(|item| queue.push(item), || queue.pop()),
-    );
-    assert_eq!(pushed, popped + witnessed + queue.len() as u64);
-}
-
-#[test]
-fn a_growing_queue() {
-    freeze_queue(&Queue::new());
-}
-
-#[test]
-fn a_queue_that_reuses_small_nodes() {
-    freeze_queue(&Queue::with_capacity(16));
 }
 
 #[test]

@@ -14,4 +14,5 @@ mod linearizable;
 mod lock_free;
 #[cfg(any(hazq_no_pool, hazq_tsan))]
 mod planted;
+mod queue;
 mod recorder;

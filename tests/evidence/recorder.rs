@@ -32,26 +32,34 @@ pub trait Subject: FnMut(Call, &mut Vec<Event>) + Clone + Send {}
 impl<F: FnMut(Call, &mut Vec<Event>) + Clone + Send> Subject for F {}
 
 pub fn record(subject: impl Subject, capacity: Option<usize>) -> History {
-    let (clock, start) = (&AtomicU64::new(0), &Barrier::new(THREADS));
-    let subjects = vec![subject; THREADS];
+    record_each(vec![move || subject; THREADS], capacity)
+}
+
+/// Gives each of `makers` a thread, on which it makes that thread's subject before any call.
+pub fn record_each<S: FnMut(Call, &mut Vec<Event>)>(
+    makers: Vec<impl FnOnce() -> S + Send>,
+    capacity: Option<usize>,
+) -> History {
+    let (clock, start) = (&AtomicU64::new(0), &Barrier::new(makers.len()));
     let threads = thread::scope(|scope| {
-        let spawn = |(number, subject): (u32, _)| {
+        let threads = (0u32..).zip(makers).map(|(number, make)| {
             scope.spawn(move || {
+                let subject = make();
                 let nap = || thread::sleep(Duration::from_micros(1));
                 Interrupter::run(&nap, |interrupter| {
                     start.wait();
                     play(subject, number << 24, clock, interrupter)
                 })
             })
-        };
-        let threads: Vec<_> = (0..).zip(subjects).map(spawn).collect();
+        });
+        let threads: Vec<_> = threads.collect();
         threads.into_iter().map(|it| it.join().unwrap()).collect()
     });
     History { threads, capacity }
 }
 
 fn play(
-    mut subject: impl Subject,
+    mut subject: impl FnMut(Call, &mut Vec<Event>),
     first_value: u32,
     clock: &AtomicU64,
     interrupter: &Interrupter<'_>,

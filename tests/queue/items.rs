@@ -2,17 +2,23 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::thread;
+use std::{iter, thread};
 
 use hazq::Queue;
 
+use crate::access::Access;
 use crate::common::{Drops, Token, heap, isolated};
 
 /// Sends `count` items through every way in and out, and leaves half of them to the queue's drop.
-fn round_trip<T>(count: usize, make: impl Fn(usize) -> T, check: impl Fn(usize, &T)) {
-    for queue in [Queue::new(), Queue::with_capacity(10)] {
+fn round_trip<T: Send>(count: usize, make: impl Fn(usize) -> T, check: impl Fn(usize, &T)) {
+    fn through<T>(
+        mut queue: impl Access<T>,
+        count: usize,
+        make: &dyn Fn(usize) -> T,
+        check: &dyn Fn(usize, &T),
+    ) {
         (0..count / 2).for_each(|number| queue.push(make(number)));
-        queue.push_batch((count / 2..count).map(&make));
+        queue.push_batch((count / 2..count).map(make));
         assert_eq!(queue.len(), count);
         (0..count / 4).for_each(|number| check(number, &queue.pop().unwrap()));
         let mut out = Vec::new();
@@ -20,6 +26,10 @@ fn round_trip<T>(count: usize, make: impl Fn(usize) -> T, check: impl Fn(usize, 
         (count / 4..)
             .zip(&out)
             .for_each(|(number, item)| check(number, item));
+    }
+    for new in [Queue::new, || Queue::with_capacity(10)] {
+        through(&new(), count, &make, &check);
+        through(new().split(), count, &make, &check);
     }
 }
 
@@ -38,7 +48,7 @@ fn huge_items_fit_a_small_stack() {
         let small = thread::Builder::new().stack_size(512 << 10);
         small.spawn_scoped(scope, work).unwrap();
     });
-    assert_eq!(drops.count(), 80);
+    assert_eq!(drops.count(), 160);
 }
 
 #[test]
@@ -51,7 +61,7 @@ fn zero_sized_items_are_counted_and_dropped() {
         }
     }
     round_trip(100_000, |_| Nothing, |_, _| ());
-    assert_eq!(DROPS.load(SeqCst), 200_000);
+    assert_eq!(DROPS.load(SeqCst), 400_000);
 }
 
 #[test]
@@ -69,7 +79,7 @@ fn over_aligned_items_stay_aligned() {
     let drops = Drops::default();
     let make = |number| Aligned(number, drops.token());
     round_trip(1_000, make, |number, item| assert_eq!(item.0, number));
-    assert_eq!(drops.count(), 2_000);
+    assert_eq!(drops.count(), 4_000);
 }
 
 #[test]
@@ -123,14 +133,13 @@ fn a_destructor_may_use_the_queue_and_then_panic() {
     };
     QUEUE.push_batch((0..100).map(|number| (number == 2).then(|| OnDrop(misbehave))));
     assert!(catch_unwind(|| while QUEUE.pop().is_some() {}).is_err());
-    assert_eq!(std::iter::from_fn(|| QUEUE.pop()).count(), 98);
+    assert_eq!(iter::from_fn(|| QUEUE.pop()).count(), 98);
 }
 
 #[test]
 fn an_iterator_that_panics_leaves_what_it_yielded_in_the_queue() {
-    for panic_at in [0, 2, 128, 300] {
+    fn check(mut queue: impl Access<(usize, Token)>, panic_at: usize) {
         let drops = Drops::default();
-        let queue = Queue::new();
         let values = (0..).map(|number| {
             assert_ne!(number, panic_at);
             (number, drops.token())
@@ -138,9 +147,33 @@ fn an_iterator_that_panics_leaves_what_it_yielded_in_the_queue() {
         assert!(catch_unwind(AssertUnwindSafe(|| queue.push_batch(values))).is_err());
         assert_eq!(drops.count(), 0);
         queue.push((panic_at, drops.token()));
-        assert!(queue.into_iter().map(|item| item.0).eq(0..=panic_at));
+        assert!(
+            iter::from_fn(|| queue.pop())
+                .map(|item| item.0)
+                .eq(0..=panic_at)
+        );
         assert_eq!(drops.count(), panic_at + 1);
     }
+    for panic_at in [0, 2, 128, 300] {
+        check(&Queue::new(), panic_at);
+        check(Queue::new().split(), panic_at);
+    }
+}
+
+#[test]
+fn an_iterator_may_use_and_drop_a_clone_of_its_producer() {
+    let (mut producer, mut consumer) = Queue::new().split();
+    let mut clone = Some(producer.clone());
+    let mut received = Vec::new();
+    producer.push_batch((0..5_000).inspect(|&number| {
+        clone.take_if(|_| number == 3_000);
+        clone.iter_mut().for_each(|clone| clone.push(-1));
+        received.extend(consumer.pop());
+    }));
+    consumer.pop_batch(&mut received, usize::MAX);
+    assert_eq!(received.len(), 8_000);
+    received.retain(|&number| number >= 0);
+    assert!(received.into_iter().eq(0..5_000));
 }
 
 #[test]

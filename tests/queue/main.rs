@@ -5,8 +5,13 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod access;
+mod actor;
 mod allocation;
+mod capacity;
+mod ends;
 mod items;
 mod memory;
 mod model;
+mod reentrancy;
 mod threads;

@@ -1,10 +1,12 @@
 //! How much memory the queue holds.
 
 use std::sync::Barrier;
-use std::thread;
+use std::{mem, thread};
 
 use hazq::Queue;
 
+use crate::access::{Access, BUSY};
+use crate::actor::Actor;
 use crate::common::{heap, isolated};
 
 /// The bytes that are still held after `body` has run, by what it returns or otherwise.
@@ -47,7 +49,6 @@ fn a_queued_word_takes_few_bytes() {
 #[test]
 fn a_queue_that_held_one_item_is_small() {
     isolated(|| {
-        hazq::prepare_thread();
         let before = heap::live_bytes();
         let queue = Box::new(Queue::new());
         queue.push(1u64);
@@ -120,5 +121,136 @@ fn preallocation_stays_in_proportion_for_large_items_and_many_threads() {
     isolated(|| {
         check::<10_000>(2_000, 8);
         check::<4_000>(10_000, 24);
+    });
+}
+
+/// Pushes and pops so many items, one at a time.
+fn trickle<const SIZE: usize>(queue: &mut impl Access<[u8; SIZE]>, items: usize) {
+    for _ in 0..items {
+        queue.push([0; SIZE]);
+        queue.pop().unwrap();
+    }
+}
+
+#[test]
+fn a_trickle_of_messages_leaves_little_behind() {
+    const LIMIT: usize = 32 << 10;
+    const MESSAGES: usize = 10_000;
+    isolated(|| {
+        let shared = held_by(|| {
+            let queue = Box::new(Queue::new());
+            trickle::<256>(&mut &*queue, MESSAGES);
+            queue
+        });
+        let split = held_by(|| {
+            let mut ends = Queue::new().split();
+            trickle::<256>(&mut ends, MESSAGES);
+            ends
+        });
+        let channel = held_by(|| {
+            let (sender, receiver) = hazq::channel::unbounded();
+            for _ in 0..MESSAGES {
+                sender.send([0u8; 256]).unwrap();
+                receiver.recv().unwrap();
+            }
+            (sender, receiver)
+        });
+        let held = [shared, split, channel];
+        assert!(held.iter().all(|&bytes| bytes <= LIMIT), "{held:?} bytes");
+    });
+}
+
+/// What an empty queue holds once each of 1,000 threads has pushed `each` items of 1 KiB and gone
+/// idle, with other traffic in between.
+fn held_for_idle_threads(each: usize) -> usize {
+    let mut queue = &Queue::new();
+    thread::scope(|scope| {
+        let actors: Vec<_> = (0..1_000).map(|_| Actor::spawn(scope)).collect();
+        held_by(|| {
+            for actor in &actors {
+                actor.run(move || trickle::<1024>(&mut { queue }, each));
+                trickle(&mut queue, 200);
+            }
+        })
+    })
+}
+
+#[test]
+fn threads_that_pushed_once_and_idle_hold_nothing() {
+    isolated(|| {
+        let bytes = held_for_idle_threads(1);
+        assert!(bytes < 2 << 20, "{bytes} bytes");
+    });
+}
+
+#[test]
+fn threads_that_were_busy_and_idle_hold_little() {
+    isolated(|| {
+        let bytes = held_for_idle_threads(BUSY);
+        assert!(bytes < 2 << 20, "{bytes} bytes");
+    });
+}
+
+#[test]
+fn an_idle_or_forgotten_end_pins_at_most_one_node() {
+    /// 2,048 cells of 12 bytes, and a header.
+    const NODE: usize = 25 << 10;
+    /// Leaves so many pairs of handles behind in different nodes, and then a burst passes by.
+    fn held_with(abandoned: usize, abandon: impl Fn((Producer, Consumer))) -> usize {
+        held_by(|| {
+            let mut ends = Queue::new().split();
+            for _ in 0..abandoned {
+                let mut clones = ends.clone();
+                trickle(&mut clones, BUSY);
+                abandon(clones);
+                trickle(&mut ends, 2_100);
+            }
+            ends.push_batch((0..500_000).map(|_| [0; 8]));
+            while ends.pop().is_some() {}
+            ends
+        })
+    }
+    type Producer = hazq::Producer<[u8; 8]>;
+    type Consumer = hazq::Consumer<[u8; 8]>;
+    isolated(|| {
+        for pairs in [1, 4, 100] {
+            // Nothing can tell a handle that is forgotten from one that is idle.
+            let (with, without) = (held_with(pairs, mem::forget), held_with(pairs, drop));
+            assert!(
+                with <= without + 2 * pairs * NODE,
+                "{with} bytes, from {without}, for {pairs} pairs"
+            );
+        }
+    });
+}
+
+#[test]
+fn a_sole_end_that_idles_holds_no_burst_back() {
+    isolated(|| {
+        let bytes = held_by(|| {
+            let (mut producer, mut consumer) = Queue::new().split();
+            (0..3_000_000u64).for_each(|item| producer.push(item));
+            while consumer.pop().is_some() {}
+            (producer, consumer)
+        });
+        assert!(bytes < 1 << 20, "{bytes} bytes");
+    });
+}
+
+/// The threads that earned cursors in them are still alive.
+#[test]
+fn dropped_queues_and_ends_leave_nothing() {
+    isolated(|| {
+        let use_and_drop = || {
+            for _ in 0..100 {
+                let queue = Queue::new();
+                trickle::<64>(&mut &queue, BUSY);
+                let mut ends = queue.split();
+                trickle(&mut ends.clone(), BUSY);
+                trickle(&mut ends, BUSY);
+            }
+        };
+        use_and_drop();
+        assert_eq!(held_by(use_and_drop), 0);
     });
 }

@@ -6,6 +6,8 @@ use hazq::Queue;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use crate::access::Access;
+
 #[derive(Clone, Debug)]
 enum Operation {
     Push(usize),
@@ -19,32 +21,39 @@ enum Operation {
     Replace,
 }
 
+fn count() -> impl Strategy<Value = usize> {
+    prop_oneof![4 => 0..4usize, 4 => 0..150usize, 1 => 0..3_000usize]
+}
+
 fn operation() -> impl Strategy<Value = Operation> {
     use Operation::*;
     let counted = [
         Push, PushMut, TryPush, PushBatch, Extend, Pop, PopMut, PopBatch,
     ];
-    let count = prop_oneof![4 => 0..4usize, 4 => 0..150usize, 1 => 0..3_000usize];
     prop_oneof![
-        30 => (0..counted.len(), count).prop_map(move |(kind, count)| counted[kind](count)),
+        30 => (0..counted.len(), count()).prop_map(move |(kind, count)| counted[kind](count)),
         1 => Just(Replace),
     ]
 }
 
+/// Applies `operation` to `queue` and `model`, unless it needs a `&mut Queue`.
 fn apply(
-    operation: Operation,
-    queue: &mut Queue<String>,
+    operation: &Operation,
+    queue: &mut impl Access<String>,
     model: &mut VecDeque<String>,
     step: usize,
 ) {
-    let values = |count| (0..count).map(move |number| format!("{step}.{number}"));
-    match operation {
-        Operation::Push(count) => values(count).for_each(|value| queue.push(value)),
-        Operation::PushMut(count) => values(count).for_each(|value| queue.push_mut(value)),
-        Operation::PushBatch(count) => queue.push_batch(values(count)),
-        Operation::Extend(count) => queue.extend(values(count)),
+    match *operation {
+        Operation::Push(count) => {
+            values(step, count).for_each(|value| queue.push(value));
+            model.extend(values(step, count));
+        }
+        Operation::PushBatch(count) => {
+            queue.push_batch(values(step, count));
+            model.extend(values(step, count));
+        }
         Operation::TryPush(count) => {
-            for value in values(count) {
+            for value in values(step, count) {
                 match queue.try_push(value.clone()) {
                     Ok(()) => model.push_back(value),
                     Err(returned) => assert_eq!(returned, value),
@@ -54,9 +63,6 @@ fn apply(
         Operation::Pop(count) => {
             (0..count).for_each(|_| assert_eq!(queue.pop(), model.pop_front()))
         }
-        Operation::PopMut(count) => {
-            (0..count).for_each(|_| assert_eq!(queue.pop_mut(), model.pop_front()));
-        }
         Operation::PopBatch(max) => {
             let mut out = vec!["kept".to_owned()];
             let expected = max.min(model.len());
@@ -64,20 +70,58 @@ fn apply(
             assert_eq!(out.remove(0), "kept");
             assert!(out.into_iter().eq(model.drain(..expected)));
         }
-        Operation::Replace => {
-            let items = std::mem::take(queue).into_iter();
-            assert_eq!(items.len(), model.len());
-            assert!(items.eq(model.drain(..)));
-        }
-    }
-    use Operation::{Extend, Push, PushBatch, PushMut};
-    if let Push(count) | PushMut(count) | PushBatch(count) | Extend(count) = operation {
-        model.extend(values(count));
+        _ => {}
     }
     assert_eq!(
         (queue.len(), queue.is_empty()),
         (model.len(), model.is_empty())
     );
+}
+
+fn apply_to_queue(
+    operation: &Operation,
+    queue: &mut Queue<String>,
+    model: &mut VecDeque<String>,
+    step: usize,
+) {
+    match *operation {
+        Operation::PushMut(count) => {
+            values(step, count).for_each(|value| queue.push_mut(value));
+            model.extend(values(step, count));
+        }
+        Operation::Extend(count) => {
+            queue.extend(values(step, count));
+            model.extend(values(step, count));
+        }
+        Operation::PopMut(count) => {
+            (0..count).for_each(|_| assert_eq!(queue.pop_mut(), model.pop_front()));
+        }
+        Operation::Replace => {
+            let items = std::mem::take(queue).into_iter();
+            assert_eq!(items.len(), model.len());
+            assert!(items.eq(model.drain(..)));
+        }
+        _ => {}
+    }
+    apply(operation, &mut &*queue, model, step);
+}
+
+fn values(step: usize, count: usize) -> impl Iterator<Item = String> {
+    (0..count).map(move |number| format!("{step}.{number}"))
+}
+
+fn new(capacity: Option<usize>) -> Queue<String> {
+    capacity.map_or_else(Queue::new, Queue::with_capacity)
+}
+
+/// Clones or drops one of `handles`, or does neither. One or two are left, most of the time.
+fn vary<End: Clone>(handles: &mut Vec<End>, choice: u8) {
+    let which = usize::from(choice / 8) % handles.len();
+    match choice % 8 {
+        0 => handles.push(handles[which].clone()),
+        1 | 2 if handles.len() > 1 => drop(handles.swap_remove(which)),
+        _ => handles.swap(0, which),
+    }
 }
 
 proptest! {
@@ -88,21 +132,43 @@ proptest! {
         ..ProptestConfig::default()
     })]
 
-    /// With many queues, some of them share a seat.
+    /// With many queues, some of them compete for a place in the thread's cache.
     #[test]
     fn queues_behave_like_deques(
         capacities in prop::collection::vec(prop::option::of(0..3_000usize), 1..24),
         operations in prop::collection::vec((any::<prop::sample::Index>(), operation()), 0..200),
     ) {
-        let new = |capacity: Option<usize>| capacity.map_or_else(Queue::new, Queue::with_capacity);
         let mut pairs: Vec<_> = capacities.into_iter().map(|n| (new(n), VecDeque::new())).collect();
         for (step, (which, operation)) in operations.into_iter().enumerate() {
             let (queue, model) = which.get_mut(&mut pairs);
-            apply(operation, queue, model, step);
+            apply_to_queue(&operation, queue, model, step);
         }
         for (queue, model) in pairs {
             prop_assert!(queue.into_iter().eq(model));
         }
+    }
+
+    #[test]
+    fn ends_behave_like_deques_as_they_are_cloned_and_dropped(
+        capacity in prop::option::of(0..3_000usize),
+        before in prop::collection::vec(operation(), 0..8),
+        after in prop::collection::vec((any::<[u8; 2]>(), operation()), 0..200),
+    ) {
+        let (mut queue, mut model) = (new(capacity), VecDeque::new());
+        for (step, operation) in before.iter().enumerate() {
+            apply_to_queue(operation, &mut queue, &mut model, step);
+        }
+        let (producer, consumer) = queue.split();
+        let (mut producers, mut consumers) = (vec![producer], vec![consumer]);
+        for (step, (choices, operation)) in (before.len()..).zip(&after) {
+            vary(&mut producers, choices[0]);
+            vary(&mut consumers, choices[1]);
+            let mut ends = (producers.remove(0), consumers.remove(0));
+            apply(operation, &mut ends, &mut model, step);
+            producers.push(ends.0);
+            consumers.push(ends.1);
+        }
+        prop_assert!(std::iter::from_fn(|| consumers[0].pop()).eq(model));
     }
 }
 

@@ -7,60 +7,110 @@ use std::thread;
 
 use hazq::Queue;
 
+use crate::access::BUSY;
+use crate::actor::Actor;
 use crate::common::{Drops, Token, heap, isolated, watchdog};
 
-/// Moves numbered items through `queue`, in batches of random size up to `batch`, and checks that
-/// none is lost, doubled or out of its producer's order.
-fn exchange(queue: &Queue<Box<(usize, usize)>>, producers: usize, consumers: usize, batch: usize) {
-    const EACH: usize = 40_000;
-    let producing = AtomicUsize::new(producers);
-    let produce = |producer: usize| {
+/// A producer's number, and the item's place in its sequence.
+type Numbered = (usize, usize);
+/// Boxed, so that a sanitizer sees one that is lost or doubled.
+type Item = Box<Numbered>;
+
+/// Checks what each consumer received against how many items each producer sent.
+pub fn assert_each_once_and_in_order(received: &[Vec<Numbered>], sent: &[usize]) {
+    for items in received {
+        let mut next = vec![0; sent.len()];
+        for &(producer, number) in items {
+            assert!(number >= next[producer], "out of order");
+            next[producer] = number + 1;
+        }
+    }
+    let mut all = received.concat();
+    all.sort();
+    let expected = (sent.iter().enumerate())
+        .flat_map(|(producer, &count)| (0..count).map(move |number| (producer, number)));
+    assert!(all.into_iter().eq(expected), "lost or doubled");
+}
+
+/// Pushes one item, and then a batch.
+type Push<End> = fn(&mut End, Item, Vec<Item>);
+/// Pops a batch of up to so many, and then one item.
+type Pop<End> = fn(&mut End, &mut Vec<Item>, usize) -> Option<Item>;
+
+/// Gives each producer and consumer a thread, and moves numbered items through them, in batches of
+/// random size up to `batch`.
+fn exchange<P: Send, C: Send>(
+    (producers, send): (Vec<P>, Push<P>),
+    (consumers, receive): (Vec<C>, Pop<C>),
+    batch: usize,
+) {
+    let sent = vec![80_000 / producers.len(); producers.len()];
+    let producing = AtomicUsize::new(producers.len());
+    let produce = &|producer: usize, mut end| {
         let mut rng = fastrand::Rng::with_seed(producer as u64);
-        let mut items = (0..EACH).map(|number| Box::new((producer, number)));
+        let mut items = (0..sent[producer]).map(|number| Box::new((producer, number)));
         while let Some(item) = items.next() {
-            queue.push(item);
-            queue.push_batch(items.by_ref().take(rng.usize(..=batch)));
+            send(
+                &mut end,
+                item,
+                items.by_ref().take(rng.usize(..=batch)).collect(),
+            );
         }
         producing.fetch_sub(1, SeqCst);
     };
-    let consume = || {
+    let consume = &|mut end| {
         let mut received = Vec::new();
         loop {
             let finished = producing.load(SeqCst) == 0;
-            queue.pop_batch(&mut received, batch);
-            match queue.pop() {
+            match receive(&mut end, &mut received, batch) {
                 Some(item) => received.push(item),
-                None if finished => return received,
+                None if finished => return received.into_iter().map(|item| *item).collect(),
                 None => thread::yield_now(),
             }
         }
     };
-    let mut all = Vec::new();
-    thread::scope(|scope| {
-        let consumers: Vec<_> = (0..consumers).map(|_| scope.spawn(consume)).collect();
-        for producer in 0..producers {
-            scope.spawn(move || produce(producer));
+    let received: Vec<_> = thread::scope(|scope| {
+        let consumers = consumers.into_iter();
+        let consumers: Vec<_> = consumers
+            .map(|end| scope.spawn(move || consume(end)))
+            .collect();
+        for (producer, end) in producers.into_iter().enumerate() {
+            scope.spawn(move || produce(producer, end));
         }
-        for consumer in consumers {
-            let mut next = vec![0; producers];
-            for (producer, number) in consumer.join().unwrap().into_iter().map(|item| *item) {
-                assert!(number >= next[producer], "out of order");
-                next[producer] = number + 1;
-                all.push(producer * EACH + number);
-            }
-        }
+        consumers.into_iter().map(|it| it.join().unwrap()).collect()
     });
-    all.sort_unstable();
-    assert!(all.into_iter().eq(0..producers * EACH), "lost or doubled");
+    assert_each_once_and_in_order(&received, &sent);
+}
+
+/// `exchange` between clones of `$producer` and `$consumer`, which have no trait in common.
+macro_rules! exchange {
+    ($ends:expr, $counts:expr, $batch:expr) => {{
+        let (producer, consumer) = $ends;
+        exchange(
+            (vec![producer; $counts.0], |end, first, rest| {
+                end.push(first);
+                end.push_batch(rest);
+            }),
+            (vec![consumer; $counts.1], |end, out, max| {
+                end.pop_batch(out, max);
+                end.pop()
+            }),
+            $batch,
+        )
+    }};
 }
 
 #[test]
 fn nothing_is_lost_doubled_or_reordered() {
     let _watchdog = watchdog();
-    for (producers, consumers) in [(1, 1), (2, 2), (8, 1), (1, 8), (8, 8)] {
+    // Twenty threads are more than an end has cursors for.
+    for counts in [(1, 1), (2, 2), (8, 1), (1, 8), (20, 20)] {
         for batch in [0, 200] {
-            exchange(&Queue::new(), producers, consumers, batch);
-            exchange(&Queue::with_capacity(8), producers, consumers, batch);
+            for new in [Queue::new, || Queue::with_capacity(8)] {
+                let queue = &new();
+                exchange!((queue, queue), counts, batch);
+                exchange!(new().split(), counts, batch);
+            }
         }
     }
 }
@@ -68,11 +118,13 @@ fn nothing_is_lost_doubled_or_reordered() {
 #[test]
 fn a_pop_after_an_own_push_never_finds_nothing() {
     let _watchdog = watchdog();
-    // More queues than a thread has seats, so that seats change hands as well.
-    for queues in [1, 40] {
+    // More queues than a thread's cache holds, in visits that are too short to earn a cursor, long
+    // enough, and long enough to displace another queue's.
+    for (queues, visit) in [(1, 1), (40, 1), (40, BUSY), (40, 5_000)] {
         let queues: Vec<_> = (0..queues).map(|_| Queue::new()).collect();
         let work = || {
-            for (number, queue) in (0..200_000).zip(queues.iter().cycle()) {
+            for number in 0..300_000 {
+                let queue = &queues[number / visit % queues.len()];
                 queue.push(number);
                 assert!(!queue.is_empty());
                 assert!(queue.pop().is_some());
@@ -81,6 +133,31 @@ fn a_pop_after_an_own_push_never_finds_nothing() {
         thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(work))));
         assert!(queues.iter().all(Queue::is_empty));
     }
+}
+
+/// Each queue may get the address of the last, in which this thread had earned cursors.
+#[test]
+fn a_cursor_does_not_outlive_its_queue() {
+    let _watchdog = watchdog();
+    thread::scope(|scope| {
+        let user = Actor::spawn(scope);
+        for round in 0..100 {
+            let items = round * BUSY..(round + 1) * BUSY;
+            let queue = user.run(move || {
+                let queue = Box::new(Queue::new());
+                for item in items {
+                    queue.push(item);
+                    assert_eq!(queue.pop(), Some(item));
+                }
+                // It moves, too.
+                let queue = *queue;
+                queue.push(round);
+                queue
+            });
+            assert!(queue.into_iter().eq([round]));
+        }
+        user.exit();
+    });
 }
 
 #[test]
@@ -136,8 +213,8 @@ fn queues_work_inside_thread_local_destructors() {
     impl Drop for AtExit {
         fn drop(&mut self) {
             for queue in [&self.0, &Queue::new()] {
-                (0..100).for_each(|_| queue.push(self.1.token()));
-                assert_eq!((0..60).filter_map(|_| queue.pop()).count(), 60);
+                (0..2 * BUSY).for_each(|_| queue.push(self.1.token()));
+                assert_eq!((0..BUSY).filter_map(|_| queue.pop()).count(), BUSY);
             }
         }
     }
@@ -155,12 +232,14 @@ fn queues_work_inside_thread_local_destructors() {
                 // One of the two is destroyed after hazq's own thread-locals.
                 let queue = Arc::new(Queue::new());
                 BEFORE.set(Some(AtExit(Arc::clone(&queue), counted.clone())));
-                queue.push(counted.token());
-                drop(queue.pop());
+                for _ in 0..BUSY {
+                    queue.push(counted.token());
+                    drop(queue.pop());
+                }
                 AFTER.set(Some(AtExit(queue, counted)));
             });
             thread.join().unwrap();
-            assert_eq!(drops.count(), 401);
+            assert_eq!(drops.count(), 9 * BUSY);
         });
     });
 }

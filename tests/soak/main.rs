@@ -1,4 +1,4 @@
-//! Works a queue, a channel, a cell and a scheduler from more threads than cores, each of which
+//! Works queues, a channel, a cell and a scheduler from more threads than cores, each of which
 //! soon exits and is replaced. Nothing may be lost, and memory must stay flat.
 //!
 //! It lasts `HAZQ_SOAK_SECONDS`, or two. This binary has no other test, so the heap is all its own.

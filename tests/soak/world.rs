@@ -1,14 +1,15 @@
 //! What the soak's threads share, what each does in its short life, and the books.
 
 use std::collections::HashMap;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hazq::Queue;
 use hazq::channel::{self, Receiver, Sender};
 use hazq::hazard::{Atomic, Domain};
 use hazq::timer::{ScheduleError, Scheduler};
+use hazq::{Consumer, Producer, Queue};
 
 use crate::common::{Drops, Token};
 
@@ -21,6 +22,9 @@ static JOBS_EARLY: AtomicU64 = AtomicU64::new(0);
 
 pub struct World {
     queue: Queue<Item>,
+    preallocated: Queue<Item>,
+    /// Threads clone these, or use them as they are, and then each is often its end's only handle.
+    ends: Mutex<(Producer<Item>, Consumer<Item>)>,
     sender: Sender<Item>,
     receiver: Receiver<Item>,
     /// Counts the updates.
@@ -42,6 +46,8 @@ impl World {
         let scheduler = Scheduler::builder().workers(2).capacity(1000);
         Self {
             queue: Queue::new(),
+            preallocated: Queue::with_capacity(64),
+            ends: Mutex::new(Queue::new().split()),
             sender,
             receiver,
             cell: Atomic::new((0, drops.token())),
@@ -61,11 +67,17 @@ impl World {
         let mut life = Life::new(self);
         for _ in 0..1 << fastrand::u32(..7) {
             let count = 1 << fastrand::u32(..8);
-            match fastrand::u8(..5) {
-                0 => life.use_queue(count),
+            match fastrand::u8(..8) {
+                0 => life.use_queue(Route::Queue, &self.queue, count * 2),
                 1 => life.use_batches(count * 8),
                 2 => life.use_channel(count),
                 3 => self.use_cell(count),
+                4 => life.use_queue(Route::Preallocated, &self.preallocated, count),
+                5 => life.use_ends(&mut self.ends.lock().unwrap(), count),
+                6 => {
+                    let mut clones = self.ends.lock().unwrap().clone();
+                    life.use_ends(&mut clones, count * 2);
+                }
                 _ => (0..count / 4).for_each(|_| self.use_scheduler()),
             }
         }
@@ -74,6 +86,7 @@ impl World {
     /// Checks the books while no thread is at work. Returns the threads, items and jobs so far.
     pub fn settle(&self) -> [u64; 3] {
         assert!(self.queue.is_empty() && self.receiver.is_empty());
+        assert!(self.preallocated.is_empty() && self.ends.lock().unwrap().1.is_empty());
         assert_eq!(self.imbalance.load(Relaxed), 0, "items were mixed up");
         assert_eq!(self.cell.load().0, self.updates.load(Relaxed));
         Domain::global().reclaim();
@@ -124,6 +137,8 @@ impl World {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Route {
     Queue,
+    Preallocated,
+    Ends,
     Channel,
 }
 
@@ -148,10 +163,18 @@ impl<'a> Life<'a> {
         }
     }
 
-    fn use_queue(&mut self, count: usize) {
-        let queue = &self.world.queue;
+    fn use_queue(&mut self, route: Route, queue: &Queue<Item>, count: usize) {
         (0..count).for_each(|_| queue.push(self.make()));
-        (0..count).for_each(|_| self.take(Route::Queue, *queue.pop().unwrap()));
+        (0..count).for_each(|_| self.take(route, *queue.pop().unwrap()));
+    }
+
+    fn use_ends(
+        &mut self,
+        (producer, consumer): &mut (Producer<Item>, Consumer<Item>),
+        count: usize,
+    ) {
+        (0..count).for_each(|_| producer.push(self.make()));
+        (0..count).for_each(|_| self.take(Route::Ends, *consumer.pop().unwrap()));
     }
 
     fn use_batches(&mut self, count: usize) {

@@ -1,0 +1,58 @@
+//! One interface to a shared queue and to a pair of owned ends, so that a test covers both.
+
+// Each test binary uses a different part.
+#![allow(dead_code)]
+
+use hazq::{Consumer, Producer, Queue};
+
+/// More calls in a row than it takes a thread, or a shared end, to earn a cursor of its own.
+pub const BUSY: usize = 400;
+
+/// A thread's way to both ends of a queue. Another thread gets a clone.
+pub trait Access<T>: Clone + Send {
+    fn push(&mut self, value: T);
+    fn try_push(&mut self, value: T) -> Result<(), T>;
+    fn push_batch(&mut self, values: impl IntoIterator<Item = T>);
+    fn pop(&mut self) -> Option<T>;
+    fn pop_batch(&mut self, out: &mut Vec<T>, max: usize) -> usize;
+    fn len(&self) -> usize;
+    fn is_empty(&self) -> bool;
+}
+
+/// Implements `Access` with `$back` as what is pushed to, and `$front` as what is popped from.
+macro_rules! access {
+    ($type:ty, |$this:ident| $back:expr, $front:expr) => {
+        impl<T: Send> Access<T> for $type {
+            fn push(&mut $this, value: T) {
+                $back.push(value);
+            }
+
+            fn try_push(&mut $this, value: T) -> Result<(), T> {
+                $back.try_push(value)
+            }
+
+            fn push_batch(&mut $this, values: impl IntoIterator<Item = T>) {
+                $back.push_batch(values);
+            }
+
+            fn pop(&mut $this) -> Option<T> {
+                $front.pop()
+            }
+
+            fn pop_batch(&mut $this, out: &mut Vec<T>, max: usize) -> usize {
+                $front.pop_batch(out, max)
+            }
+
+            fn len(&$this) -> usize {
+                $back.len()
+            }
+
+            fn is_empty(&$this) -> bool {
+                $front.is_empty()
+            }
+        }
+    };
+}
+
+access!(&Queue<T>, |self| **self, **self);
+access!((Producer<T>, Consumer<T>), |self| self.0, self.1);
