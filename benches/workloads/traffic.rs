@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::worker::{ROOM, queues};
+use super::worker::queues;
 use super::{Fifo, Load, Observer, Worker, Workload, share};
 
 /// Threads that move items one at a time.
@@ -32,7 +32,7 @@ pub const SEVEN: [(&str, Traffic); 7] = [
 impl Traffic {
     /// Runs the workload with an observer in each thread, and returns those too.
     pub fn observe<Q: Fifo, O: Observer>(self, load: Load) -> (Duration, Vec<O>) {
-        self.observe_on(&queues::<Q>(2, ROOM), load)
+        self.observe_on(&queues::<Q>(2, load.room), load)
     }
 
     /// Like `observe`, on two empty queues that may have a past.

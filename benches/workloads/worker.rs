@@ -44,6 +44,8 @@ pub struct Load {
     pub items: usize,
     /// What consumers do at an empty queue.
     pub idle: Idle,
+    /// The capacity of a bounded queue under [`Traffic`](super::Traffic).
+    pub room: usize,
     work_steps: u32,
 }
 
@@ -53,6 +55,7 @@ impl Load {
         Self {
             items,
             idle: Idle::SpinThenYield,
+            room: ROOM,
             work_steps: 0,
         }
     }

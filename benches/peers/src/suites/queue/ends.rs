@@ -1,16 +1,18 @@
 //! Owned ends, beside each rival in the narrowest flavour that fits the row.
 
+use std::hint::black_box;
 use std::sync::{Mutex, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
-use peers::workloads::{Contender, Idle, Load, Pattern, ROOM, Traffic, checksum, share};
+use peers::workloads::{Contender, Idle, Load, Pattern, ROOM, Traffic, Workload, checksum, share};
 use peers::{Suite, Table, nanos_per, race};
 
 use super::rivals::{HAZQ, RAPIDFIRE, SEG_QUEUE, contenders, push_when_there_is_room};
 use super::{load_for, per_item, row};
 
 const BY_REFERENCE: &str = "hazq &Queue";
+const STD_MPSC: &str = "std mpsc";
 const RTRB: &str = "rtrb";
 const NEXUS: &str = "nexus-queue";
 
@@ -55,6 +57,25 @@ pub fn run(suite: &mut Suite) {
         load,
     );
     suite.run(other);
+    cloning(suite);
+}
+
+fn cloning(suite: &mut Suite) {
+    fn time<E: Ends<Producer: Clone>>(others: usize, clones: usize) -> f64 {
+        let (mut producers, _consumers) = E::new(others, 1);
+        producers.iter_mut().for_each(|end| E::push(end, 0));
+        let start = Instant::now();
+        (0..clones).for_each(|_| drop(black_box(producers[0].clone())));
+        nanos_per(start.elapsed(), clones)
+    }
+    let mut table = Table::new("Cloning an owned end", "ns per clone and drop").against(STD_MPSC);
+    let clones = suite.scale(200_000);
+    for others in [1, 1_000] {
+        let name = format!("beside {others}");
+        table.cell(&name, HAZQ, move || time::<Hazq>(others, clones));
+        table.cell(&name, STD_MPSC, move || time::<StdMpsc>(others, clones));
+    }
+    suite.run(table);
 }
 
 #[derive(Clone, Copy)]
@@ -93,7 +114,7 @@ fn ends_row(table: &mut Table, name: &str, shape: Shape, load: Load) {
 }
 
 /// The fastest queues that are shared by reference, less those that have a narrower flavour.
-fn shared<W: peers::workloads::Workload>(narrower: &[Flavour]) -> Vec<Contender<W>> {
+fn shared<W: Workload>(narrower: &[Flavour]) -> Vec<Contender<W>> {
     let keep = |(name, run)| match name {
         HAZQ => Some((BY_REFERENCE, run)),
         _ if narrower.iter().any(|flavour| flavour.0 == name) => None,
@@ -114,7 +135,7 @@ fn flavours(shape: Shape) -> Vec<Flavour> {
     let mut flavours: Vec<Flavour> = vec![(HAZQ, time::<Hazq>)];
     if consumers == 1 {
         flavours.push((RAPIDFIRE, time::<RapidfireMpsc>));
-        flavours.push(("std mpsc", time::<StdMpsc>));
+        flavours.push((STD_MPSC, time::<StdMpsc>));
     }
     #[cfg(feature = "queue")]
     flavours.push(match (producers, consumers) {

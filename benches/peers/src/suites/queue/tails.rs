@@ -1,13 +1,17 @@
 //! How long single operations take.
 
 use std::hint::black_box;
+use std::iter;
 use std::sync::{Mutex, mpsc};
 use std::time::Instant;
 
 use peers::workloads::{Contender, Fifo, Item, Load, Observer, Traffic, Workload, checksum};
 use peers::{Suite, Table, quantile, race};
 
-use super::rivals::{HAZQ, SEG_QUEUE, main_contenders, preallocated_contenders, usual_contenders};
+use super::rivals::{
+    ARRAY_QUEUE, HAZQ, SEG_QUEUE, UNPREPARED, main_contenders, preallocated_contenders,
+    usual_contenders,
+};
 use super::table;
 
 pub fn run(suite: &mut Suite) {
@@ -15,8 +19,10 @@ pub fn run(suite: &mut Suite) {
         .publish(&[HAZQ, SEG_QUEUE])
         .publish_rows(&["1P1C"]);
     tails(suite, growing, &usual_contenders::<u64, _>());
-    let preallocated =
-        per_operation("Tails, preallocated").note("A push includes any wait for room.");
+    let preallocated = per_operation("Tails, preallocated")
+        .publish(&[HAZQ, UNPREPARED, SEG_QUEUE, ARRAY_QUEUE])
+        .publish_rows(&["1P1C"])
+        .note("hazq's queue and `ArrayQueue` have room for all the items.");
     tails(suite, preallocated, &preallocated_contenders());
     producers_in_turn(suite);
 }
@@ -28,7 +34,8 @@ fn per_operation(title: &str) -> Table<'static> {
 
 fn tails(suite: &mut Suite, table: Table, contenders: &[Contender<Tails>]) {
     let mut table = table.note("Pops that found nothing count towards the maximum only.");
-    let load = Load::new(suite.scale(200_000));
+    let mut load = Load::new(suite.scale(200_000));
+    load.room = load.items;
     for (name, traffic) in [
         ("1 thread", Traffic::PushPop(1)),
         ("1P1C", Traffic::Stream(1, 1)),
@@ -144,11 +151,7 @@ impl Workload for InTurn {
         let Self(producers) = self;
         let turns = load.items / producers;
         let queue = Q::new(producers);
-        let drain = || {
-            std::iter::from_fn(|| queue.pop())
-                .map(Item::id)
-                .sum::<u64>()
-        };
+        let drain = || iter::from_fn(|| queue.pop()).map(Item::id).sum::<u64>();
         let (wakers, turn_of): (Vec<_>, Vec<_>) = (0..producers)
             .map(|_| mpsc::sync_channel(1))
             .map(|(waker, turn)| (waker, Mutex::new(turn)))
