@@ -10,7 +10,6 @@
 //! | `inversion` | The same under priority inversion |
 
 mod crowds;
-#[cfg(feature = "ends")]
 mod ends;
 #[cfg(target_os = "linux")]
 mod inversion;
@@ -27,7 +26,6 @@ use rivals::{ARRAY_QUEUE, SEG_QUEUE};
 
 pub fn run(suite: &mut Suite) {
     throughput::run(suite);
-    #[cfg(feature = "ends")]
     ends::run(suite);
     tails::run(suite);
     #[cfg(target_os = "linux")]
