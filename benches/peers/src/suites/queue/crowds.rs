@@ -16,7 +16,7 @@ fn many_queues(suite: &mut Suite) {
     let mut table = per_item("Many queues")
         .max_rounds(5)
         .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&["37 queues", "10000 queues"])
+        .publish_rows(&["queues, at random", "10000 queues"])
         .note("In turn: one thread pushes to every queue, then pops from every queue.")
         .note("At random: each thread picks a queue, and pushes and pops one item there, or 200 in a burst.")
         .note("1P1C: a producer deals items to the queues in turn, and a consumer follows it.");

@@ -35,7 +35,9 @@ pub fn run(suite: &mut Suite) {
     }
     suite.run(sole);
 
-    let mut other = table("Owned ends in other uses").publish(&[HAZQ, BY_REFERENCE, RTRB, NEXUS]);
+    let mut other = table("Owned ends in other uses")
+        .publish(&[HAZQ, BY_REFERENCE, RTRB, NEXUS])
+        .publish_rows(&["round trip", "8P8C", "10000 queues"]);
     for (name, traffic) in [
         ("round trip", Traffic::RoundTrip),
         ("2 threads push+pop", Traffic::PushPop(2)),

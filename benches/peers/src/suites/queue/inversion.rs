@@ -26,7 +26,9 @@ const NAP: Duration = Duration::from_micros(100);
 const ROOM: usize = 1 << 16;
 
 pub fn run(suite: &mut Suite) {
-    let table = table("Priority inversion", "µs per pop").publish(&[HAZQ, SEG_QUEUE]);
+    let table = table("Priority inversion", "µs per pop")
+        .publish(&[HAZQ, SEG_QUEUE])
+        .publish_rows(&["maximum"]);
     let throttling = ["runtime", "period"].map(|name| {
         let value = fs::read_to_string(format!("/proc/sys/kernel/sched_rt_{name}_us"));
         format!(

@@ -8,20 +8,15 @@ use std::time::Instant;
 use peers::workloads::{Contender, Fifo, Item, Load, Observer, Traffic, Workload, checksum};
 use peers::{Suite, Table, quantile, race};
 
-use super::rivals::{
-    ARRAY_QUEUE, HAZQ, SEG_QUEUE, UNPREPARED, main_contenders, preallocated_contenders,
-    usual_contenders,
-};
+use super::rivals::{HAZQ, SEG_QUEUE, main_contenders, preallocated_contenders, usual_contenders};
 use super::table;
 
 pub fn run(suite: &mut Suite) {
     let growing = per_operation("Tails")
         .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&["1P1C"]);
+        .publish_rows(&["1P1C, push", "2P2C, push"]);
     tails(suite, growing, &usual_contenders::<u64, _>());
     let preallocated = per_operation("Tails, preallocated")
-        .publish(&[HAZQ, UNPREPARED, SEG_QUEUE, ARRAY_QUEUE])
-        .publish_rows(&["1P1C"])
         .note("hazq's queue and `ArrayQueue` have room for all the items.");
     tails(suite, preallocated, &preallocated_contenders());
     producers_in_turn(suite);
@@ -53,7 +48,7 @@ fn producers_in_turn(suite: &mut Suite) {
     let mut table = per_operation("Producers in turn")
         .max_rounds(5)
         .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&["2 producers", "128 producers"])
+        .publish_rows(&["128 producers"])
         .note("Each producer wakes, pushes one item, and wakes the next. The first also drains the queue.");
     for producers in [2, 8, 32, 128] {
         // Enough turns each for a queue that adapts to a thread's habits to have done so.

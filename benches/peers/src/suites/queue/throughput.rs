@@ -12,6 +12,8 @@ use super::rivals::{
 use super::{load_for, per_item, row};
 
 const WORK: Duration = Duration::from_nanos(100);
+/// The rows that the manual shows of a variation on the seven workloads.
+const BRIEF: [&str; 4] = ["1 thread", "1P1C", "8P1C", "geometric mean"];
 
 pub fn run(suite: &mut Suite) {
     let headline = per_item("Seven workloads")
@@ -26,13 +28,16 @@ pub fn run(suite: &mut Suite) {
 
     items::<[u64; 8]>(suite, per_item("Items of 64 bytes"), 400_000);
     items::<[u64; 32]>(suite, per_item("Items of 256 bytes"), 150_000);
-    let large = per_item("Items of 1024 bytes").publish(&[HAZQ, SEG_QUEUE]);
+    let large = per_item("Items of 1024 bytes")
+        .publish(&[HAZQ, SEG_QUEUE])
+        .publish_rows(&BRIEF);
     items::<[u64; 128]>(suite, large, 50_000);
     items::<[u64; 1024]>(suite, per_item("Items of 8192 bytes"), 5_000);
     items::<Box<u64>>(suite, per_item("Boxed items"), 300_000);
 
     let working = per_item("Work between operations")
         .publish(&[HAZQ, SEG_QUEUE])
+        .publish_rows(&BRIEF)
         .note(format!(
             "Includes about {WORK:?} of arithmetic before each push and after each pop."
         ));
@@ -40,7 +45,7 @@ pub fn run(suite: &mut Suite) {
     seven(suite, working, &usual_contenders::<u64, _>(), load);
 
     let preallocated = per_item("Preallocated")
-        .publish(&[HAZQ, UNPREPARED, SEG_QUEUE, ARRAY_QUEUE])
+        .publish(&[HAZQ, UNPREPARED, SEG_QUEUE, ARRAY_QUEUE]).publish_rows(&BRIEF)
         .note("hazq's queue is `with_capacity(1024)`, with and without `prepare_thread`.")
         .note("Its producers call `try_push` and yield if that fails, as those of crossbeam's `ArrayQueue` do.");
     let load = Load::new(suite.scale(500_000));
@@ -98,7 +103,6 @@ fn patterns(suite: &mut Suite) {
     let mut batches = per_item("Batches")
         .mean()
         .max_rounds(5)
-        .publish(&[HAZQ, SEG_QUEUE])
         .note("hazq, ubq and the mutexes move a batch at once, and the others an item at a time.");
     for (name, pattern) in PATTERNS {
         let (table, items) = match pattern {
