@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{iter, thread};
 
-use generator::{Gn, done};
+use generator::{Generator, Gn, done};
 use hazq::{Consumer, Producer, Queue};
 use libloading::Library;
 
@@ -105,6 +105,19 @@ const RUN: u64 = 2_000;
 /// The items of the coroutine are below this, and those of the threads from here on.
 const THREADS_ITEMS: u64 = MOVES * RUN;
 
+/// Gives the thread that the coroutine has left further items for `handle`. Returns how many items
+/// there were in all.
+fn migrate_beside(coroutine: Generator<'static, (), ()>, handle: fn(Range<u64>)) -> u64 {
+    const STEP: u64 = 200;
+    let next = AtomicU64::new(THREADS_ITEMS);
+    migrate(coroutine, || {
+        let first = next.fetch_add(STEP, Relaxed);
+        handle(first..first + STEP);
+        thread::yield_now();
+    });
+    next.into_inner()
+}
+
 /// The compiler may keep a thread-local's address across the switch, and the coroutine would then
 /// share a cursor with the thread that it has left.
 #[test]
@@ -120,20 +133,12 @@ fn a_coroutine_pushes_as_it_moves_between_threads() {
         }
         done!()
     });
-    let next = AtomicU64::new(THREADS_ITEMS);
-    migrate(coroutine, || {
-        let first = next.fetch_add(200, Relaxed);
-        (first..first + 200).for_each(|item| QUEUE.push(item));
-        thread::yield_now();
-    });
+    let total = migrate_beside(coroutine, |items| items.for_each(|item| QUEUE.push(item)));
     let mut items = drain(&QUEUE);
     let coroutines = items.iter().filter(|&&item| item < THREADS_ITEMS);
     assert!(coroutines.is_sorted(), "out of order");
     items.sort_unstable();
-    assert!(
-        items.into_iter().eq(0..next.into_inner()),
-        "lost or doubled"
-    );
+    assert!(items.into_iter().eq(0..total), "lost or doubled");
 }
 
 #[test]
@@ -162,11 +167,6 @@ fn a_coroutine_pops_as_it_moves_between_threads() {
         });
         done!()
     });
-    let next = AtomicU64::new(THREADS_ITEMS);
-    migrate(coroutine, || {
-        let first = next.fetch_add(200, Relaxed);
-        exchange(first..first + 200, |_| ());
-        thread::yield_now();
-    });
+    migrate_beside(coroutine, |items| exchange(items, |_| ()));
     assert_eq!((QUEUE.pop(), BALANCE.load(Relaxed)), (None, 0));
 }
