@@ -3,10 +3,9 @@
 use std::fmt;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::lock;
 use super::workers::engine::Engine;
 use crate::hazard::{Atomic, Domain};
 
@@ -17,7 +16,6 @@ pub(crate) struct Observers {
     count: AtomicUsize,
     /// In a domain of its own, so that no observer outlives the scheduler.
     list: OnceLock<(Atomic<Vec<Observer>>, Domain)>,
-    editing: Mutex<()>,
 }
 
 impl Observers {
@@ -41,17 +39,18 @@ impl Observers {
         }
     }
 
-    fn edit(&self, edit: impl FnOnce(&mut Vec<Observer>)) {
+    /// Replaces the list with what `edit` makes of a copy. No lock is held, since dropping the old
+    /// list may drop an observer, and that may detach another.
+    fn edit(&self, edit: impl Fn(&mut Vec<Observer>)) {
         let (list, domain) = self.list.get_or_init(|| {
             let domain = Domain::new();
             (Atomic::new_in(Vec::new(), &domain), domain)
         });
-        let editing = lock(&self.editing);
-        let mut observers = Vec::clone(&list.load());
-        edit(&mut observers);
-        self.count.store(observers.len(), Relaxed);
-        list.store(observers);
-        drop(editing);
+        drop(list.update(|observers| {
+            let mut observers = observers.clone();
+            edit(&mut observers);
+            observers
+        }));
         domain.reclaim();
     }
 }
@@ -66,6 +65,7 @@ pub struct Observation {
 impl Observation {
     pub(crate) fn attach(engine: Arc<Engine>, observer: Observer) -> Self {
         (engine.observers).edit(|list| list.push(Arc::clone(&observer)));
+        engine.observers.count.fetch_add(1, Relaxed);
         Self { engine, observer }
     }
 }
@@ -75,6 +75,7 @@ impl Drop for Observation {
         let others = |observer: &Observer| !Arc::ptr_eq(observer, &self.observer);
         if !self.engine.store.has_forked() {
             self.engine.observers.edit(|list| list.retain(others));
+            self.engine.observers.count.fetch_sub(1, Relaxed);
         }
     }
 }

@@ -256,7 +256,12 @@ impl Builder {
             .as_ref()
             .map(|_| self.new_driver(&clock))
             .transpose()?;
-        let store = JobStore::new(capacity, preallocated, Arc::downgrade(&driver) as _);
+        let store = JobStore::new(
+            capacity,
+            preallocated,
+            workers + 1,
+            Arc::downgrade(&driver) as _,
+        );
         let patience = nanos(self.enqueue_timeout);
         let engine = Arc::new(Engine::new(
             store,

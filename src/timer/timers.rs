@@ -166,7 +166,7 @@ impl<T> Timers<T> {
 
     /// How many values are pending.
     pub fn len(&self) -> usize {
-        self.shared.store.slab.header().held as usize
+        self.shared.store.slab.pending() as usize
     }
 
     /// Whether no value is pending.
@@ -329,7 +329,7 @@ impl<T> TimersBuilder<T> {
         let (capacity, preallocated) = self.size.checked()?;
         let descriptor = Descriptor::new()?;
         let shared = Shared {
-            store: JobStore::new(capacity, preallocated, descriptor.waker()),
+            store: JobStore::new(capacity, preallocated, 0, descriptor.waker()),
             clock: (self.manual.as_ref()).map_or_else(Clock::real, ManualClock::clock),
         };
         Ok(Timers {

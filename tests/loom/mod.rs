@@ -16,7 +16,7 @@ mod litmus;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 mod telemetry;
 #[cfg(feature = "timer")]
-mod timer;
+pub(crate) mod timer;
 mod unpruned;
 
 use std::collections::BTreeSet;
@@ -34,6 +34,9 @@ pub(crate) enum Depth {
     Exhaustive,
     /// Every schedule with up to three preemptions. For three threads.
     ThreePreemptions,
+    /// Up to two, or three if `HAZQ_DEEP_MODELS` is set. For two threads that take hundreds of steps.
+    #[cfg_attr(not(feature = "timer"), allow(dead_code))]
+    TwoPreemptions,
 }
 
 impl Depth {
@@ -41,7 +44,8 @@ impl Depth {
         let mut builder = loom::model::Builder::new();
         builder.preemption_bound = match self {
             Self::Exhaustive => None,
-            Self::ThreePreemptions => Some(3),
+            Self::TwoPreemptions if std::env::var_os("HAZQ_DEEP_MODELS").is_none() => Some(2),
+            Self::TwoPreemptions | Self::ThreePreemptions => Some(3),
         };
         builder.max_duration = None;
         builder.max_permutations = None;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use hazq::timer::{Periodic, ScheduleError, Scheduler, Shutdown, Ticker, Timer, Timers};
 
-use crate::{HOUR, in_every_mode, ms, sending};
+use crate::{HOUR, in_every_mode, ms, occupy_worker, sending, wait_until};
 
 #[test]
 fn a_full_scheduler_hands_the_closure_back() {
@@ -159,5 +159,20 @@ fn trying_never_waits_and_hands_back_the_very_closure() {
             assert!(blocker.cancel());
         }
         assert_eq!((runs.recv(), scheduler.stats().rejected), (Ok(7), 1));
+    });
+}
+
+#[test]
+fn jobs_that_have_begun_free_exactly_their_capacity_while_their_worker_is_busy() {
+    in_every_mode(Scheduler::builder().capacity(10), |scheduler| {
+        let first = occupy_worker(&scheduler);
+        let (hold, released) = mpsc::channel::<()>();
+        (0..9).for_each(|_| _ = scheduler.schedule(|| ()).unwrap());
+        scheduler.schedule(move || _ = released.recv()).unwrap();
+        drop(first);
+        wait_until(|| scheduler.stats().pending == 0);
+        let accepted = (0..20).filter(|_| scheduler.schedule_after(HOUR, || ()).is_ok());
+        assert_eq!((accepted.count(), scheduler.stats().pending), (10, 10));
+        drop(hold);
     });
 }

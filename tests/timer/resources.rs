@@ -93,8 +93,8 @@ fn running_out_of_descriptors_at_any_step_is_an_error_and_leaks_nothing() {
             failures += 1;
         }
         assert!(
-            failures >= 6,
-            "each of the six descriptors was refused once"
+            failures >= 8,
+            "each of the eight descriptors was refused once"
         );
     });
 }

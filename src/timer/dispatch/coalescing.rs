@@ -4,6 +4,7 @@
 //! A leaky bucket tells such a stream from a few deadlines that happen to lie close together.
 
 use super::heap::Heap;
+use crate::timer::clock::NEVER;
 
 /// How many nanoseconds a deadline may wait for others: the timer slack of an ordinary thread.
 const WINDOW: u64 = 50_000;
@@ -22,6 +23,47 @@ pub(crate) struct Coalescing {
     delay: u64,
     /// The time of the latest shared wake-up.
     shared_at: Option<u64>,
+    /// The time that was foreseen for the one after it.
+    foreseen: u64,
+}
+
+/// The next few deadlines, in no order. If there are more than a few, any time counts as one.
+struct Upcoming {
+    times: [u64; 24],
+    count: usize,
+}
+
+impl Upcoming {
+    fn until(limit: u64, heaps: [&Heap; 2]) -> Self {
+        let mut upcoming = Self {
+            times: [0; 24],
+            count: 0,
+        };
+        for heap in heaps {
+            heap.visit_until(limit, &mut |time| {
+                upcoming.count += 1;
+                upcoming
+                    .times
+                    .get_mut(upcoming.count - 1)
+                    .map(|place| *place = time)
+            });
+        }
+        upcoming
+    }
+
+    fn first_after(&self, time: u64) -> Option<u64> {
+        let Some(times) = self.times.get(..self.count) else {
+            return Some(time);
+        };
+        times.iter().copied().filter(|&other| other > time).min()
+    }
+
+    fn last_until(&self, time: u64) -> Option<u64> {
+        let Some(times) = self.times.get(..self.count) else {
+            return Some(time);
+        };
+        times.iter().copied().filter(|&other| other <= time).max()
+    }
 }
 
 impl Coalescing {
@@ -36,23 +78,40 @@ impl Coalescing {
         self.delay = delay.min(2 * WINDOW);
     }
 
-    /// When to wake for `first`, the earliest entry of the `heaps`, if it is to wait for others.
-    ///
-    /// A timer at the end of the window would serve the deadlines up to a wake-up's delay beyond it.
-    /// If the last of those comes sooner, waiting any longer gains nothing.
-    pub(crate) fn shared_wake_up(&mut self, first: u64, heaps: [&Heap; 2]) -> Option<u64> {
+    /// When to wake for `first`, the earliest entry of the `heaps`, if it is to wait for others; and
+    /// when to wake after that, or `NEVER` if that cannot be foreseen.
+    pub(crate) fn shared_wake_ups(&mut self, first: u64, heaps: [&Heap; 2]) -> Option<[u64; 2]> {
         if self.level <= BURST * SPACING {
             return None;
         }
+        let in_window = |time: &u64| (first..=first.saturating_add(WINDOW)).contains(time);
+        if let Some(time) = self.shared_at.filter(in_window) {
+            return Some([time, self.foreseen]);
+        }
+        let upcoming = Upcoming::until(first.saturating_add(3 * (WINDOW + self.delay)), heaps);
+        let time = match in_window(&self.foreseen) {
+            true => self.foreseen,
+            false => self
+                .wake_up_for(first, &upcoming)
+                .filter(|&time| time > first)?,
+        };
+        let next = upcoming.first_after(time.saturating_add(self.delay));
+        self.foreseen = next
+            .and_then(|next| self.wake_up_for(next, &upcoming))
+            .unwrap_or(NEVER);
+        self.shared_at = Some(time);
+        Some([time, self.foreseen])
+    }
+
+    /// A timer at the end of the window would serve the deadlines up to a wake-up's delay beyond it.
+    /// If the last of those comes sooner, waiting any longer gains nothing.
+    fn wake_up_for(&self, first: u64, upcoming: &Upcoming) -> Option<u64> {
         let end = first.saturating_add(WINDOW);
-        let reach = end.saturating_add(self.delay);
-        let last = heaps
-            .map(|heap| heap.latest_until(reach))
-            .into_iter()
-            .max()??;
-        let time = (last > first).then_some(last.min(end));
-        self.shared_at = time.or(self.shared_at);
-        time
+        Some(
+            upcoming
+                .last_until(end.saturating_add(self.delay))?
+                .min(end),
+        )
     }
 
     /// How much of the lateness of the jobs that run at `now` may be due to sharing.
@@ -82,13 +141,13 @@ mod tests {
             })
         });
         let (mut coalescing, mut lateness) = (Coalescing::default(), Vec::new());
-        while let Some(first) = heap.as_slice().first() {
+        while let Some(first) = heap.first() {
             let now = coalescing
-                .shared_wake_up(first.when, [&heap, &none])
-                .unwrap_or(first.when);
-            while let Some(due) = heap.as_slice().first().filter(|top| top.when <= now) {
+                .shared_wake_ups(first.when, [&heap, &none])
+                .map_or(first.when, |times| times[0]);
+            while let Some(due) = heap.first().filter(|top| top.when <= now) {
                 lateness.push(now - due.when);
-                heap.remove(0);
+                heap.remove_first(|_| ());
                 coalescing.served(now, 1);
             }
         }

@@ -29,6 +29,8 @@ pub(crate) struct Deadlines {
     quota: usize,
     /// The last sweep removed too few entries, so this one also looks for duplicates: see `sweep`.
     thorough: bool,
+    /// How many entries have been due in a row.
+    streak: usize,
 }
 
 impl Deadlines {
@@ -38,6 +40,7 @@ impl Deadlines {
             unswept: 0,
             quota: 0,
             thorough: false,
+            streak: 0,
         }
     }
 
@@ -60,12 +63,13 @@ impl Deadlines {
         budget: &mut usize,
         is_first: impl Fn(HeapEntry) -> bool,
     ) -> Next {
-        while let Some(&top) = self.heap.as_slice().first() {
+        while let Some(top) = self.heap.first() {
             let slot = store.slab.slot(top.key.index());
             let deadline = current_deadline(slot, top);
             let stands = deadline.is_some_and(|deadline| deadline <= top.when);
             let distance = top.when.saturating_sub(now);
             if stands && distance > 0 || deadline.is_some() && distance > LOOKAHEAD {
+                self.streak = 0;
                 return Next::At(top.when);
             } else if *budget == 0 || stands && !is_first(top) {
                 return Next::Unsettled;
@@ -74,16 +78,27 @@ impl Deadlines {
             if stands {
                 self.remove_top(store);
                 slot.filed_at.store(NEVER, Relaxed);
+                self.note_due(now);
                 return Next::Due(top);
             }
             self.correct_top(store, top.key, deadline);
         }
+        self.streak = 0;
         Next::At(NEVER)
+    }
+
+    /// Presorting holds up the next job. So it waits for a streak that has taken about as long.
+    #[inline]
+    fn note_due(&mut self, now: u64) {
+        self.streak = self.streak.wrapping_add(1);
+        if self.streak.is_multiple_of(BUDGET) && self.streak >= self.heap.tree().len() / 16 {
+            self.heap.presort(now);
+        }
     }
 
     /// The first deadline of all the jobs that have been filed.
     pub(super) fn earliest<T>(&mut self, store: &JobStore<T>) -> u64 {
-        while let Some(&top) = self.heap.as_slice().first() {
+        while let Some(top) = self.heap.first() {
             match current_deadline(store.slab.slot(top.key.index()), top) {
                 Some(deadline) if deadline <= top.when => return deadline,
                 deadline => self.correct_top(store, top.key, deadline),
@@ -105,15 +120,12 @@ impl Deadlines {
 
     #[inline]
     fn remove_top<T>(&mut self, store: &JobStore<T>) {
-        self.heap.remove(0);
-        for next in self.heap.children_of_top() {
-            store.prefetch(next.key);
-        }
+        self.heap.remove_first(|soon| store.prefetch(soon.key));
     }
 
     /// Starts a sweep if most entries must be dead, given how many `jobs` are pending.
     pub(super) fn consider_sweeping(&mut self, jobs: u32) {
-        let entries = self.heap.as_slice().len();
+        let entries = self.heap.tree().len();
         if jobs == 0 {
             self.heap.clear();
         } else if self.unswept == 0 && entries > 2 * jobs as usize + SLACK {
@@ -129,10 +141,10 @@ impl Deadlines {
     /// left there, and so has duplicates that all look current. Moving one of them by a nanosecond
     /// makes the others dead.
     pub(super) fn sweep<T>(&mut self, store: &JobStore<T>) -> bool {
-        let end = self.unswept.min(self.heap.as_slice().len());
+        let end = self.unswept.min(self.heap.tree().len());
         self.unswept = end.saturating_sub(4 * BUDGET);
         for position in (self.unswept..end).rev() {
-            let entry = self.heap.as_slice()[position];
+            let entry = self.heap.tree()[position];
             let slot = store.slab.slot(entry.key.index());
             if current_deadline(slot, entry).is_none() {
                 self.heap.remove(position);

@@ -2,10 +2,12 @@
 //!
 //! Each chore has a budget, so that none keeps a due job waiting.
 
+use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::deadlines::Deadlines;
 use super::heap::{Heap, HeapEntry};
+use crate::sys::cache::prefetch_for_write;
 use crate::timer::clock::NEVER;
 use crate::timer::store::inbox::Backlog;
 use crate::timer::store::job_store::JobStore;
@@ -14,6 +16,9 @@ use crate::timer::store::slot::Lane;
 
 /// How many slots or entries a chore handles in one go.
 pub(crate) const BUDGET: usize = 256;
+
+/// How many slots ahead of the one being filed the next are fetched.
+const PREFETCH_DISTANCE: usize = 8;
 
 /// What the top of the heap says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +83,7 @@ impl Dispatcher {
 
     /// The time of the second entry of all, which may be out of date.
     pub(crate) fn second(&self) -> Option<u64> {
-        let [jobs, wakers] = self.heaps().map(|heap| heap.as_slice().first());
+        let [jobs, wakers] = self.heaps().map(Heap::first);
         let later_top = jobs.zip(wakers).map(|(a, b)| a.when.max(b.when));
         let children = self.heaps().into_iter().flat_map(Heap::children_of_top);
         children.map(|entry| entry.when).chain(later_top).min()
@@ -112,6 +117,10 @@ impl Dispatcher {
         let index = self.backlog.first;
         let slot = store.slab.slot(index);
         self.backlog.first = slot.next_listed.load(Relaxed);
+        // Jobs that are submitted in a row mostly get neighbouring slots, so the list runs downwards.
+        if self.backlog.first == index.wrapping_sub(1) {
+            prefetch_for_write(ptr::from_ref(slot).wrapping_sub(PREFETCH_DISTANCE));
+        }
         let state = slot.unlist();
         let (when, key) = (state.deadline, state.key(index));
         if state.is_fresh() {
@@ -139,7 +148,7 @@ mod tests {
     fn returning_to_the_same_deadline_does_not_grow_the_heap() {
         const JOBS: usize = 4000;
         const FAR: u64 = 1 << 60;
-        let store = JobStore::new(JOBS as u32, 0, Weak::<PortableDriver>::new());
+        let store = JobStore::new(JOBS as u32, 0, 0, Weak::<PortableDriver>::new());
         let submit = |_| {
             let mut owned = store.slab.acquire().unwrap();
             let key = owned.key();
@@ -159,7 +168,7 @@ mod tests {
             dispatcher.collect(&store);
             assert!(batch.iter().all(|&key| store.reschedule(key, FAR)));
             assert!(matches!(next(&mut dispatcher, 1), Next::At(_)));
-            assert!(dispatcher.heaps()[0].as_slice().len() < 4 * JOBS);
+            assert!(dispatcher.heaps()[0].tree().len() < 4 * JOBS);
         }
         assert_eq!(next(&mut dispatcher, FAR - 1), Next::At(FAR));
         for key in keys {

@@ -57,8 +57,8 @@ pub(crate) struct Timekeeper {
     early_wake: EarlyWake,
     coalescing: Coalescing,
     tolerance: Option<u64>,
-    /// The time that the driver was last armed with.
-    armed: u64,
+    /// The times that the driver was last armed with.
+    armed: [u64; 2],
     /// How long the jobs that are due may have been held back on purpose.
     pub(crate) grace: u64,
 }
@@ -74,7 +74,7 @@ impl Timekeeper {
             early_wake: EarlyWake::new(lead && tolerance.unwrap_or(0) == 0),
             coalescing: Coalescing::default(),
             tolerance,
-            armed: NEVER,
+            armed: [NEVER; 2],
             grace: 0,
         }
     }
@@ -105,13 +105,13 @@ impl Timekeeper {
             };
             let idle = ready == Ready::Empty && self.due_count() == 0;
             match self.plan(now, deadline, idle) {
-                WaitStep::SleepUntil(time) => {
-                    self.arm(driver, now, time);
+                (WaitStep::SleepUntil(time), then) => {
+                    self.arm(driver, now, [time, then]);
                     return lanes
                         .iter()
                         .all(|&lane| store.inbox.set_alarm(lane, deadline));
                 }
-                WaitStep::Spin
+                (WaitStep::Spin, _)
                     if lanes
                         .iter()
                         .any(|&lane| store.inbox.has_before(lane, deadline + 1)) =>
@@ -119,7 +119,7 @@ impl Timekeeper {
                     return false;
                 }
                 // One step at a time, so that a cancelled or postponed job ends the spin.
-                WaitStep::Spin => {
+                (WaitStep::Spin, _) => {
                     spin_loop();
                     let before = std::mem::replace(&mut now, driver.now());
                     self.early_wake.spun(now - before);
@@ -132,12 +132,12 @@ impl Timekeeper {
     /// Returns the time afterwards.
     fn wake_up(&mut self, driver: &dyn Driver) -> u64 {
         let mut now = driver.now();
-        if let Some(delay) = now.checked_sub(self.armed) {
+        if let Some(delay) = now.checked_sub(self.armed[0]) {
             self.coalescing.woke_late_by(delay);
         }
         let second = self.dispatcher.second();
         if let Some(time) = second.and_then(|next| self.early_wake.look_ahead(now, next)) {
-            self.arm(driver, now, time);
+            self.arm(driver, now, [time, NEVER]);
             now = driver.now();
         }
         self.early_wake.woke(now);
@@ -165,29 +165,30 @@ impl Timekeeper {
         earliest
     }
 
-    fn plan(&mut self, now: u64, deadline: u64, may_spin: bool) -> WaitStep {
+    /// How to wait for `deadline`, and the time of the wake-up after that if it can be foreseen.
+    fn plan(&mut self, now: u64, deadline: u64, may_spin: bool) -> (WaitStep, u64) {
         let late = match self.tolerance {
             _ if deadline == NEVER => None,
             Some(0) => None,
-            Some(tolerance) => Some(deadline.saturating_add(tolerance)),
-            None => (self.coalescing).shared_wake_up(deadline, self.dispatcher.heaps()),
+            Some(tolerance) => Some([deadline.saturating_add(tolerance), NEVER]),
+            None => (self.coalescing).shared_wake_ups(deadline, self.dispatcher.heaps()),
         };
         match late {
-            Some(time) => {
+            Some([time, then]) => {
                 self.early_wake.forget_sleep();
-                WaitStep::SleepUntil(time)
+                (WaitStep::SleepUntil(time), then)
             }
-            None => self.early_wake.plan(now, deadline, may_spin),
+            None => (self.early_wake.plan(now, deadline, may_spin), NEVER),
         }
     }
 
-    fn arm(&mut self, driver: &dyn Driver, now: u64, time: u64) {
+    fn arm(&mut self, driver: &dyn Driver, now: u64, times: [u64; 2]) {
         // A timer that has gone off is as good as disarmed.
-        let current = if self.armed > now { self.armed } else { NEVER };
-        if time != current {
-            driver.arm(time);
+        let pending = self.armed.map(|time| if time > now { time } else { NEVER });
+        if times != pending {
+            driver.arm(times[0], times[1]);
         }
-        self.armed = time;
+        self.armed = times;
     }
 
     fn due_count(&self) -> usize {

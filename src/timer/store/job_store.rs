@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::inbox::Inbox;
 use super::key::{Key, MAX_CAPACITY};
-use super::slab::{Ending, Refusal, Slab};
+use super::slab::{Ending, Refusal, SetAside, Slab};
 use super::slot::{Claim, FollowUp, Kind, Lane, OwnedSlot, State, Stop};
 use crate::sync::AtomicU64;
 use crate::sys::cache::prefetch;
@@ -58,11 +58,16 @@ pub(crate) struct JobStore<T> {
 }
 
 impl<T> JobStore<T> {
-    pub(crate) fn new(capacity: u32, preallocated: u32, dispatcher: Weak<dyn Wake>) -> Self {
+    pub(crate) fn new(
+        capacity: u32,
+        preallocated: u32,
+        threads: usize,
+        dispatcher: Weak<dyn Wake>,
+    ) -> Self {
         let doorbell = Doorbell::default();
         doorbell.arm();
         Self {
-            slab: Slab::new(capacity, preallocated),
+            slab: Slab::new(capacity, preallocated, threads),
             inbox: Inbox::new(),
             doorbell,
             dispatcher,
@@ -169,6 +174,27 @@ impl<T> JobStore<T> {
         value
     }
 
+    /// Like `vacate`, for one of a pool's threads. It calls `release_batch` before it sleeps.
+    #[inline]
+    pub(crate) fn vacate_into(&self, mut owned: OwnedSlot<'_, T>, batch: &mut SetAside) -> T {
+        let value = owned.value(Option::take).expect("a job has its value");
+        self.slab.set_aside(owned, batch);
+        if batch.is_full() {
+            self.release_batch(batch);
+        }
+        value
+    }
+
+    pub(crate) fn release_batch(&self, batch: &mut SetAside) {
+        if self
+            .slab
+            .release_batch(batch)
+            .is_some_and(|header| header.is_finished())
+        {
+            self.wake_dispatcher();
+        }
+    }
+
     /// Refuses new jobs, and then dooms periodic jobs and those due after `cutoff()`. The caller
     /// goes on to `evict_all`.
     pub(crate) fn close(&self, cutoff: impl FnOnce() -> u64) {
@@ -204,7 +230,7 @@ impl<T> JobStore<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn follow_up_and_ring(&self, key: Key, lane: Lane, deadline: u64, follow_up: FollowUp) {
         if self.follow_up(key, lane, deadline, follow_up) {
             self.wake_dispatcher();
@@ -212,7 +238,7 @@ impl<T> JobStore<T> {
     }
 
     /// Returns whether the dispatcher has to be woken.
-    #[inline]
+    #[inline(always)]
     fn follow_up(&self, key: Key, lane: Lane, deadline: u64, follow_up: FollowUp) -> bool {
         match follow_up {
             FollowUp::Nothing => false,

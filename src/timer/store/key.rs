@@ -12,7 +12,8 @@ const INDEX_MASK: u64 = (1 << INDEX_BITS) - 1;
 
 /// The most jobs that one scheduler can hold.
 pub const MAX_CAPACITY: usize = 64_000_000;
-const _: () = assert!(MAX_CAPACITY as u64 <= INDEX_MASK);
+// With a million indices to spare, for the slots that threads set aside.
+const _: () = assert!(MAX_CAPACITY as u64 + (1 << 20) <= INDEX_MASK);
 
 /// Ends a list of slots. No slot has this index.
 pub(crate) const NO_SLOT: u32 = INDEX_MASK as u32;
@@ -31,6 +32,10 @@ impl Key {
         (self.0 & INDEX_MASK) as u32
     }
 
+    pub(crate) fn serial(self) -> u64 {
+        self.0 >> INDEX_BITS
+    }
+
     /// The same serial number over other low bits.
     #[inline]
     pub(crate) fn with_index(self, index: u32) -> Self {
@@ -47,6 +52,12 @@ impl Key {
     #[inline]
     pub(crate) fn precedes(self, other: Self) -> bool {
         self.0.wrapping_sub(other.0).cast_signed() < 0
+    }
+
+    /// A number that sorts as `precedes` does, for jobs that are fewer than 2^37 from `origin`.
+    #[inline]
+    pub(crate) fn rank_around(self, origin: Self) -> u64 {
+        self.0.wrapping_sub(origin.0) ^ 1 << 63
     }
 
     #[inline]

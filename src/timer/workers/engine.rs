@@ -21,7 +21,7 @@ use crate::timer::observer::Observers;
 use crate::timer::report::{Counters, ShutdownReport, Stats};
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
-use crate::timer::store::slab::{Ending, Refusal};
+use crate::timer::store::slab::{Ending, Refusal, SetAside};
 use crate::timer::store::slot::{Kind, OwnedSlot, State, Stop};
 use crate::timer::{current_thread_id, lock};
 
@@ -180,7 +180,7 @@ impl Engine {
         let runs = self.workers.iter().map(|worker| worker.runs.load(Relaxed));
         let (slab, counters) = (&self.store.slab, &self.counters);
         Stats {
-            pending: slab.header().held.into(),
+            pending: slab.pending().into(),
             run: runs.sum(),
             cancelled: slab.cancelled() + counters.cancelled_running.load(Relaxed),
             rejected: counters.rejected.load(Relaxed),
@@ -205,15 +205,9 @@ impl Engine {
 
     #[inline]
     fn discard(&self, owned: OwnedSlot<'_, Job>, ending: Ending) {
-        let job = self.vacate(owned, ending);
-        self.contain(|| drop(job));
-    }
-
-    #[inline]
-    fn vacate(&self, owned: OwnedSlot<'_, Job>, ending: Ending) -> Job {
         let job = self.store.vacate(owned, ending);
         self.slot_freed.notify();
-        job
+        self.contain(|| drop(job));
     }
 
     /// Runs user code, and reports a panic instead of passing it on.
@@ -288,8 +282,8 @@ impl Work for Engine {
     }
 
     #[inline]
-    fn run(&self, thread: usize, due: HeapEntry) -> bool {
-        let worker = &self.workers[thread];
+    fn run(&self, due: HeapEntry, batch: &mut SetAside) -> bool {
+        let worker = &self.workers[batch.thread];
         // The claim publishes this to a `cancel` that comes too late.
         worker.running.store(due.key.bits(), Relaxed);
         let mut wake_dispatcher = false;
@@ -298,8 +292,9 @@ impl Work for Engine {
             if state.repeats() {
                 wake_dispatcher = self.run_tick(owned, state.deadline);
             } else {
-                // The slot is freed first, so that a job can always schedule its successor.
-                let job = self.vacate(owned, Ending::Other);
+                // The capacity is freed first, so that a job can always schedule its successor.
+                let job = self.store.vacate_into(owned, batch);
+                self.slot_freed.notify();
                 self.observed(state.deadline, || job.run());
             }
         }

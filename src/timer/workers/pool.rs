@@ -12,7 +12,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::leader::{Leadership, Permits};
+#[cfg(not(all(test, loom)))]
 use crate::Queue;
+#[cfg(all(test, loom))]
+use crate::models::timer::ready_queue::Queue;
 use crate::sync::{AtomicBool, MODEL, fence};
 use crate::timer::dispatch::dispatcher::BUDGET;
 use crate::timer::dispatch::doorbell::Doorbell;
@@ -20,6 +23,7 @@ use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::dispatch::timekeeper::{Ready, Timekeeper};
 use crate::timer::store::job_store::JobStore;
+use crate::timer::store::slab::SetAside;
 
 /// With this many jobs ready the rest stay in the heap, where cancelled ones can be swept away.
 const READY_LIMIT: usize = if MODEL { 1 } else { 4 * BUDGET };
@@ -30,9 +34,9 @@ pub(crate) trait Work {
 
     fn store(&self) -> &JobStore<Self::Job>;
 
-    /// Claims and runs the job of a due entry on the given thread. Returns whether that left a
+    /// Claims and runs the job of a due entry, on the thread of `batch`. Returns whether that left a
     /// deadline in the inbox for which the dispatcher has to be woken.
-    fn run(&self, thread: usize, due: HeapEntry) -> bool;
+    fn run(&self, due: HeapEntry, batch: &mut SetAside) -> bool;
 
     /// Says how long the jobs that come next may have been held back on purpose.
     fn set_grace(&self, _nanos: u64) {}
@@ -77,7 +81,7 @@ impl<W: Work> Pool<W> {
             driver,
             idle_workers,
             timekeeper: Leadership::new(timekeeper),
-            ready: Queue::with_capacity(if MODEL { 0 } else { 2 * READY_LIMIT }),
+            ready: Queue::with_capacity(2 * READY_LIMIT),
             permits: Permits::new(workers),
             stalled: AtomicBool::new(false),
         }
@@ -156,14 +160,19 @@ impl<W: Work> Pool<W> {
         if round_owed {
             store.wake_dispatcher();
         }
+        let mut batch = SetAside::new(thread);
         while let Some(due) = self.ready.pop() {
-            if self.permits.any_left() && !self.ready.is_empty() {
+            if self.ready.is_empty() {
+                // Partner: `has_ready` after a stall. Either the dispatcher sees that the queue has
+                // run dry, or the load below sees the stall.
+                fence(SeqCst);
+            } else if self.permits.any_left() {
                 self.wake_worker();
             }
             if self.stalled.load(Relaxed) && 2 * self.ready.len() < READY_LIMIT {
                 store.wake_dispatcher();
             }
-            if self.work.run(thread, due) {
+            if self.work.run(due, &mut batch) {
                 match self.idle_workers {
                     Some(_) => store.wake_dispatcher(),
                     // This thread does the next round, which saves a periodic job a wake-up.
@@ -172,10 +181,7 @@ impl<W: Work> Pool<W> {
             }
         }
         self.permits.give_back();
-        // Partner: `has_ready` after a stall. One side sees that the queue has run dry.
-        if self.idle_workers.is_some() && !self.has_ready() && self.stalled.load(Relaxed) {
-            store.wake_dispatcher();
-        }
+        store.release_batch(&mut batch);
         true
     }
 
@@ -200,9 +206,11 @@ impl<W: Work> Pool<W> {
     }
 
     fn call_wakers(&self, thread: usize, wakers: &mut Vec<HeapEntry>) {
+        let mut batch = SetAside::new(thread);
         for due in wakers.drain(..) {
-            self.work.run(thread, due);
+            self.work.run(due, &mut batch);
         }
+        self.work.store().release_batch(&mut batch);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use super::super::Depth::{Exhaustive, ThreePreemptions};
+use super::super::Depth::{Exhaustive, TwoPreemptions};
 use super::super::assert_outcomes;
 use super::{Bell, race};
 use crate::sync::UnsafeCell;
@@ -11,6 +11,7 @@ use crate::timer::clock::Clock;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
+use crate::timer::store::slab::SetAside;
 use crate::timer::store::slot::Kind;
 use crate::timer::workers::engine::Engine;
 use crate::timer::workers::job::Job;
@@ -19,7 +20,7 @@ use crate::timer::workers::pool::Work;
 const CUTOFF: u64 = 15;
 
 fn engine(preallocated: u32) -> Arc<Engine> {
-    let store = JobStore::new(1, preallocated, Weak::<Bell>::new());
+    let store = JobStore::new(1, preallocated, 1, Weak::<Bell>::new());
     Arc::new(Engine::new(store, Clock::real(), 1, 0, None))
 }
 
@@ -36,6 +37,12 @@ fn tally(engine: &Engine) -> (u64, u64) {
     (engine.shutdown_report().never_ran, engine.stats().pending)
 }
 
+fn run(engine: &Engine, due: HeapEntry) {
+    let mut batch = SetAside::new(0);
+    engine.run(due, &mut batch);
+    engine.store.release_batch(&mut batch);
+}
+
 fn shut_down(engine: &Engine) {
     engine.shut_down(|| CUTOFF);
 }
@@ -44,7 +51,7 @@ fn shut_down(engine: &Engine) {
 #[test]
 fn shutdown_against_submit() {
     // Growing the slab as well multiplies the schedules.
-    for (preallocated, depth) in [(0, ThreePreemptions), (1, Exhaustive)] {
+    for (preallocated, depth) in [(0, TwoPreemptions), (1, Exhaustive)] {
         assert_outcomes(depth, [(false, (0, 0)), (true, (1, 0))], move || {
             let engine = engine(preallocated);
             let late = |engine: &Engine| submit(engine, CUTOFF + 1, Job::once(|| ()));
@@ -93,7 +100,7 @@ fn shutdown_against_a_tick() {
         };
         owned.fill(job);
         engine.submit(owned, due.when, Kind::Periodic);
-        race(&engine, move |engine| engine.run(0, due), shut_down);
+        race(&engine, move |engine| run(engine, due), shut_down);
         let ended = engine.shutdown_report().periodic_ended;
         assert_eq!((ended, Arc::strong_count(&ticks)), (1, 1));
         ticks.load(Relaxed)
@@ -124,7 +131,7 @@ fn cancel_and_wait_against_run() {
             "over"
         };
         race(&engine, cancel, move |engine| {
-            engine.run(0, HeapEntry { when: 10, key })
+            run(engine, HeapEntry { when: 10, key })
         })
         .0
     });

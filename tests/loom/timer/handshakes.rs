@@ -11,7 +11,7 @@ use crate::sync::{AtomicBool, AtomicU32};
 use crate::timer::clock::NEVER;
 use crate::timer::dispatch::doorbell::Doorbell;
 use crate::timer::store::inbox::Inbox;
-use crate::timer::store::slab::{Ending, Slab};
+use crate::timer::store::slab::{Ending, SetAside, Slab};
 use crate::timer::store::slot::{Kind, Lane};
 
 /// Whether each of two threads noticed the other: at least one has to.
@@ -112,6 +112,24 @@ fn publishing_in_a_listed_slot_against_a_sweep() {
 fn counting_cancels_against_recording_them() {
     assert_outcomes(Exhaustive, [0, 1], || {
         let cancel = |slab: &Slab<()>| slab.release(slab.acquire().unwrap(), Ending::Cancelled);
-        race(&Arc::new(Slab::new(1, 1)), cancel, Slab::cancelled).1
+        race(&Arc::new(Slab::new(1, 1, 0)), cancel, Slab::cancelled).1
+    });
+}
+
+/// A worker makes room and looks for waiters, while a submitter says that it waits and looks for room.
+#[test]
+fn setting_aside_against_waiting_for_room() {
+    type Shared = (Slab<()>, AtomicBool);
+    assert_outcomes(Exhaustive, NOT_BOTH_BLIND, || {
+        let shared = Arc::new((Slab::new(1, 1, 1), AtomicBool::new(false)));
+        let owned = shared.0.acquire().unwrap();
+        let wait = |(slab, waiting): &Shared| {
+            waiting.store(true, SeqCst);
+            slab.acquire().is_ok()
+        };
+        race(&shared, wait, |(slab, waiting)| {
+            slab.set_aside(owned, &mut SetAside::new(0));
+            waiting.load(SeqCst)
+        })
     });
 }

@@ -7,6 +7,7 @@ mod free_list;
 mod hand_over;
 mod handshakes;
 mod pool;
+pub(crate) mod ready_queue;
 mod wake_up;
 
 use std::sync::Arc;
@@ -58,7 +59,7 @@ struct Rig {
 impl Rig {
     fn new(capacity: u32) -> Arc<Self> {
         let bell = Arc::new(Bell::default());
-        let store = JobStore::new(capacity, capacity, Arc::<Bell>::downgrade(&bell));
+        let store = JobStore::new(capacity, capacity, 0, Arc::<Bell>::downgrade(&bell));
         Arc::new(Self { store, bell })
     }
 

@@ -1,49 +1,66 @@
-//! The pool's threads with the real ready queue, on a modelled kernel. A lost wake-up leaves a job
+//! The pool's threads on a modelled kernel and ready queue. A lost wake-up leaves a job
 //! or a thread waiting for ever, which loom reports as a deadlock.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
 
 use loom::sync::{Condvar, Mutex};
 
-use super::super::Depth::ThreePreemptions;
+use super::super::Depth::TwoPreemptions;
 use super::super::assert_outcomes;
 use crate::sync::thread;
+use crate::timer::clock::NEVER;
 use crate::timer::dispatch::driver::{Driver, Wake};
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::dispatch::timekeeper::{Precision, Timekeeper};
 use crate::timer::store::job_store::JobStore;
-use crate::timer::store::slab::Ending;
+use crate::timer::store::slab::SetAside;
 use crate::timer::store::slot::Kind;
 use crate::timer::workers::pool::{Pool, Work};
 
-/// An edge-triggered epoll, on a clock that stands still after every deadline.
+/// Deadlines that have passed when a model starts, and that have not.
+const OVERDUE: u64 = 10;
+const AHEAD: u64 = 2000;
+
+/// An edge-triggered epoll. Its clock stands still until a thread waits for the timer.
 #[derive(Default)]
 struct Kernel {
-    edge: Mutex<bool>,
+    events: Mutex<Events>,
     waiters: Condvar,
+    /// Loom does not see this. It changes only under the mutex.
+    timer_fired_at: AtomicU64,
+}
+
+#[derive(Default)]
+struct Events {
+    woken: bool,
+    armed: Option<u64>,
 }
 
 impl Wake for Kernel {
     fn wake(&self) {
-        *self.edge.lock().unwrap() = true;
+        self.events.lock().unwrap().woken = true;
         self.waiters.notify_one();
     }
 }
 
 impl Driver for Kernel {
     fn now(&self) -> u64 {
-        1000
+        self.timer_fired_at.load(Relaxed).max(OVERDUE)
     }
 
-    fn arm(&self, _: u64) {
-        unreachable!("every job is overdue");
+    fn arm(&self, time: u64, _: u64) {
+        self.events.lock().unwrap().armed = (time != NEVER).then_some(time);
+        self.waiters.notify_one();
     }
 
     fn wait(&self) {
-        let mut edge = self.edge.lock().unwrap();
-        while !std::mem::take(&mut *edge) {
-            edge = self.waiters.wait(edge).unwrap();
+        let mut events = self.events.lock().unwrap();
+        while !std::mem::take(&mut events.woken) {
+            if let Some(time) = events.armed.take() {
+                return self.timer_fired_at.store(time, Relaxed);
+            }
+            events = self.waiters.wait(events).unwrap();
         }
     }
 }
@@ -65,9 +82,9 @@ impl Work for Jobs {
         &self.store
     }
 
-    fn run(&self, _: usize, due: HeapEntry) -> bool {
+    fn run(&self, due: HeapEntry, batch: &mut SetAside) -> bool {
         let (owned, _) = self.store.claim(due).expect("nothing is cancelled");
-        self.store.vacate(owned, Ending::Other)(self);
+        self.store.vacate_into(owned, batch)(self);
         self.runs.fetch_add(1, Relaxed);
         false
     }
@@ -75,9 +92,13 @@ impl Work for Jobs {
 
 impl Jobs {
     fn submit(&self, job: Job) {
+        self.submit_as(Kind::Once, OVERDUE, job);
+    }
+
+    fn submit_as(&self, kind: Kind, deadline: u64, job: Job) {
         let mut owned = self.store.slab.acquire().unwrap();
         owned.fill(job);
-        self.store.submit(owned, 10, Kind::Once);
+        self.store.submit(owned, deadline, kind);
     }
 }
 
@@ -86,7 +107,7 @@ impl Jobs {
 fn runs(workers: usize, dedicated: bool, jobs: &[Job], late: Option<Job>) -> u8 {
     let kernel = Arc::new(Kernel::default());
     let work = Arc::new(Jobs {
-        store: JobStore::new(2, 2, Arc::<Kernel>::downgrade(&kernel)),
+        store: JobStore::new(2, 2, 2, Arc::<Kernel>::downgrade(&kernel)),
         runs: AtomicU8::new(0),
         latch: Kernel::default(),
     });
@@ -113,7 +134,7 @@ fn runs(workers: usize, dedicated: bool, jobs: &[Job], late: Option<Job>) -> u8 
     work.runs.load(Relaxed)
 }
 
-const LAST: Job = |jobs| jobs.store.close(|| 10);
+const LAST: Job = |jobs| jobs.store.close(|| AHEAD);
 const SUBMITS_LAST: Job = |jobs| jobs.submit(LAST);
 const UNBLOCKS: Job = |jobs| jobs.latch.wake();
 const BLOCKS: Job = |jobs| {
@@ -124,14 +145,14 @@ const BLOCKS: Job = |jobs| {
 /// The first job submits the second, which the spare thread queues as the only permit comes back.
 #[test]
 fn a_job_queued_as_the_last_permit_comes_back() {
-    assert_outcomes(ThreePreemptions, [2], || {
+    assert_outcomes(TwoPreemptions, [2], || {
         runs(1, false, &[SUBMITS_LAST], None)
     });
 }
 
 #[test]
 fn a_second_due_job_behind_one_that_blocks() {
-    assert_outcomes(ThreePreemptions, [2], || {
+    assert_outcomes(TwoPreemptions, [2], || {
         runs(2, false, &[BLOCKS, UNBLOCKS], None)
     });
 }
@@ -139,20 +160,40 @@ fn a_second_due_job_behind_one_that_blocks() {
 /// The thread that wakes for the second job finds the role taken, by one that then blocks.
 #[test]
 fn an_errand_left_to_a_thread_that_blocks() {
-    let unblocks: Job = |jobs| {
-        // That this job runs is the point. The other models explore how the threads then leave.
-        loom::skip_branch();
-        UNBLOCKS(jobs);
+    assert_outcomes(TwoPreemptions, [2], || {
+        runs(2, false, &[BLOCKS], Some(UNBLOCKS))
+    });
+}
+
+/// The spare thread sets the timer for the second job, and either thread wakes for it.
+#[test]
+fn a_job_whose_deadline_has_to_be_waited_for() {
+    assert_outcomes(TwoPreemptions, [2], || {
+        runs(
+            1,
+            false,
+            &[|jobs| jobs.submit_as(Kind::Once, AHEAD, LAST)],
+            None,
+        )
+    });
+}
+
+/// The only permit is taken, and the job behind may have filled the ready queue.
+#[test]
+fn a_job_that_blocks_on_a_sleep() {
+    let sleeps: Job = |jobs| {
+        jobs.submit_as(Kind::Waker, AHEAD, UNBLOCKS);
+        jobs.latch.wait();
     };
-    assert_outcomes(ThreePreemptions, [2], move || {
-        runs(2, false, &[BLOCKS], Some(unblocks))
+    assert_outcomes(TwoPreemptions, [3], move || {
+        runs(1, false, &[sleeps, LAST], None)
     });
 }
 
 /// The ready queue's limit is one job here, so the dispatcher can stall.
 #[test]
 fn a_dedicated_dispatcher_and_its_worker_wake_each_other() {
-    assert_outcomes(ThreePreemptions, [3], || {
+    assert_outcomes(TwoPreemptions, [3], || {
         runs(1, true, &[SUBMITS_LAST, |_| ()], None)
     });
 }

@@ -2,43 +2,48 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use portable_atomic::AtomicU64;
+use super::Wake;
+use super::epoll::Timer;
+use crate::sys::event::{Epoll, EventFd, Interest};
+use crate::timer::clock::Clock;
 
-use super::epoll::EpollDriver;
-use super::{Driver, Wake};
-use crate::timer::clock::{Clock, NEVER};
-
+/// A level-triggered epoll over a timerfd and an eventfd.
 pub(crate) struct Descriptor {
-    driver: Arc<EpollDriver>,
-    /// The time of the real timer. Calls of `arm` take turns.
-    armed: AtomicU64,
+    epoll: Epoll,
+    timer: Timer,
+    bell: Arc<EventFd>,
+}
+
+impl Wake for EventFd {
+    fn wake(&self) {
+        self.signal();
+    }
 }
 
 impl Descriptor {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self {
-            driver: Arc::new(EpollDriver::level_triggered()?),
-            armed: AtomicU64::new(NEVER),
-        })
+        let (epoll, timer, bell) = (Epoll::new()?, Timer::new()?, Arc::new(EventFd::new()?));
+        epoll.add(&timer.fd, 0, Interest::IN)?;
+        epoll.add(&bell, 0, Interest::IN)?;
+        Ok(Self { epoll, timer, bell })
     }
 
     /// Makes the descriptor readable until `clear_wakes`.
     pub(crate) fn waker(&self) -> Weak<dyn Wake> {
-        Arc::<EpollDriver>::downgrade(&self.driver)
+        Arc::<EventFd>::downgrade(&self.bell)
     }
 
     pub(crate) fn clear_wakes(&self) {
-        self.driver.clear_wakes();
+        self.bell.take();
     }
 
     /// Makes the descriptor readable from `time`, in place of any time that was set before.
     pub(crate) fn arm(&self, clock: &Clock, time: u64) {
         match &clock.manual {
             Some(manual) => manual.set_alarm(self.waker(), time),
-            None if self.armed.swap(time, Relaxed) != time => self.driver.arm(time),
+            None if self.timer.time() != time => self.timer.set(time),
             None => {}
         }
     }
@@ -46,6 +51,6 @@ impl Descriptor {
 
 impl AsFd for Descriptor {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.driver.as_fd()
+        self.epoll.as_fd()
     }
 }

@@ -2,10 +2,10 @@
 //!
 //! | file | job |
 //! |---|---|
-//! | `epoll` | Linux: a timerfd and an eventfd under one epoll |
+//! | `epoll` | Linux: timerfds and an eventfd under one epoll |
 //! | `portable` | anywhere: a mutex and a condition variable |
 //! | `virtual_time` | under a `ManualClock` |
-//! | `descriptor` | for `Timers`: the epoll driver, with somebody else doing the waiting |
+//! | `descriptor` | for `Timers`: an epoll on which somebody else waits |
 
 #[cfg_attr(not(target_os = "linux"), path = "no_descriptor.rs")]
 pub(crate) mod descriptor;
@@ -31,7 +31,10 @@ pub(crate) trait Driver: Wake {
     }
 
     /// Ends one `wait` at `time`, in place of any time that was set before.
-    fn arm(&self, time: u64);
+    ///
+    /// `then` is the time that the next call will probably ask for, or `NEVER`. A driver may set a
+    /// timer for that too, which ends another `wait` unless a call replaces it.
+    fn arm(&self, time: u64, then: u64);
 
     fn wait(&self);
 }
@@ -39,7 +42,7 @@ pub(crate) trait Driver: Wake {
 /// The best driver that the platform has.
 pub(crate) fn native() -> io::Result<Arc<dyn Driver>> {
     #[cfg(target_os = "linux")]
-    return Ok(Arc::new(epoll::EpollDriver::edge_triggered()?));
+    return Ok(Arc::new(epoll::EpollDriver::new()?));
     #[cfg(not(target_os = "linux"))]
     Ok(Arc::new(portable::PortableDriver::default()))
 }

@@ -50,7 +50,7 @@ impl Wake for PortableDriver {
 }
 
 impl Driver for PortableDriver {
-    fn arm(&self, time: u64) {
+    fn arm(&self, time: u64, _then: u64) {
         let mut events = lock(&self.events);
         events.armed = time;
         self.hand_over(events);

@@ -201,7 +201,7 @@ impl Driver for VirtualDriver {
         self.time.now()
     }
 
-    fn arm(&self, time: u64) {
+    fn arm(&self, time: u64, _then: u64) {
         self.post(|events| events.armed = time);
     }
 
