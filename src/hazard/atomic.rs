@@ -7,17 +7,18 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::{fmt, mem};
 
 use super::domain::Domain;
-use super::protect::reader_fence;
-use super::slot::Slot;
-use super::{block, local};
+use super::old_values::OldValues;
+use super::state::block;
+use super::state::registry::reader_fence;
+use super::state::slot::{EMPTY, HeldSlot};
+use super::support::announce::announce_and_validate;
+use super::thread::{self, ThreadRecord};
 use crate::sync::AtomicPtr;
 
 /// A shared value that threads read and replace without locks.
 ///
-/// A reader gets a [`Guard`], and sees the value as it was for as long as it keeps that. A replaced
-/// value is dropped some time after its last guard, by whichever thread then scans: one that
-/// writes, calls [`Domain::reclaim`] or runs a [`Reclaimer`](super::Reclaimer). Loading and
-/// dropping a guard never run a destructor.
+/// A reader gets a [`Guard`], and sees the value as it was for as long as it keeps that. Loading
+/// and dropping a guard never run a destructor.
 ///
 /// ```
 /// use hazq::hazard::Atomic;
@@ -32,10 +33,20 @@ use crate::sync::AtomicPtr;
 /// });
 /// assert_eq!(PEERS.load().len(), 2);
 /// ```
+///
+/// # When old values go
+///
+/// A replaced value that has a destructor is dropped before the write returns, unless a guard holds
+/// it. If one does, it goes at the cell's first write after that guard, at a [`Domain::reclaim`],
+/// or with the cell. An [offloaded](Domain::offload) thread leaves all its old values to those.
+///
+/// Once the cell is dropped, all its old values have been, but for one whose destructor another
+/// thread's `reclaim` is running just then. The memory of values that have no destructor is freed
+/// in batches.
 pub struct Atomic<T> {
-    /// From `block::new`, and never null.
+    /// From `block`, and never null.
     current: AtomicPtr<T>,
-    domain: Domain,
+    old: OldValues<T>,
     /// Shares `T` between threads, and drops it on any of them.
     shares: PhantomData<std::sync::Arc<T>>,
 }
@@ -48,65 +59,66 @@ impl<T: Send + Sync + 'static> Atomic<T> {
 
     /// Creates a cell in `domain`, which it keeps alive.
     pub fn new_in(value: T, domain: &Domain) -> Self {
+        let block = block::allocate::<T>();
+        // SAFETY: the block is new, and fits a `T`.
+        unsafe { block.write(value) };
         Self {
-            current: AtomicPtr::new(block::new(value)),
-            domain: domain.clone(),
+            current: AtomicPtr::new(block),
+            old: OldValues::new(domain.clone()),
             shares: PhantomData,
         }
     }
 
     /// The domain that frees this cell's old values.
+    #[inline]
     pub fn domain(&self) -> &Domain {
-        &self.domain
+        self.old.domain()
     }
 
     /// The current value.
     #[inline]
     pub fn load(&self) -> Guard<'_, T> {
-        let registry = self.domain.registry();
-        local::with_record(registry, |owner| {
-            let slot = owner.free_slot(0);
-            let mut announced = self.current.load(Relaxed);
-            loop {
-                slot.set(announced.addr());
-                reader_fence(registry.asymmetric);
-                // Acquire: pairs with the exchange that installed it. The guard takes this pointer,
-                // since `announced` may be that of an earlier value at the same address.
-                let value = self.current.load(Acquire);
-                if value == announced {
-                    // SAFETY: the value was still current after the slot had been published.
-                    return unsafe { Guard::new(value, slot) };
-                }
-                announced = value;
-            }
-        })
+        let domain = self.domain().shared();
+        let asymmetric = domain.is_asymmetric();
+        let slot = thread::take_slot(domain, 0);
+        let announce = |address| {
+            slot.set(address);
+            reader_fence(asymmetric);
+        };
+        // Acquire: pairs with the exchange that installed the value.
+        let load = || self.current.load(Acquire);
+        let value = announce_and_validate(EMPTY, load, <*mut T>::addr, announce);
+        // SAFETY: the value was still current after the slot had been published.
+        unsafe { Guard::new(value, slot) }
     }
 
     /// Replaces the value.
     ///
     /// # Panics
     ///
-    /// Like every method that writes, this may drop older values of the domain, and passes on a
-    /// panic of their destructors. The new value is in place by then.
+    /// Like every method that writes, this may drop the old value and other garbage of the domain,
+    /// and passes on a panic of their destructors. The new value is in place by then.
     #[inline]
     pub fn store(&self, value: T) {
-        let old = self.replace(value);
+        let (owner, new) = self.boxed(value);
+        let old = self.replace(new);
         // SAFETY: this thread unlinked it.
-        unsafe { self.retire(old) };
+        unsafe { self.old.retire(owner, old) };
     }
 
     /// Replaces the value, and returns the one replaced.
     pub fn swap(&self, value: T) -> Guard<'_, T> {
-        let old = self.replace(value);
-        let guard = local::with_record(self.domain.registry(), |owner| {
-            let slot = owner.free_slot(0);
-            slot.set(old.addr());
-            // SAFETY: the slot is set before the value is retired, so every scan of it sees that.
-            unsafe { Guard::new(old, slot) }
-        });
-        // SAFETY: this thread unlinked it.
-        unsafe { self.retire(old) };
-        guard
+        let (owner, new) = self.boxed(value);
+        let slot = thread::take_slot(self.domain().shared(), 0);
+        let old = self.replace(new);
+        slot.set(old.addr());
+        // SAFETY: this thread unlinked it, and sets the slot before it retires it, so every scan
+        // of it sees that.
+        unsafe {
+            let guard = Guard::new(old, slot);
+            self.old.retire(owner, old);
+            guard
+        }
     }
 
     /// Stores `new` if the cell still holds the very value that `current` guards. Otherwise hands
@@ -119,7 +131,7 @@ impl<T: Send + Sync + 'static> Atomic<T> {
     /// assert_eq!(cell.compare_exchange(&seen, 3), Err(3));
     /// ```
     pub fn compare_exchange(&self, current: &Guard<'_, T>, new: T) -> Result<(), T> {
-        let new = block::new(new);
+        let (owner, new) = self.boxed(new);
         // The guard keeps the address from being reused. Release as in `replace`; the load that
         // made the guard has done the acquiring.
         match self
@@ -128,11 +140,15 @@ impl<T: Send + Sync + 'static> Atomic<T> {
         {
             Ok(old) => {
                 // SAFETY: this thread unlinked it.
-                unsafe { self.retire(old) };
+                unsafe { self.old.retire(owner, old) };
                 Ok(())
             }
             // SAFETY: the block was never shared.
-            Err(_) => Err(unsafe { block::into_inner(new) }),
+            Err(_) => unsafe {
+                let rejected = new.read();
+                owner.spares().free(new);
+                Err(rejected)
+            },
         }
     }
 
@@ -156,38 +172,36 @@ impl<T: Send + Sync + 'static> Atomic<T> {
     /// Takes the current value out.
     pub fn into_inner(self) -> T {
         let cell = mem::ManuallyDrop::new(self);
+        let block = cell.current.load(Relaxed);
         // SAFETY: no guard is left, and the cell is neither used nor dropped after this.
-        let (value, domain) = unsafe {
-            (
-                block::into_inner(cell.current.load(Relaxed)),
-                ptr::read(&cell.domain),
-            )
-        };
-        drop(domain);
+        let (value, old) = unsafe { (block.read(), ptr::read(&cell.old)) };
+        // SAFETY: the value has been moved out.
+        unsafe { block::free(block) };
+        drop(old);
         value
+    }
+
+    /// Moves `value` to a block, and returns the record whose spares that came from.
+    #[inline]
+    fn boxed(&self, value: T) -> (ThreadRecord<'_>, *mut T) {
+        let owner = ThreadRecord::get(self.domain().shared());
+        let block = owner.spares().allocate::<T>();
+        // SAFETY: the block is unused, and fits a `T`.
+        unsafe { block.write(value) };
+        (owner, block)
     }
 
     /// Release publishes the new value to `load`. Acquire lets us read and drop the old one.
     #[inline]
-    fn replace(&self, value: T) -> *mut T {
-        self.current.swap(block::new(value), AcqRel)
-    }
-
-    /// # Safety
-    ///
-    /// The caller took `old` out of `current`.
-    #[inline]
-    unsafe fn retire(&self, old: *mut T) {
-        // SAFETY: it is an unlinked block, its guards are of this domain, and `T` may be dropped
-        // on any thread at any time.
-        unsafe { self.domain.retire_with(old, |old| block::delete(old)) }
+    fn replace(&self, new: *mut T) -> *mut T {
+        self.current.swap(new, AcqRel)
     }
 }
 
 impl<T> Drop for Atomic<T> {
     fn drop(&mut self) {
         // SAFETY: guards borrow the cell, so none is left.
-        unsafe { block::delete(self.current.load(Relaxed)) }
+        unsafe { block::delete::<T>(self.current.load(Relaxed).cast()) }
     }
 }
 
@@ -212,21 +226,21 @@ impl<T: fmt::Debug + Send + Sync + 'static> fmt::Debug for Atomic<T> {
 /// A value of an [`Atomic`], kept alive while the guard is.
 ///
 /// A guard holds back that one value and nothing else, so it may be kept for long. Forgetting it
-/// leaks its slot, and the value until the domain goes.
+/// leaks its slot, and the value until the cell or the domain goes.
 pub struct Guard<'cell, T> {
     value: NonNull<T>,
-    slot: &'cell Slot,
+    _slot: HeldSlot<'cell>,
 }
 
 impl<'cell, T> Guard<'cell, T> {
     /// # Safety
     ///
-    /// `slot` protects `value`, and is the guard's to release.
+    /// `slot` protects `value`.
     #[inline]
-    unsafe fn new(value: *mut T, slot: &'cell Slot) -> Self {
+    unsafe fn new(value: *mut T, slot: HeldSlot<'cell>) -> Self {
         // SAFETY: a cell is never null.
         let value = unsafe { NonNull::new_unchecked(value) };
-        Self { value, slot }
+        Self { value, _slot: slot }
     }
 }
 
@@ -237,13 +251,6 @@ impl<T> Deref for Guard<'_, T> {
     fn deref(&self) -> &T {
         // SAFETY: the slot protects the value, and nothing changes it while the cell is borrowed.
         unsafe { self.value.as_ref() }
-    }
-}
-
-impl<T> Drop for Guard<'_, T> {
-    #[inline]
-    fn drop(&mut self) {
-        self.slot.release();
     }
 }
 

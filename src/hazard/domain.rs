@@ -2,30 +2,27 @@
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
-use super::builder::DomainBuilder;
-use super::local::{self, DomainId};
+use super::offload::Offload;
 use super::protect::Hazard;
-use super::reclaimer::Offload;
-use super::registry::Registry;
-use super::retired::{FirstPanic, Retired};
-use super::scan;
-use super::slot::KEPT_FOR_GUARDS;
+use super::scan::{self, Reach};
+use super::state::options::Options;
+use super::state::registry::Shared;
+use super::state::retired::Retired;
 use super::stats::Stats;
-use crate::sync::{Arc, global};
-
-global! {
-    static GLOBAL: Registry = Registry::new(DomainId::GLOBAL, DomainBuilder::DEFAULT, false);
-}
+use super::support::first_panic::FirstPanic;
+use super::thread::{self, ThreadRecord};
 
 /// A set of hazard slots, and the retired objects that they may protect.
 ///
 /// Whatever readers do, a thread's retire list holds at most max(threshold, 2 × slots) objects,
-/// plus any that the deleters of a running scan have just retired.
+/// plus any that the deleters of a running scan have just retired. Only the slots of live threads
+/// count.
 ///
 /// This is a counted handle: clones, and cells made in the domain, share it. Once the last of them
 /// is dropped, everything retired has been freed. Garbage may itself hold such a handle, so
-/// dropping any handle of a private domain also [reclaims](Self::reclaim).
+/// dropping any handle of a private domain also scans every thread's retire list.
 ///
 /// ```
 /// use hazq::hazard::Domain;
@@ -47,9 +44,8 @@ global! {
 /// hazard.reset();
 /// assert_eq!(domain.reclaim(), 1);
 /// ```
-#[derive(Clone)]
 pub struct Domain {
-    private: Option<Arc<Registry>>,
+    shared: Shared,
 }
 
 // A deleter's panic is passed on only after the scan has finished.
@@ -60,57 +56,29 @@ impl Domain {
     /// The domain that the whole process shares. It needs no set-up, and is never asymmetric.
     #[inline]
     pub const fn global() -> &'static Domain {
-        static HANDLE: Domain = Domain { private: None };
+        static HANDLE: Domain = Domain::from_shared(Shared::global());
         &HANDLE
     }
 
     /// Creates a private domain with the default options.
     pub fn new() -> Self {
-        Self::builder().build()
+        Self::from_shared(Shared::private(Options::DEFAULT))
     }
 
-    /// Starts on a private domain with options.
-    pub fn builder() -> DomainBuilder {
-        DomainBuilder::DEFAULT
-    }
-
-    pub(super) fn private(registry: Registry) -> Self {
-        Self {
-            private: Some(Arc::new(registry)),
-        }
+    /// The first handle of a domain.
+    pub(super) const fn from_shared(shared: Shared) -> Self {
+        Self { shared }
     }
 
     #[inline]
-    pub(super) fn registry(&self) -> &Registry {
-        match &self.private {
-            Some(registry) => registry,
-            None => &GLOBAL,
-        }
+    pub(super) fn shared(&self) -> &Shared {
+        &self.shared
     }
 
     /// Takes one of this thread's slots. A thread may hold any number.
     #[inline]
     pub fn hazard(&self) -> Hazard<'_> {
-        let registry = self.registry();
-        local::with_record(registry, |owner| {
-            Hazard::new(owner.free_slot(KEPT_FOR_GUARDS), registry)
-        })
-    }
-
-    /// Like `hazard`, but neither allocates nor registers a thread-local destructor. A thread
-    /// with no free slot of its own borrows one of a few shared ones, so drop the result soon.
-    pub(crate) fn try_hazard(&self) -> Option<Hazard<'_>> {
-        let registry = self.registry();
-        let own = local::cached(registry).and_then(|owner| owner.try_free_slot(KEPT_FOR_GUARDS));
-        let slot = own.or_else(|| registry.claim_guest_slot())?;
-        Some(Hazard::new(slot, registry))
-    }
-
-    /// Fences, then visits every key given to `Hazard::announce`. What was unreachable before the
-    /// call, and is not visited, is no longer in use.
-    #[inline]
-    pub(crate) fn for_each_hazard(&self, visit: impl FnMut(usize)) {
-        self.registry().for_each_hazard(visit);
+        Hazard::new(&self.shared)
     }
 
     /// Drops the box once no hazard of this domain protects it. A null pointer is ignored.
@@ -161,66 +129,83 @@ impl Domain {
         if object.is_null() {
             return;
         }
-        let registry = self.registry();
-        local::with_record(registry, move |owner| {
-            scan::retire(
-                registry,
-                owner,
-                Retired::new(object, deleter),
-                size_of::<T>(),
-            );
-        });
+        let object = Retired::new(object, deleter);
+        let owner = ThreadRecord::get(&self.shared);
+        scan::retire(&self.shared, owner, object, size_of::<T>());
     }
 
     /// Frees all that is unprotected, whoever retired it, and returns how many objects that was.
     ///
-    /// That includes what their deleters retire in turn. It leaves out objects that another
-    /// thread's scan has in hand, and does nothing when called from a deleter of this domain.
+    /// That includes the old values of the domain's cells, and what deleters retire in turn. It
+    /// leaves out objects that another thread's scan has in hand, and does nothing when called from
+    /// a deleter of this domain.
     ///
     /// # Panics
     ///
     /// If a deleter panics, the rest still run, and then the panic is passed on.
     pub fn reclaim(&self) -> usize {
-        let registry = self.registry();
-        local::with_record(registry, |owner| scan::reclaim(registry, owner))
+        scan::scan(&self.shared, Reach::Everything)
     }
 
     /// Leaves this thread's scans, and so the deleters, to a [`Reclaimer`](super::Reclaimer) until
     /// the guard is dropped. Retiring then allocates nothing and makes no system call.
     ///
     /// If the reclaimer lags until this thread's list reaches the
-    /// [hard cap](DomainBuilder::hard_cap), or about 64 times the threshold in bytes, the thread
+    /// [hard cap](super::DomainBuilder::hard_cap), or about 64 times the threshold in bytes, the thread
     /// scans after all.
     pub fn offload(&self) -> Offload<'_> {
-        Offload::new(self.registry())
+        Offload::new(&self.shared)
     }
 
     /// The domain's present figures.
     pub fn stats(&self) -> Stats {
-        self.registry().stats()
+        Stats::of(&self.shared)
+    }
+
+    /// Guards and hazards borrow a handle, so any address still announced has been leaked.
+    fn close(&self, first_panic: &mut FirstPanic) {
+        thread::end_lease(&self.shared);
+        let mut taken = Vec::new();
+        for list in self.shared.lists.in_use().iter() {
+            list.take(&mut taken);
+        }
+        for object in taken {
+            first_panic.catch(|| object.delete());
+        }
+    }
+}
+
+impl Clone for Domain {
+    #[inline]
+    fn clone(&self) -> Self {
+        let shared = self.shared.clone();
+        if shared.is_private() {
+            shared.busy.users.fetch_add(1, Relaxed);
+        }
+        Self { shared }
     }
 }
 
 impl Drop for Domain {
     fn drop(&mut self) {
-        let Some(registry) = &self.private else {
-            return;
-        };
-        if Arc::strong_count(registry) == 1 {
+        let shared = &self.shared;
+        if !shared.is_private() {
             return;
         }
-        // The other handles may all be inside garbage, which nobody would then be left to free.
-        let reclaim = || {
-            if registry.pending() > 0 {
-                local::with_record(registry, |owner| {
-                    if owner.with_ledger(|ledger| ledger.offloads == 0) {
-                        scan::reclaim(registry, owner);
-                    }
-                });
-            }
-        };
         let mut first_panic = FirstPanic::default();
-        registry.departures.depart(|| first_panic.catch(reclaim));
+        if shared.busy.users.load(Relaxed) > 1 {
+            // The other handles may all be inside garbage, which nobody would then be left to free.
+            let scan = || {
+                if shared.retired() > 0 && !ThreadRecord::get(shared).record().offloads.any() {
+                    scan::scan(shared, Reach::AllThreads);
+                }
+            };
+            shared.busy.departures.depart(|| first_panic.catch(scan));
+        }
+        // AcqRel: pairs with itself, so that the last handle sees all that the others retired.
+        if shared.busy.users.fetch_sub(1, AcqRel) == 1 {
+            self.close(&mut first_panic);
+        }
         first_panic.resume();
     }
 }
@@ -234,37 +219,5 @@ impl Default for Domain {
 impl fmt::Debug for Domain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Domain").field(&self.stats()).finish()
-    }
-}
-
-#[cfg(all(test, not(loom)))]
-mod tests {
-    use super::*;
-
-    fn keys(domain: &Domain) -> Vec<usize> {
-        let mut keys = Vec::new();
-        domain.for_each_hazard(|key| keys.push(key));
-        keys
-    }
-
-    #[test]
-    fn guests_need_no_record_and_run_out() {
-        let domain = Domain::new();
-        let mut guests: Vec<_> = std::iter::from_fn(|| domain.try_hazard()).collect();
-        assert_eq!((guests.len(), domain.stats().records), (8, 0));
-        guests[3].announce(5);
-        assert_eq!(keys(&domain), [5]);
-        guests.remove(3);
-        assert!(keys(&domain).is_empty() && domain.try_hazard().is_some());
-    }
-
-    #[test]
-    fn try_hazard_uses_every_slot_that_exists_and_adds_none() {
-        let domain = Domain::new();
-        drop([(); 20].map(|()| domain.hazard()));
-        let slots = domain.stats().slots;
-        let held: Vec<_> = std::iter::from_fn(|| domain.try_hazard()).collect();
-        assert_eq!(held.len(), slots - KEPT_FOR_GUARDS);
-        assert_eq!(domain.stats().slots, slots);
     }
 }

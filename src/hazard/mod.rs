@@ -21,34 +21,62 @@
 //! `examples/treiber_stack.rs` does. To keep scans and destructors off a real-time thread, use a
 //! [`Reclaimer`].
 
-mod announce;
+// # Invariants
+//
+// 1. A reader sets a slot, fences, and then finds the object still linked. A scan learns that the
+//    object is unlinked, fences, and then reads the slots. One of the two fences comes first, so
+//    either the scan sees the slot, or the reader sees the object gone. In an asymmetric domain
+//    the scan's `membarrier` supplies the reader's fence.
+// 2. Every slot that is held is among those that a scan reads. A record leaves the scans only when
+//    its thread has gone and its slots are free, and an extra slot only when it is released.
+// 3. Each piece of garbage is in one place: a thread's retire list, a cell's backlog, or the hands
+//    of the one thread that has claimed it. A thread that exits takes none in hand.
+// 4. Only a record's leaseholder takes its slots, adds to its list or uses its spare blocks. It
+//    looks the record up anew after any destructor, which may have moved it to another thread.
+// 5. No borrow of a thread's state lasts across a call of the allocator, unless a second call can
+//    do without that state.
+//
+// A load takes effect at its last reading of the pointer, and a write at its exchange.
+//
+// # Layers
+//
+// Each imports only from those below it.
+//
+// | files | job |
+// |---|---|
+// | `atomic`, `old_values` | the safe cell, and what becomes of the values that it replaces |
+// | `builder`, `reclaimer` | making a domain, and reclaiming one in the background |
+// | `domain` | the counted handle |
+// | `protect`, `offload`, `stats` | what the handle gives out |
+// | `scan` | when and how garbage is freed |
+// | `thread/` | which records the calling thread has |
+// | `state/` | what a domain stores |
+// | `support/`, `tagged` | building blocks |
+
 mod atomic;
-mod block;
 mod builder;
-mod chain;
-pub(crate) mod departures;
 mod domain;
-mod local;
 #[cfg(doctest)]
 mod misuse;
+mod offload;
+mod old_values;
 mod protect;
 mod reclaimer;
-mod record;
-mod registry;
-mod retired;
-mod ring;
 mod scan;
-mod slot;
+mod state;
 mod stats;
+pub(crate) mod support;
 mod tagged;
+mod thread;
 
-#[allow(unused_imports)]
-pub(crate) use {announce::announce_and_validate, chain::Chain, local::attachment};
+pub(crate) use support::{announce::announce_and_validate, chain::Chain};
+pub(crate) use thread::attachment;
 
 pub use atomic::{Atomic, Guard};
 pub use builder::DomainBuilder;
 pub use domain::Domain;
+pub use offload::Offload;
 pub use protect::Hazard;
-pub use reclaimer::{Offload, Reclaimer};
+pub use reclaimer::Reclaimer;
 pub use stats::{FenceMode, Stats};
 pub use tagged::{AtomicTagged, Tagged};

@@ -1,28 +1,15 @@
-//! The reader's side: announce, fence, and look again.
+//! One slot, for structures that protect their own pointers.
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering::{Acquire, SeqCst};
-use std::sync::atomic::compiler_fence;
+use std::sync::atomic::Ordering::Acquire;
 
-use super::announce::announce_and_validate;
-use super::registry::Registry;
-use super::slot::{EMPTY, Slot};
+use super::state::registry::{Shared, reader_fence};
+use super::state::slot::{EMPTY, HeldSlot, KEPT_FOR_GUARDS};
+use super::support::announce::announce_and_validate;
 use super::tagged::{AtomicTagged, Tagged};
-use crate::sync::{AtomicPtr, fence};
-
-/// Goes between setting a slot and validating. Pairs with the fence in
-/// `Registry::for_each_hazard`, or if asymmetric with the one that `Registry::begin_scan` forces
-/// on this thread.
-#[inline]
-pub(super) fn reader_fence(asymmetric: bool) {
-    if asymmetric {
-        // Loom cannot see this: it models neither the compiler nor `membarrier`.
-        compiler_fence(SeqCst);
-    } else {
-        fence(SeqCst);
-    }
-}
+use super::thread;
+use crate::sync::AtomicPtr;
 
 /// One hazard slot, from [`Domain::hazard`](super::Domain::hazard). Released on drop.
 ///
@@ -31,19 +18,19 @@ pub(super) fn reader_fence(asymmetric: bool) {
 /// hand an object over by publishing it in a second hazard and resetting the first, since a scan
 /// can miss both.
 pub struct Hazard<'domain> {
-    slot: &'domain Slot,
+    slot: HeldSlot<'domain>,
     asymmetric: bool,
     not_send: PhantomData<*mut ()>,
 }
 
 impl<'domain> Hazard<'domain> {
-    /// Takes a slot that no other thread can take.
     #[inline]
-    pub(super) fn new(slot: &'domain Slot, registry: &Registry) -> Self {
+    pub(super) fn new(domain: &'domain Shared) -> Self {
+        let slot = thread::take_slot(domain, KEPT_FOR_GUARDS);
         slot.set(EMPTY);
         Self {
             slot,
-            asymmetric: registry.asymmetric,
+            asymmetric: domain.is_asymmetric(),
             not_send: PhantomData,
         }
     }
@@ -65,11 +52,9 @@ impl<'domain> Hazard<'domain> {
     #[inline]
     fn protect_loaded<V: Copy, T>(&mut self, load: impl Fn() -> V, pointer: fn(V) -> *mut T) -> V {
         // Whatever the slot holds has been fenced already, so one load may be enough.
-        let announce = |key| {
-            self.slot.set_untrusted(key);
-            reader_fence(self.asymmetric);
-        };
-        announce_and_validate(self.slot.own_key(), load, |it| pointer(it).addr(), announce)
+        let announced = self.slot.own_address();
+        let address = |value| pointer(value).addr();
+        announce_and_validate(announced, load, address, |it| self.announce(it))
     }
 
     /// Announces `pointer`, for structures that [`protect`](Self::protect) does not fit, such as
@@ -78,15 +63,13 @@ impl<'domain> Hazard<'domain> {
     /// The object is protected only if you *afterwards* find that it is still linked.
     #[inline]
     pub fn publish<T>(&mut self, pointer: *const T) {
-        self.slot.set_untrusted(pointer.addr());
-        reader_fence(self.asymmetric);
+        self.announce(pointer.addr());
     }
 
-    /// Like `publish`, for an address or an odd number, and always with a real fence.
     #[inline]
-    pub(crate) fn announce(&mut self, key: usize) {
-        self.slot.set_untrusted(key);
-        reader_fence(false);
+    fn announce(&mut self, address: usize) {
+        self.slot.set_untrusted(address);
+        reader_fence(self.asymmetric);
     }
 
     /// Stops protecting, and keeps the slot.
@@ -96,15 +79,8 @@ impl<'domain> Hazard<'domain> {
     }
 }
 
-impl Drop for Hazard<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.slot.release();
-    }
-}
-
 impl fmt::Debug for Hazard<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Hazard({:#x})", self.slot.own_key())
+        write!(f, "Hazard({:#x})", self.slot.own_address())
     }
 }

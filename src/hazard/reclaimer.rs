@@ -1,14 +1,11 @@
-//! Reclamation in the background, and leaving it to the background.
+//! Reclamation in the background.
 
-use std::marker::PhantomData;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{fmt, io, panic};
+use std::{io, panic};
 
 use super::domain::Domain;
-use super::local;
-use super::registry::Registry;
 use crate::sys::nice;
 
 /// A thread that [reclaims](Domain::reclaim) a domain at intervals, so that garbage below the
@@ -85,43 +82,5 @@ impl Drop for Reclaimer {
             // The panic hook has reported any deleter that panicked.
             let _ = thread.join();
         }
-    }
-}
-
-/// While this lives, its thread leaves scans to a [`Reclaimer`]. From [`Domain::offload`].
-#[must_use = "the thread scans again when this is dropped"]
-pub struct Offload<'domain> {
-    registry: &'domain Registry,
-    not_send: PhantomData<*mut ()>,
-}
-
-impl<'domain> Offload<'domain> {
-    /// The most that is allocated ahead, should the hard cap be set out of reach.
-    const MOST_RESERVED: usize = 1 << 20;
-
-    pub(super) fn new(registry: &'domain Registry) -> Self {
-        local::with_record(registry, |owner| {
-            owner.reserve(registry.options.offloaded_limit().min(Self::MOST_RESERVED));
-            owner.with_ledger(|ledger| ledger.offloads += 1);
-        });
-        Self {
-            registry,
-            not_send: PhantomData,
-        }
-    }
-}
-
-impl Drop for Offload<'_> {
-    fn drop(&mut self) {
-        local::with_record(self.registry, |owner| {
-            // In a thread-local's destructor, this may be another record than the one marked.
-            owner.with_ledger(|ledger| ledger.offloads = ledger.offloads.saturating_sub(1));
-        });
-    }
-}
-
-impl fmt::Debug for Offload<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Offload").finish_non_exhaustive()
     }
 }

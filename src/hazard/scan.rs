@@ -1,174 +1,212 @@
 //! When a retire list is scanned, and the scan itself.
 
 use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::block;
-use super::record::{Owner, Record};
-use super::registry::Registry;
-use super::retired::{FirstPanic, Retired};
+use super::state::backlog::Pin;
+use super::state::options::Amount;
+use super::state::record::Owner;
+use super::state::registry::{Registry, Shared};
+use super::state::retire_list::{LastScan, Scratch};
+use super::state::retired::Retired;
+use super::state::slot::INLINE_SLOTS;
+use super::support::first_panic::FirstPanic;
+use super::thread::ThreadRecord;
 
 /// A scan reads this many slots whatever the threshold. Each one beyond them lengthens the wait
 /// for the next scan by an object, which keeps the cost of a retirement constant.
 const CHEAP_SLOTS: usize = 64;
-/// While offloaded, a thread lets this many times the usual bytes pile up.
-const OFFLOADED_BYTES_FACTOR: usize = 64;
 
-/// An owner's account of its retire list.
-#[derive(Default)]
-pub(super) struct Ledger {
-    /// At least the list's length: other threads take from it without telling.
-    objects: usize,
-    /// Retired since the last scan.
-    bytes: usize,
-    /// The length below which another scan would not pay for itself. At most twice the slots.
-    floor: usize,
-    /// The thread's live `Offload` guards.
-    pub(super) offloads: usize,
-    /// Set while deleters run. What they retire waits for the next round, so scans never nest.
-    scanning: bool,
-    scratch: Scratch,
-}
-
-/// Kept between scans, so that they do not allocate.
-#[derive(Default)]
-struct Scratch {
-    taken: Vec<Retired>,
-    protected: Vec<usize>,
-}
-
-impl Ledger {
-    /// Forgets the last owner's offloads, whose guards it may have leaked.
-    pub(super) fn change_hands(&mut self) {
-        self.offloads = 0;
-    }
-
-    #[inline]
-    fn past_threshold(&self, registry: &Registry) -> bool {
-        self.objects >= registry.options.threshold || self.bytes >= registry.options.threshold_bytes
-    }
-
-    fn scan_is_due(&self, registry: &Registry) -> bool {
-        let options = &registry.options;
-        let (objects, bytes) = match self.offloads {
-            0 => (options.threshold, options.threshold_bytes),
-            _ => (
-                options.offloaded_limit(),
-                options
-                    .threshold_bytes
-                    .saturating_mul(OFFLOADED_BYTES_FACTOR),
-            ),
-        };
-        self.objects >= objects.max(self.floor) || self.bytes >= bytes
-    }
-}
-
-/// Whose lists a scan takes.
+/// What a scan takes, besides its own thread's list.
 #[derive(Clone, Copy, PartialEq)]
-enum Reach {
-    /// Its own, and those of exited threads.
-    Routine,
-    Everyone,
+pub(super) enum Reach {
+    /// The lists of threads that have exited.
+    ExitedThreads,
+    AllThreads,
+    /// Every list, and every cell's backlog.
+    Everything,
 }
 
-/// Adds `object` to the owner's list, and scans if that is due.
-#[inline]
-pub(super) fn retire(registry: &Registry, owner: Owner<'_>, object: Retired, bytes: usize) {
-    owner.push(object);
-    let past_threshold = owner.with_ledger(|ledger| {
-        ledger.objects += 1;
-        ledger.bytes = ledger.bytes.saturating_add(bytes);
-        ledger.past_threshold(registry)
+/// Adds `object` to this thread's list, and scans if that is due.
+#[inline(always)]
+pub(super) fn retire(domain: &Shared, owner: ThreadRecord<'_>, object: Retired, bytes: usize) {
+    let list = owner.list(&domain.lists);
+    list.push(object);
+    let worth_asking = list.with_ledger(|ledger| {
+        ledger.retired.objects += 1;
+        ledger.retired.bytes = ledger.retired.bytes.saturating_add(bytes);
+        ledger.retired.reaches(Amount {
+            objects: ledger.check_at,
+            ..domain.options.threshold
+        })
     });
-    if past_threshold {
-        scan_if_due(registry, owner);
+    if worth_asking || domain.lists.has_abandoned() {
+        scan_if_due(domain, owner);
     }
 }
 
 #[cold]
-fn scan_if_due(registry: &Registry, owner: Owner<'_>) {
-    let due = owner.with_ledger(|ledger| {
-        if ledger.scanning || !ledger.scan_is_due(registry) {
-            return false;
-        }
-        let pending = owner.record().pending();
-        if pending < ledger.objects {
-            // Another thread has emptied the list since we last looked.
-            (ledger.objects, ledger.bytes) = (pending, 0);
-        }
-        ledger.scan_is_due(registry)
-    });
-    if due {
-        scan(registry, owner, Reach::Routine);
+fn scan_if_due(domain: &Shared, owner: ThreadRecord<'_>) {
+    // What exited threads left is not to wait for a threshold, which would add it to the bound.
+    let left_behind = domain.lists.has_abandoned() && !owner.record().offloads.any();
+    if left_behind || is_over_limit(domain, *owner) {
+        drop(owner);
+        scan(domain, Reach::ExitedThreads);
     }
 }
 
-/// Frees every unprotected object of the domain, and returns how many there were.
-pub(super) fn reclaim(registry: &Registry, owner: Owner<'_>) -> usize {
-    scan(registry, owner, Reach::Everyone)
+/// Whether the owner's list is due for a scan. If not, notes when to ask again.
+///
+/// The limit is worked out anew each time, so it falls as threads exit and guards go. It is at most
+/// max(threshold, 2 × slots). A scan puts back at most one object a slot, so it frees half or more.
+fn is_over_limit(registry: &Registry, owner: Owner<'_>) -> bool {
+    let options = &registry.options;
+    let list = owner.list(&registry.lists);
+    let last = list.with_ledger(|ledger| ledger.last_scan);
+    let records = registry.records.in_use();
+    let mut slots = INLINE_SLOTS * records.len();
+    if last.met_extra_slots {
+        slots += records
+            .iter()
+            .map(|it| it.slots.extra_held())
+            .sum::<usize>();
+    }
+    let still_kept = if last.refused {
+        last.kept
+    } else {
+        last.kept.min(slots)
+    };
+    let mut limit = match owner.record().offloads.any() {
+        true => options.offloaded_limit(),
+        false => options.threshold,
+    };
+    limit.objects = (limit.objects.max(2 * still_kept)).max(slots.saturating_sub(CHEAP_SLOTS));
+
+    let objects = list.shared().len();
+    list.with_ledger(|ledger| {
+        if objects < ledger.retired.objects {
+            // Another thread has emptied the list since we last looked.
+            ledger.retired = Amount { objects, bytes: 0 };
+        }
+        ledger.check_at = (limit.objects).min(objects.saturating_add(options.threshold.objects));
+        ledger.retired.reaches(limit)
+    })
 }
 
-fn scan(registry: &Registry, owner: Owner<'_>, reach: Reach) -> usize {
-    if owner.with_ledger(|ledger| mem::replace(&mut ledger.scanning, true)) {
+/// Frees the unprotected objects within `reach`, and returns how many there were.
+///
+/// What deleters retire waits for the next round, so scans never nest.
+pub(super) fn scan(domain: &Shared, reach: Reach) -> usize {
+    let mut owner = ThreadRecord::get(domain);
+    let scanning = match owner.is_borrowed() {
+        true => &domain.busy.scanning,
+        false => &owner.list(&domain.lists).shared().scanning,
+    };
+    if scanning.swap(true, Relaxed) {
         return 0;
     }
-    let mut scratch = owner.with_ledger(|ledger| mem::take(&mut ledger.scratch));
     let mut first_panic = FirstPanic::default();
     let mut freed = 0;
+    if reach == Reach::Everything {
+        drop(owner);
+        freed += sweep_backlogs(domain, &mut first_panic);
+        owner = ThreadRecord::get(domain);
+    }
 
     // Take first, then fence, then read the slots. An object taken after the fence could have
     // been unlinked after it too, and be in use by a reader that the scan did not see.
-    let within_reach = |record: &&Record| reach == Reach::Everyone || !record.is_leased();
-    for record in registry.records().filter(within_reach) {
-        record.take_retired(&mut scratch.taken);
-    }
-    loop {
-        owner.record().take_retired(&mut scratch.taken);
-        let kept = put_back_protected(registry, owner, &mut scratch);
-        freed += scratch.taken.len();
-        for object in scratch.taken.drain(..) {
-            object.delete(&mut first_panic);
+    let mut scratch = swap_scratch(domain, *owner, Scratch::default());
+    for list in domain.lists.in_use().iter() {
+        if reach != Reach::ExitedThreads || list.is_abandoned() {
+            list.take(&mut scratch.taken);
         }
-        let again = owner.with_ledger(|ledger| {
-            ledger.objects > kept && (reach == Reach::Everyone || ledger.scan_is_due(registry))
-        });
-        if !again {
+    }
+    domain.lists.vacate_idle();
+    loop {
+        owner.list(&domain.lists).shared().take(&mut scratch.taken);
+        let kept = put_back_protected(domain, *owner, &mut scratch);
+        freed += scratch.taken.len();
+        Retired::recycle_blocks(&mut scratch.taken, owner.spares());
+        if scratch.taken.is_empty() {
+            break;
+        }
+        drop(owner);
+        for object in scratch.taken.drain(..) {
+            first_panic.catch(|| object.delete());
+        }
+        owner = ThreadRecord::get(domain);
+        let grew = owner.list(&domain.lists).shared().len() > kept;
+        if !grew || reach == Reach::ExitedThreads && !is_over_limit(domain, *owner) {
             break;
         }
     }
-
-    owner.with_ledger(|ledger| {
-        ledger.scanning = false;
-        ledger.scratch = scratch;
-    });
+    drop(swap_scratch(domain, *owner, scratch));
+    scanning.store(false, Relaxed);
     first_panic.resume();
     freed
+}
+
+fn swap_scratch(registry: &Registry, owner: Owner<'_>, new: Scratch) -> Scratch {
+    (owner.list(&registry.lists)).with_ledger(|ledger| mem::replace(&mut ledger.scratch, new))
 }
 
 /// Moves the protected objects from `taken` to the owner's empty list, and returns their number.
 fn put_back_protected(registry: &Registry, owner: Owner<'_>, scratch: &mut Scratch) -> usize {
     let Scratch { taken, protected } = scratch;
+    let list = owner.list(&registry.lists);
     let total = taken.len();
-    let mut slots = 0;
-    if total == 0 {
-        // Nothing to decide, so no fence to pay for.
-    } else if registry.begin_scan() {
+    let mut outcome = LastScan::default();
+    // With nothing to decide, there is no fence to pay for.
+    if total > 0 {
+        registry.count_scan();
+        outcome.refused = registry.scan_fence().is_err();
+        let mut slots = 0;
         protected.clear();
-        slots = registry.for_each_hazard(|key| protected.push(key));
-        block::expect_scans_of(slots);
-        protected.sort_unstable();
-        let in_use = |object: &mut Retired| protected.binary_search(&object.address()).is_ok();
-        if !protected.is_empty() {
-            taken
-                .extract_if(.., in_use)
-                .for_each(|object| owner.push(object));
+        registry.find_slot(|slot| {
+            slots += 1;
+            protected.extend(slot.address());
+            false
+        });
+        owner.spares().expect_scans_of(slots);
+        outcome.met_extra_slots = slots > INLINE_SLOTS * registry.records.in_use().len();
+        if outcome.refused || !protected.is_empty() {
+            protected.sort_unstable();
+            let in_use = |object: &mut Retired| {
+                outcome.refused || protected.binary_search(&object.address()).is_ok()
+            };
+            (taken.extract_if(.., in_use)).for_each(|object| list.push(object));
         }
-    } else {
-        taken.drain(..).for_each(|object| owner.push(object));
     }
-    let kept = total - taken.len();
-    owner.with_ledger(|ledger| {
-        (ledger.objects, ledger.bytes) = (kept, 0);
-        ledger.floor = (2 * kept).max(slots.saturating_sub(CHEAP_SLOTS));
+    outcome.kept = total - taken.len();
+    let objects = list.shared().len();
+    list.with_ledger(|ledger| {
+        ledger.retired = Amount { objects, bytes: 0 };
+        ledger.check_at = registry.options.threshold.objects;
+        ledger.last_scan = outcome;
     });
-    kept
+    outcome.kept
+}
+
+/// Drops the unprotected old values of every cell, after one fence for them all.
+fn sweep_backlogs(registry: &Registry, first_panic: &mut FirstPanic) -> usize {
+    let waiting = registry.backlogs.iter().filter(|backlog| backlog.len() > 0);
+    let pinned = waiting.filter_map(Pin::try_new);
+    let pinned: Vec<_> = pinned.map(|backlog| (backlog.horizon(), backlog)).collect();
+    if pinned.is_empty() {
+        return 0;
+    }
+    registry.count_scan();
+    if registry.scan_fence().is_err() {
+        return 0;
+    }
+    let mut freed = 0;
+    for (horizon, backlog) in pinned {
+        // SAFETY: it is pinned, and the fence has followed the reading of its horizon.
+        for block in unsafe { backlog.sweep(horizon, |address| registry.find_guard(address)) } {
+            // SAFETY: the sweep has claimed the block, and `delete` is its cell's.
+            first_panic.catch(|| unsafe { backlog.delete()(block) });
+            freed += 1;
+        }
+    }
+    freed
 }

@@ -1,5 +1,9 @@
 //! What a domain reports about itself.
 
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::state::registry::Registry;
+
 /// A domain's figures, from [`Domain::stats`](super::Domain::stats).
 ///
 /// They are read one after another while other threads run, so they need not agree exactly.
@@ -10,14 +14,37 @@ pub struct Stats {
     pub threads: usize,
     /// Thread records. They are reused, so this follows the peak of `threads`.
     pub records: usize,
-    /// Hazard slots, held or free.
+    /// Hazard slots of the live threads, held or free: eight for each, and as many more as it has
+    /// needed at once.
     pub slots: usize,
-    /// Retired objects that wait for a scan. Those in the hands of a running scan are not counted.
+    /// Retired objects and cells' old values that wait to be freed. Those in the hands of a
+    /// running scan are not counted.
     pub pending: usize,
-    /// Scans of retire lists so far.
+    /// Scans so far, without the check that a write makes for the value that it replaces.
     pub scans: u64,
     /// Who pays for the fence between readers and scans.
     pub fence: FenceMode,
+}
+
+impl Stats {
+    pub(super) fn of(registry: &Registry) -> Self {
+        let records = registry.records.in_use();
+        let old_values = registry.backlogs.iter().map(|backlog| backlog.len());
+        let refused = registry.busy.last_fence_refused.load(Relaxed);
+        Self {
+            threads: records.iter().filter(|it| !it.is_abandoned()).count(),
+            records: records.all().filter(|it| it.was_ever_leased()).count(),
+            slots: records.iter().map(|record| record.slots.count()).sum(),
+            pending: registry.retired() + old_values.sum::<usize>(),
+            scans: registry.busy.scans.load(Relaxed),
+            fence: match (registry.options.asymmetric, registry.asymmetric, refused) {
+                (false, ..) => FenceMode::Symmetric,
+                (true, false, _) => FenceMode::Fallback,
+                (true, true, false) => FenceMode::Asymmetric,
+                (true, true, true) => FenceMode::Refused,
+            },
+        }
+    }
 }
 
 /// How a domain orders its readers against its scans.

@@ -2,7 +2,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{io, thread};
 
-use hazq::hazard::{Domain, Reclaimer};
+use hazq::hazard::{Atomic, Domain, Reclaimer};
 
 use crate::common::{Drops, heap, watchdog};
 use crate::{on_drop, retire};
@@ -106,6 +106,19 @@ fn an_offloaded_thread_never_scans_while_another_keeps_up() {
         let freed = thread::scope(|scope| scope.spawn(|| domain.reclaim()).join().unwrap());
         assert_eq!(freed, 250);
     }
+}
+
+#[test]
+fn the_reclaimer_drops_an_offloaded_threads_old_values() {
+    let _watchdog = watchdog();
+    let domain = Domain::new();
+    let _reclaimer = Reclaimer::with_period(&domain, OFTEN).unwrap();
+    let _offload = domain.offload();
+    let (found, result) = mpsc::channel();
+    let probe = on_drop(move || found.send(thread::current()).unwrap());
+    let cell = Atomic::new_in(Some(probe), &domain);
+    cell.store(None);
+    assert_eq!(result.recv().unwrap().name(), Some("hazq-reclaimer"));
 }
 
 #[test]

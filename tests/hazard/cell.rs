@@ -17,7 +17,7 @@ fn a_guard_keeps_its_value_and_no_other() {
     cell.store((1, drops.token()));
     cell.store((2, drops.token()));
     let third = cell.swap((3, drops.token()));
-    assert_eq!((domain.reclaim(), drops.count()), (1, 1));
+    assert_eq!((drops.count(), domain.reclaim()), (1, 0));
     assert_eq!((first.0, third.0, cell.load().0), (0, 2, 3));
     drop((first, third));
     assert_eq!((domain.reclaim(), drops.count()), (2, 3));
@@ -67,7 +67,7 @@ fn zero_sized_values_are_told_apart() {
     let cell = Atomic::new_in(Unit, &Domain::new());
     let stale = cell.load();
     (0..10).for_each(|_| cell.store(Unit));
-    assert_eq!((cell.domain().reclaim(), DROPS.load(SeqCst)), (9, 9));
+    assert_eq!((DROPS.load(SeqCst), cell.domain().reclaim()), (9, 0));
     assert!(cell.compare_exchange(&stale, Unit).is_err());
 }
 
@@ -93,13 +93,13 @@ fn values_of_any_size_and_alignment_are_kept_whole() {
 }
 
 #[test]
-fn a_forgotten_guard_leaks_until_the_domain_goes() {
+fn a_forgotten_guard_leaks_until_the_cell_goes() {
     let (domain, drops) = (Domain::new(), Drops::default());
     let cell = Atomic::new_in(drops.token(), &domain);
     mem::forget(cell.load());
     cell.store(drops.token());
     assert_eq!(domain.reclaim(), 0);
-    drop((cell, domain));
+    drop(cell);
     assert_eq!(drops.count(), 2);
 }
 
@@ -127,7 +127,7 @@ fn a_warm_cell_of_small_values_never_calls_the_allocator() {
     assert!(calls == 0 || cfg!(hazq_no_pool), "{calls} calls");
 }
 
-/// Each thread that prepares for queues takes dozens of slots, and more slots mean longer scans.
+/// More slots mean that scans come less often, and free more at once.
 #[test]
 #[cfg_attr(hazq_no_pool, ignore = "needs the spare blocks")]
 fn a_warm_cell_in_a_domain_of_many_slots_does_not_either() {
@@ -168,10 +168,10 @@ proptest! {
         ..ProptestConfig::default()
     })]
 
-    /// After any sequence of calls, exactly the current value and the guarded ones are alive.
+    /// After each write or reclaim, exactly the current value and the guarded ones are alive.
     #[test]
     #[cfg_attr(miri, ignore = "slow")]
-    fn reclaim_leaves_exactly_what_is_in_use(
+    fn writes_and_reclaims_leave_exactly_what_is_in_use(
         threshold in 0..20usize,
         steps in prop::collection::vec((0..6, any::<prop::sample::Index>()), 0..200),
     ) {
@@ -184,15 +184,15 @@ proptest! {
                 2 => cell.store((version + 1, drops.token())),
                 3 => guards.push((version, cell.swap((version + 1, drops.token())))),
                 4 if !guards.is_empty() => drop(guards.swap_remove(index.index(guards.len()))),
-                _ => {
-                    domain.reclaim();
-                    let mut alive: Vec<_> = guards.iter().map(|it| it.0).chain([version]).collect();
-                    alive.sort_unstable();
-                    alive.dedup();
-                    prop_assert_eq!(drops.count(), version + 1 - alive.len());
-                }
+                _ => _ = domain.reclaim(),
             }
             version += usize::from(matches!(step, 2 | 3));
+            if matches!(step, 2 | 3 | 5) {
+                let mut alive: Vec<_> = guards.iter().map(|it| it.0).chain([version]).collect();
+                alive.sort_unstable();
+                alive.dedup();
+                prop_assert_eq!(drops.count(), version + 1 - alive.len());
+            }
             prop_assert!(guards.iter().all(|(version, guard)| guard.0 == *version));
             let stats = domain.stats();
             prop_assert!(stats.pending <= threshold.max(2 * stats.slots));

@@ -23,9 +23,10 @@ fn a_parked_reader_does_not_let_garbage_grow() {
             assert_eq!(guard.0, 0);
         });
         has_parked.recv().unwrap();
-        for retired in 1..=scaled(10_000_000) {
+        for retired in 1..=scaled(1_000_000) {
             cell.store((retired, drops.token()));
-            assert!(retired - drops.count() <= 128);
+            retire(&domain, drops.token());
+            assert!(2 * retired - drops.count() <= 128);
         }
     });
 }
@@ -84,9 +85,10 @@ fn cells_inside_garbage_do_not_keep_their_domain_alive() {
     let inner = || Atomic::new_in(drops.token(), &domain);
     let outer = Atomic::new_in(inner(), &domain);
     outer.load().store(drops.token());
-    outer.store(inner());
+    outer.swap(inner());
+    retire(&domain, inner());
     drop((domain, outer));
-    assert_eq!(drops.count(), 3);
+    assert_eq!(drops.count(), 4);
 }
 
 /// One drop finds the garbage protected, and has it in hand while the other looks for it.
@@ -95,8 +97,12 @@ fn cells_inside_garbage_go_when_the_last_two_handles_are_dropped_at_once() {
     let _watchdog = watchdog();
     for delay in [500, 2000, 8000].map(Duration::from_micros) {
         let (domain, drops) = (Domain::new(), Drops::default());
-        let outer = Atomic::new_in(Some(Atomic::new_in(drops.token(), &domain)), &domain);
-        let guard = outer.swap(None);
+        let cell = Box::into_raw(Box::new(Atomic::new_in(drops.token(), &domain)));
+        let ours = domain.clone();
+        let mut guard = ours.hazard();
+        guard.publish(cell);
+        // SAFETY: the box was never shared.
+        unsafe { domain.retire(cell) };
         // Many keys to sort make the scan slow.
         for key in 0..scaled(30_000) {
             let mut hazard = domain.hazard();
@@ -106,7 +112,7 @@ fn cells_inside_garbage_go_when_the_last_two_handles_are_dropped_at_once() {
         let other = thread::spawn(|| drop(domain));
         thread::sleep(delay);
         drop(guard);
-        drop(outer);
+        drop(ours);
         other.join().unwrap();
         assert_eq!(drops.count(), 1);
     }

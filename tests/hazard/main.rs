@@ -5,16 +5,57 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod allocator;
 mod background;
 mod cell;
 mod garbage;
+mod prompt;
 mod raw;
 #[cfg(target_os = "linux")]
 mod seccomp;
 mod tagged;
 mod threads;
 
+use std::sync::Barrier;
+use std::thread;
+
 use hazq::hazard::Domain;
+
+/// Runs `body` on a new thread. Unlike the end of a scope, `join` waits for its thread-locals.
+fn run_and_exit(body: impl FnOnce() + Send) {
+    thread::scope(|scope| scope.spawn(body).join().unwrap());
+}
+
+/// Runs `body` while `count` threads are alive that have each run `visit`, and joins them.
+fn with_threads(count: usize, visit: impl Fn() + Sync, body: impl FnOnce()) {
+    let all = Barrier::new(count + 1);
+    thread::scope(|scope| {
+        let start = |_| {
+            let small = thread::Builder::new().stack_size(128 << 10);
+            let visit_and_wait = || {
+                visit();
+                all.wait();
+                all.wait();
+            };
+            small.spawn_scoped(scope, visit_and_wait).unwrap()
+        };
+        let threads: Vec<_> = (0..count).map(start).collect();
+        all.wait();
+        let dismiss = on_drop(|| _ = all.wait());
+        body();
+        drop(dismiss);
+        threads.into_iter().for_each(|it| it.join().unwrap());
+    });
+}
+
+fn with_prepared_threads(count: usize, body: impl FnOnce()) {
+    let queue = hazq::Queue::new();
+    let use_queue = || {
+        hazq::prepare_thread();
+        queue.push(0);
+    };
+    with_threads(count, use_queue, body);
+}
 
 /// Retires `value` in a box that was never shared.
 fn retire<T: Send + 'static>(domain: &Domain, value: T) {

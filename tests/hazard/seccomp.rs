@@ -55,7 +55,7 @@ fn a_refusal_at_build_falls_back_to_real_fences() {
         let _guard = cell.swap(drops.token());
         cell.store(drops.token());
         assert_eq!(
-            (domain.reclaim(), domain.stats().fence),
+            (drops.count(), domain.stats().fence),
             (1, FenceMode::Fallback)
         );
     });
@@ -70,7 +70,10 @@ fn a_later_refusal_frees_nothing_and_loses_nothing() {
     }
     let cell = Atomic::new_in(drops.token(), &domain);
     with_membarrier_refused(|| {
-        (0..STORES).for_each(|_| cell.store(drops.token()));
+        for _ in 0..STORES / 2 {
+            cell.store(drops.token());
+            crate::retire(&domain, drops.token());
+        }
         assert_eq!((domain.reclaim(), drops.count()), (0, 0));
         let stats = domain.stats();
         assert_eq!((stats.fence, stats.pending), (FenceMode::Refused, STORES));

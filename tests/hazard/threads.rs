@@ -6,12 +6,7 @@ use std::thread;
 use hazq::hazard::{Atomic, Domain};
 
 use crate::common::{Drops, heap, isolated, watchdog};
-use crate::{on_drop, retire, scaled};
-
-/// Runs `body` on a new thread. Unlike the end of a scope, `join` waits for its thread-locals.
-fn run_and_exit(body: impl FnOnce() + Send) {
-    thread::scope(|scope| scope.spawn(body).join().unwrap());
-}
+use crate::{on_drop, retire, run_and_exit, scaled, with_prepared_threads, with_threads};
 
 /// Keeps `value` in a thread-local until the thread exits.
 fn keep_until_exit(value: impl Any) {
@@ -69,6 +64,98 @@ fn short_lived_threads_reuse_records() {
     );
     assert!(stats.pending <= 128 * stats.records, "{stats:?}");
     assert_eq!((stats.threads, *cell.load()), (0, scaled(10_000)));
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "starts a process")]
+fn the_bound_follows_the_threads_that_are_left() {
+    isolated(|| {
+        let (domain, cell) = (Domain::global(), Atomic::new(0));
+        let store = |count| (0..count).for_each(|value| cell.store(value));
+        with_prepared_threads(1000, || {
+            // Scans are far apart now, and the last of them has seen 8,000 slots.
+            store(10_000);
+            assert!(domain.stats().pending > 1000);
+        });
+        store(128);
+        for _ in 0..1000 {
+            let stats = domain.stats();
+            assert!(stats.pending <= 128, "{stats:?}");
+            assert_eq!((stats.threads, stats.slots), (1, 8));
+            store(1);
+        }
+    });
+}
+
+#[test]
+fn what_a_crowd_left_goes_at_the_next_retirement() {
+    let _watchdog = watchdog();
+    let (domain, drops) = (Domain::new(), Drops::default());
+    let leave_garbage = || (0..100).for_each(|_| retire(&domain, drops.token()));
+    with_threads(40, leave_garbage, || ());
+    assert_eq!(domain.stats().pending, 4000);
+    retire(&domain, ());
+    assert_eq!((drops.count(), domain.stats().pending), (4000, 0));
+}
+
+#[test]
+fn slots_that_are_no_longer_held_do_not_raise_the_bound() {
+    let cell = Atomic::new_in(0, &Domain::new());
+    let guards: Vec<_> = (0..scaled(5000)).map(|next| cell.swap(next)).collect();
+    drop(guards);
+    (0..128).for_each(|value| cell.store(value));
+    for value in 0..1000 {
+        assert!(cell.domain().stats().pending <= 128);
+        cell.store(value);
+    }
+}
+
+#[test]
+fn a_forgotten_guard_protects_after_its_thread_has_gone() {
+    let (domain, drops) = (Domain::new(), Drops::default());
+    let cell = Atomic::new_in(drops.token(), &domain);
+    domain.reclaim();
+    run_and_exit(|| std::mem::forget(cell.load()));
+    cell.store(drops.token());
+    assert_eq!((domain.reclaim(), domain.stats().threads), (0, 1));
+}
+
+/// By then the destructors of Rust's thread-locals have run, and a new one never would.
+#[test]
+#[cfg(all(target_os = "linux", not(miri)))]
+fn a_first_use_in_a_pthread_keys_destructor_leaks_nothing() {
+    static CELL: LazyLock<Atomic<String>> = LazyLock::new(Atomic::default);
+    extern "C" fn use_the_domain(_: *mut libc::c_void) {
+        hazq::prepare_thread();
+        let longer = format!("{}.", CELL.load());
+        CELL.store(longer);
+        Atomic::new_in(0, &Domain::new()).store(1);
+    }
+    isolated(|| {
+        // Keys' destructors run in order, so one of these is before the domain's and one after.
+        let keys = [(); 2].map(|()| {
+            let mut key = 0;
+            // SAFETY: the call writes only `key`.
+            assert_eq!(
+                unsafe { libc::pthread_key_create(&mut key, Some(use_the_domain)) },
+                0
+            );
+            drop(CELL.load());
+            key
+        });
+        // SAFETY: the key exists, and its destructor does not follow the value.
+        let set = |key| _ = unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+        let rounds = |count: usize| (0..count).for_each(|n| run_and_exit(|| set(keys[n % 2])));
+        rounds(10);
+        let before = heap::live_bytes();
+        rounds(200);
+        assert!(heap::live_bytes() - before < 1000);
+        let stats = Domain::global().stats();
+        assert_eq!(
+            (CELL.load().len(), stats.threads, stats.records),
+            (210, 1, 2)
+        );
+    });
 }
 
 #[test]

@@ -134,7 +134,9 @@ impl ThreadCache {
     /// Returns the cursors of a thread that exits.
     #[inline(never)]
     fn give_up() {
-        if let Ok(Some(cache)) = LOCAL.try_with(|local| local.cache.take()) {
+        // Without native thread-locals, `LOCAL` may have been freed already.
+        let _ = LOCAL.try_with(|local| local.cache.take());
+        if let Some(cache) = attachment::<Self>(Self::give_up) {
             // SAFETY: the cache is this thread's, which is not inside a call.
             (cache.entries.iter()).for_each(|entry| unsafe { entry.assign(CachedCursor::VACANT) });
         }
@@ -206,5 +208,6 @@ impl CachedCursor {
 pub fn prepare_thread() {
     ThreadCache::current_or_new();
     // The handle by which a blocked channel call is woken where there is no futex.
+    #[cfg(not(target_os = "linux"))]
     drop(std::thread::current());
 }

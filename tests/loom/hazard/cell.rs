@@ -1,9 +1,12 @@
-//! `Atomic`, and scans by a thread that did not retire.
+//! `Atomic`, whose values here have a destructor.
 
 use std::rc::Rc;
 
-use super::super::{Depth, assert_outcomes};
-use super::{World, assert_race, start};
+use super::super::Depth::{ThreePreemptions, TwoPreemptions};
+use super::super::assert_outcomes;
+use super::{Canaries, Life, World, assert_race, assert_race_to, start};
+use crate::hazard::{Atomic, Domain};
+use crate::sync::{in_turns, thread};
 
 #[test]
 fn load_against_store() {
@@ -15,44 +18,58 @@ fn load_against_store() {
 /// The second store reuses the memory of object 0, if that was freed.
 #[test]
 fn load_against_an_address_that_comes_back() {
-    let recycle = |world: &World| {
-        world.store(1);
-        world.reclaim();
-        world.store(2);
-    };
-    assert_race(
-        [(0, ()), (1, ()), (2, ())],
-        World::lazy,
-        World::load,
-        recycle,
+    let recycle = |world: &World| (1..=2).for_each(|id| world.store(id));
+    let legal = [(0, ()), (1, ()), (2, ())];
+    assert_race_to(ThreePreemptions, legal, World::new, World::load, recycle);
+}
+
+/// Both find a guard, so both open a backlog, and sweep it.
+#[test]
+fn swap_against_swap() {
+    let legal = [(0, 1), (2, 0)];
+    assert_race_to(
+        TwoPreemptions,
+        legal,
+        World::new,
+        |it| it.swap(1),
+        |it| it.swap(2),
+    );
+}
+
+/// Both open a backlog, and neither fences.
+#[test]
+fn offloaded_store_against_offloaded_store() {
+    fn store<const ID: usize>(world: &World) {
+        world.store_offloaded(ID);
+    }
+    assert_race_to(
+        TwoPreemptions,
+        [((), ())],
+        World::new,
+        store::<1>,
+        store::<2>,
     );
 }
 
 #[test]
-fn swap_against_swap() {
-    fn swap<const ID: usize>(world: &World) -> usize {
-        world
-            .canaries
-            .read(&world.cell.swap(world.canaries.object(ID)))
-    }
-    assert_race([(0, 1), (2, 0)], World::new, swap::<1>, swap::<2>);
-    // With no scan, whose fence would order the read all by itself.
-    assert_race([(0, 1), (2, 0)], World::lazy, swap::<1>, swap::<2>);
+fn store_against_store() {
+    let mine = |world: &World| world.store(1);
+    assert_race_to(TwoPreemptions, [((), ())], World::new, mine, |it| {
+        it.store(2)
+    });
 }
 
 #[test]
-fn swap_against_reclaim() {
-    let swap = |it: &World| it.canaries.read(&it.cell.swap(it.canaries.object(1)));
-    assert_race([(0, 0), (0, 1)], World::new, swap, World::reclaim);
+fn offloaded_store_against_reclaim() {
+    let store = |world: &World| world.store_offloaded(1);
+    assert_race([((), 0), ((), 1)], World::new, store, World::reclaim);
 }
 
 #[test]
 fn exchange_against_exchange() {
     fn exchange<const ID: usize>(world: &World) -> Option<usize> {
         let seen = world.cell.load();
-        let result = world
-            .cell
-            .compare_exchange(&seen, world.canaries.object(ID));
+        let result = (world.cell).compare_exchange(&seen, world.canaries.object(ID));
         result.ok().map(|()| world.canaries.read(&seen))
     }
     let legal = [
@@ -61,45 +78,106 @@ fn exchange_against_exchange() {
         (Some(0), Some(1)),
         (Some(2), Some(0)),
     ];
-    assert_race(legal, World::new, exchange::<1>, exchange::<2>);
+    assert_race_to(
+        TwoPreemptions,
+        legal,
+        World::new,
+        exchange::<1>,
+        exchange::<2>,
+    );
 }
 
-/// The ring has one entry here, so the second store meets it full, half taken or empty.
+/// The second write begins after the guard has gone, perhaps while the first is under way.
 #[test]
-fn retire_against_reclaim() {
-    let store_twice = |world: &World| (1..=2).for_each(|id| world.store(id));
+fn one_of_two_writes_drops_a_value_whose_guard_has_gone() {
+    assert_outcomes(ThreePreemptions, [Life::Dropped], || {
+        let world = Rc::new(World::new());
+        let guard = world.cell.load();
+        let first = start(&world, |world| world.store(1));
+        drop(guard);
+        world.store(2);
+        first.join().unwrap();
+        world.canaries.life(0)
+    });
+}
+
+#[test]
+fn write_against_reclaim_over_one_old_value() {
+    let store = |world: &World| world.store(2);
     assert_race(
-        [((), 0), ((), 1), ((), 2)],
-        World::lazy,
-        store_twice,
+        [((), 0), ((), 1)],
+        World::with_backlog,
+        store,
         World::reclaim,
     );
 }
 
 #[test]
 fn reclaim_against_reclaim() {
-    let with_garbage = || {
-        let world = World::lazy();
-        world.store(1);
-        world
-    };
-    assert_race(
+    let reclaim = World::reclaim;
+    assert_race_to(
+        TwoPreemptions,
         [(0, 1), (1, 0)],
-        with_garbage,
-        World::reclaim,
+        World::with_backlog,
+        reclaim,
+        reclaim,
+    );
+}
+
+/// The cell goes, and another takes over its backlog, while a reclaim is looking at that.
+#[test]
+fn a_change_of_cells_against_reclaim() {
+    assert_outcomes(TwoPreemptions, [0, 1], || {
+        let (canaries, domain) = (Canaries::new(), Rc::new(Domain::new()));
+        let cell = Atomic::new_in(canaries.object(0), &domain);
+        cell.swap(canaries.object(1));
+        let reclaimer = start(&domain, Domain::reclaim);
+        drop(cell);
+        let cell = Atomic::new_in(canaries.object(2), &domain);
+        cell.swap(canaries.object(3));
+        let freed = reclaimer.join().unwrap();
+        drop(cell);
+        assert_eq!(canaries.alive(), 0);
+        freed
+    });
+}
+
+/// The reclaim meets a value that was added after it began, and must leave it to its guard. That
+/// is in a slot that did not exist when the reclaim began.
+#[test]
+fn a_guarded_value_is_added_against_reclaim() {
+    let replace_guarded = |world: &World| {
+        let _hazards = [(); 2].map(|()| world.cell.domain().hazard());
+        let guard = world.cell.load();
+        world.store_offloaded(2);
+        world.canaries.read(&guard)
+    };
+    let legal = [(1, 1), (1, 2)];
+    assert_race_to(
+        TwoPreemptions,
+        legal,
+        World::with_backlog,
+        replace_guarded,
         World::reclaim,
     );
 }
 
-/// Fails if a scan reads the slots before it takes the objects.
+/// Fails if a sweep judges a value that was unlinked after its fence, by a thread that has not
+/// synchronised with the reader.
 #[test]
 fn load_against_store_against_reclaim() {
-    let legal = [(0, 0), (0, 1), (1, 0), (1, 1)];
-    assert_outcomes(Depth::ThreePreemptions, legal, || {
-        let world = Rc::new(World::lazy());
-        let reader = start(&world, World::load);
-        let reclaimer = start(&world, World::reclaim);
-        world.store(1);
-        (reader.join().unwrap(), reclaimer.join().unwrap())
+    assert_outcomes(TwoPreemptions, [1, 2], || {
+        let world = Rc::new(World::with_backlog());
+        let theirs = Rc::clone(&world);
+        let register = move || {
+            theirs.load();
+            theirs
+        };
+        let reader = in_turns(|| thread::spawn_prepared(register, |world| world.load()));
+        let writer = start(&world, |world| world.store_offloaded(2));
+        reader.thread().unpark();
+        world.reclaim();
+        writer.join().unwrap();
+        reader.join().unwrap()
     });
 }

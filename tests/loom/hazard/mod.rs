@@ -2,7 +2,9 @@
 
 mod cell;
 mod free_list;
+mod lists;
 mod protect;
+mod support;
 mod threads;
 
 use std::fmt::Debug;
@@ -13,7 +15,7 @@ use super::{Depth, assert_outcomes};
 use crate::hazard::{Atomic, Domain};
 use crate::sync::{UnsafeCell, repeat, thread};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Life {
     Unborn,
     Alive,
@@ -78,27 +80,35 @@ struct World {
 }
 
 impl World {
-    fn new() -> Self {
-        Self::with_threshold(1)
-    }
-
-    /// Scans only when told to.
-    fn lazy() -> Self {
-        Self::with_threshold(9)
-    }
-
     /// Registers this thread too. `threads` has the models in which registrations race.
-    fn with_threshold(threshold: usize) -> Self {
-        let world = Self::unregistered(threshold);
+    fn new() -> Self {
+        let world = Self::unregistered();
         world.reclaim();
         world
     }
 
-    fn unregistered(threshold: usize) -> Self {
+    fn unregistered() -> Self {
         let canaries = Canaries::new();
-        let domain = Domain::builder().threshold(threshold).build();
+        let domain = Domain::builder().hard_cap(9).build();
         let cell = Atomic::new_in(canaries.object(0), &domain);
         Self { canaries, cell }
+    }
+
+    /// The cell holds object 1. Object 0 is in its backlog, and has no guard any more.
+    fn with_backlog() -> Self {
+        let world = Self::new();
+        world.swap(1);
+        world
+    }
+
+    fn swap(&self, id: usize) -> usize {
+        self.canaries
+            .read(&self.cell.swap(self.canaries.object(id)))
+    }
+
+    fn store_offloaded(&self, id: usize) {
+        let _offload = self.cell.domain().offload();
+        self.store(id);
     }
 
     fn load(&self) -> usize {
@@ -141,7 +151,22 @@ fn assert_race<S: 'static, A, B>(
     A: Ord + Debug + Send + 'static,
     B: Ord + Debug + Send + 'static,
 {
-    assert_outcomes(Depth::Exhaustive, legal, move || {
+    assert_race_to(Depth::Exhaustive, legal, set_up, first, second);
+}
+
+/// The same, for calls with too many steps to try every schedule.
+#[track_caller]
+fn assert_race_to<S: 'static, A, B>(
+    depth: Depth,
+    legal: impl IntoIterator<Item = (A, B)>,
+    set_up: fn() -> S,
+    first: fn(&S) -> A,
+    second: fn(&S) -> B,
+) where
+    A: Ord + Debug + Send + 'static,
+    B: Ord + Debug + Send + 'static,
+{
+    assert_outcomes(depth, legal, move || {
         let state = Rc::new(set_up());
         let other = start(&state, second);
         (first(&state), other.join().unwrap())

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::{Canaries, Life, Object, assert_race};
-use crate::hazard::{AtomicTagged, Domain, Hazard, Tagged};
-use crate::sync::{AtomicBool, AtomicPtr, UnsafeCell};
+use crate::hazard::{AtomicTagged, Domain, Tagged};
+use crate::sync::{AtomicPtr, UnsafeCell};
 
 /// Object 0, linked from a plain and from a tagged pointer.
 struct Linked {
@@ -142,69 +142,4 @@ fn a_new_slot_against_scan() {
         it.read(it.domain.hazard().protect(&it.plain))
     };
     assert_race(any_pairing(None), Linked::new, read, Linked::unlink);
-}
-
-/// What the queue does: it announces a key, and scans for it by itself.
-struct Keyed {
-    linked: AtomicBool,
-    payload: UnsafeCell<()>,
-}
-
-impl Keyed {
-    const KEY: usize = 1;
-
-    fn new() -> Self {
-        Self {
-            linked: AtomicBool::new(true),
-            payload: UnsafeCell::new(()),
-        }
-    }
-
-    fn try_read(&self, mut hazard: Hazard<'_>) -> bool {
-        hazard.announce(Self::KEY);
-        let linked = self.linked.load(Relaxed);
-        if linked {
-            self.payload.with(|_| ());
-        }
-        linked
-    }
-
-    fn try_free(&self) -> bool {
-        self.linked.store(false, Relaxed);
-        let mut unused = true;
-        Domain::global().for_each_hazard(|key| unused &= key != Self::KEY);
-        if unused {
-            self.payload.with_mut(|_| ());
-        }
-        unused
-    }
-}
-
-const EVERY_PAIR: [(bool, bool); 4] = [(false, false), (false, true), (true, false), (true, true)];
-
-#[test]
-fn announce_against_scan() {
-    let read = |it: &Keyed| it.try_read(Domain::global().hazard());
-    assert_race(EVERY_PAIR, Keyed::new, read, Keyed::try_free);
-}
-
-#[test]
-fn a_guest_against_scan() {
-    let read = |it: &Keyed| it.try_read(Domain::global().try_hazard().unwrap());
-    assert_race(EVERY_PAIR, Keyed::new, read, Keyed::try_free);
-}
-
-/// There is one guest slot here, so it must work as a lock on the payload.
-#[test]
-fn guest_against_guest() {
-    let write = |it: &Keyed| {
-        let guest = Domain::global().try_hazard();
-        guest.inspect(|_| it.payload.with_mut(|_| ())).is_some()
-    };
-    assert_race(
-        [(false, true), (true, false), (true, true)],
-        Keyed::new,
-        write,
-        write,
-    );
 }

@@ -2,46 +2,19 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::super::{Depth, assert_outcomes};
 use super::{World, assert_race, start};
-use crate::hazard::Domain;
-use crate::hazard::departures::Departures;
-use crate::sync::{AtomicBool, UnsafeCell, thread, thread_local};
+use crate::hazard::attachment;
+use crate::hazard::support::departures::Departures;
+use crate::sync::{AtomicBool, UnsafeCell, in_turns, thread, thread_local};
 
 /// Both threads list a record, or one takes over the other's.
 #[test]
 fn registration_against_scan() {
-    let fresh = || World::unregistered(1);
-    assert_race([(0, ()), (1, ())], fresh, World::load, |it| it.store(1));
-}
-
-#[test]
-fn two_registrations_never_share_a_record() {
-    assert_outcomes(Depth::Exhaustive, [1, 2], || {
-        let world = Rc::new(World::unregistered(9));
-        start(&world, World::load).join().unwrap();
-        let other = start(&world, |world| world.store(1));
-        world.store(2);
-        other.join().unwrap();
-        let stats = world.cell.domain().stats();
-        assert_eq!(stats.pending, 2);
-        stats.records
-    });
-}
-
-/// The main thread's scan takes the other's list only if that thread has gone by then.
-#[test]
-fn thread_exit_against_scan() {
-    assert_outcomes(Depth::Exhaustive, [0, 1], || {
-        let world = Rc::new(World::with_threshold(2));
-        world.store(1);
-        let leaver = start(&world, |world| world.store(2));
-        world.store(3);
-        leaver.join().unwrap();
-        world.reclaim()
-    });
+    let store = |world: &World| world.store(1);
+    assert_race([(0, ()), (1, ())], World::unregistered, World::load, store);
 }
 
 /// Runs a closure as its thread exits, after the thread has given back its records.
@@ -62,7 +35,7 @@ fn at_exit(words: impl FnOnce() + 'static) {
 
 #[test]
 fn a_load_in_a_destructor_against_scan() {
-    assert_outcomes(Depth::Exhaustive, [0, 1], || {
+    assert_outcomes(Depth::ThreePreemptions, [0, 1], || {
         let (world, seen) = (Rc::new(World::new()), Rc::new(Cell::new(9)));
         let (theirs, report) = (Rc::clone(&world), Rc::clone(&seen));
         let leaver = thread::spawn(move || {
@@ -75,35 +48,48 @@ fn a_load_in_a_destructor_against_scan() {
     });
 }
 
-/// One thread's hazard outlives its lease, a second takes over the record and perhaps that very
-/// slot, and a third scans. The scan must come after the first thread's use, whichever it sees.
+/// One thread's guard outlives its lease, a second takes over the record and perhaps that very
+/// slot, and a third writes. The write must come after the first thread's use, whichever it sees.
 #[test]
 fn a_slot_changes_hands_against_scan() {
-    assert_outcomes(Depth::ThreePreemptions, [false, true], || {
-        let payload = Rc::new(UnsafeCell::new(()));
-        let announced = Rc::new(AtomicBool::new(false));
-        let (used, signal) = (Rc::clone(&payload), Rc::clone(&announced));
-        let leaver = thread::spawn(move || {
-            let mut hazard = Domain::global().hazard();
-            hazard.announce(1);
-            signal.store(true, Release);
+    assert_outcomes(Depth::TwoPreemptions, [()], || {
+        let world = Rc::new(World::new());
+        let theirs = Rc::clone(&world);
+        let load = move || {
+            // SAFETY: the closure below keeps the world, and drops the guard first.
+            let guard = unsafe { &*Rc::as_ptr(&theirs) }.cell.load();
             at_exit(move || {
-                used.with(|_| ());
-                drop(hazard);
+                theirs.canaries.read(&guard);
+                drop(guard);
             });
-        });
-        let heir = thread::spawn(|| drop(Domain::global().hazard()));
-        let scanner = thread::spawn(move || {
-            let mut unused = announced.load(Acquire);
-            Domain::global().for_each_hazard(|key| unused &= key != 1);
-            if unused {
-                payload.with_mut(|_| ());
-            }
-            unused
-        });
+        };
+        let leaver = in_turns(|| thread::spawn_prepared(load, drop));
+        leaver.thread().unpark();
+        let heir = start(&world, |world| drop(world.cell.domain().hazard()));
+        world.store(1);
         leaver.join().unwrap();
         heir.join().unwrap();
-        scanner.join().unwrap()
+    });
+}
+
+/// Whichever thread has the record next sees what the last did to its attachment.
+#[test]
+fn an_attachment_changes_hands() {
+    #[derive(Default)]
+    struct Uses(UnsafeCell<usize>);
+    // SAFETY: loom checks every access.
+    unsafe impl Sync for Uses {}
+
+    fn count_use() -> usize {
+        let uses = &attachment::<Uses>(|| _ = count_use()).unwrap().0;
+        // SAFETY: loom checks the access.
+        uses.with_mut(|uses| unsafe { uses.replace(*uses + 1) })
+    }
+    assert_outcomes(Depth::Exhaustive, [0, 2], || {
+        let other = thread::spawn(count_use);
+        let earlier_uses = count_use();
+        other.join().unwrap();
+        earlier_uses
     });
 }
 

@@ -42,6 +42,7 @@ impl Ring {
         self.entries.len()
     }
 
+    #[inline]
     pub(super) fn len(&self) -> usize {
         let tail = self.tail.load(Relaxed);
         tail.saturating_sub(self.head.load(Relaxed)) as usize
@@ -56,7 +57,7 @@ impl Ring {
 
     /// # Safety
     ///
-    /// The caller owns the record that this ring is part of.
+    /// The caller holds the lease of the list that this ring is part of.
     #[inline]
     pub(super) unsafe fn try_push(&self, object: Retired) -> Result<(), Retired> {
         let tail = self.tail.load(Relaxed);

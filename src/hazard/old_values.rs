@@ -1,0 +1,191 @@
+//! What becomes of the values that a cell has replaced.
+//!
+//! One that has no destructor goes to the thread's retire list. For any other, the write fences,
+//! searches the slots, and drops it if none names it. If one does, it joins the cell's backlog,
+//! which every write sweeps for as long as it is not empty.
+//!
+//! A write may begin after a guard has gone, while the write that saw the guard is still under way.
+//! One of the two drops the value. The earlier adds it, fences, and reads the slot again; the later
+//! fences, and then reads the backlog. Whichever fences second sees both the value and the free slot.
+
+use std::marker::PhantomData;
+use std::mem::needs_drop;
+use std::ptr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use super::domain::Domain;
+use super::scan;
+use super::state::backlog::{Backlog, Pin};
+use super::state::block;
+use super::state::options::Amount;
+use super::state::retired::Retired;
+use super::state::slot::Slot;
+use super::support::first_panic::FirstPanic;
+use super::support::table::Entry;
+use super::thread::ThreadRecord;
+use crate::sync::AtomicPtr;
+
+pub(super) struct OldValues<T> {
+    /// Null until a value has to wait. Then a `Pin`, from `into_raw`.
+    backlog: AtomicPtr<()>,
+    domain: Domain,
+    of: PhantomData<fn(T) -> T>,
+}
+
+impl<T> OldValues<T> {
+    pub(super) fn new(domain: Domain) -> Self {
+        Self {
+            backlog: AtomicPtr::new(ptr::null_mut()),
+            domain,
+            of: PhantomData,
+        }
+    }
+
+    #[inline]
+    pub(super) fn domain(&self) -> &Domain {
+        &self.domain
+    }
+}
+
+impl<T: Send + 'static> OldValues<T> {
+    /// # Safety
+    ///
+    /// The caller took `old` out of the cell, and `owner` is of the cell's domain.
+    #[inline(always)]
+    pub(super) unsafe fn retire(&self, owner: ThreadRecord<'_>, old: *mut T) {
+        // SAFETY: the caller's promise, and `T` may be dropped on any thread at any time.
+        unsafe {
+            if !needs_drop::<T>() {
+                let old = Retired::plain_block(old);
+                return scan::retire(self.domain.shared(), owner, old, size_of::<T>());
+            }
+            let offloaded = owner.record().offloads.any();
+            drop(owner);
+            match offloaded {
+                true => self.leave_to_reclaimer(old),
+                false => self.drop_unless_guarded(old),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The caller took `old` out of the cell.
+    unsafe fn drop_unless_guarded(&self, old: *mut T) {
+        let domain = self.domain.shared();
+        if domain.scan_fence().is_err() {
+            // SAFETY: the caller's promise.
+            unsafe { self.defer(old, None) };
+            return;
+        }
+        let guard = domain.find_guard(old.addr());
+        let mut first_panic = FirstPanic::default();
+        // SAFETY: it is unlinked, and after the fence only a slot that names it can be using it.
+        let backlog = unsafe {
+            if guard.is_some() {
+                Some(self.defer(old, guard))
+            } else {
+                first_panic.catch(|| self.delete(old));
+                self.backlog().filter(|backlog| backlog.len() > 0)
+            }
+        };
+        if let Some(backlog) = backlog {
+            self.sweep(backlog, &mut first_panic);
+        }
+        first_panic.resume();
+    }
+
+    /// # Safety
+    ///
+    /// The caller took `old` out of the cell.
+    unsafe fn leave_to_reclaimer(&self, old: *mut T) {
+        let domain = self.domain.shared();
+        // SAFETY: the caller's promise.
+        let backlog = unsafe { self.defer(old, None) };
+        let objects = backlog.len();
+        let bytes = objects.saturating_mul(size_of::<T>());
+        if (Amount { objects, bytes }).reaches(domain.options.offloaded_limit()) {
+            domain.count_scan();
+            let mut first_panic = FirstPanic::default();
+            self.sweep(backlog, &mut first_panic);
+            first_panic.resume();
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The caller took `old` out of the cell.
+    #[inline(never)]
+    unsafe fn defer(&self, old: *mut T, guard: Option<&Slot>) -> &Backlog {
+        let backlog = self.backlog().unwrap_or_else(|| self.open_backlog());
+        // SAFETY: the caller's promise.
+        unsafe { backlog.add(old.cast(), guard) };
+        backlog
+    }
+
+    #[inline(never)]
+    fn sweep(&self, backlog: &Backlog, first_panic: &mut FirstPanic) {
+        let domain = self.domain.shared();
+        let horizon = backlog.horizon();
+        if domain.scan_fence().is_ok() {
+            // SAFETY: the cell's pin lasts, and the fence has followed the reading of the horizon.
+            for old in unsafe { backlog.sweep(horizon, |address| domain.find_guard(address)) } {
+                // SAFETY: the sweep has claimed it.
+                first_panic.catch(|| unsafe { self.delete(old.cast()) });
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `old` is a block that nothing else uses.
+    #[inline]
+    unsafe fn delete(&self, old: *mut T) {
+        // The record is looked up after the destructor, which may end on another thread.
+        // SAFETY: the caller's promise.
+        unsafe {
+            block::drop_then(old, || {
+                ThreadRecord::get(self.domain.shared()).spares().free(old);
+            });
+        }
+    }
+
+    #[inline]
+    fn backlog(&self) -> Option<&Backlog> {
+        // Acquire: pairs with the exchange in `open_backlog`, and so sees the backlog opened.
+        let backlog = self.backlog.load(Acquire).cast::<Entry<Backlog>>();
+        // SAFETY: the domain keeps it, and the cell's pin keeps it this cell's.
+        unsafe { backlog.as_ref() }.map(|entry| &**entry)
+    }
+
+    #[cold]
+    fn open_backlog(&self) -> &Backlog {
+        let ours = Pin::open(&self.domain.shared().backlogs, block::delete::<T>).into_raw();
+        // AcqRel and Acquire: pair with `backlog`, and with this exchange on another thread.
+        let exchange =
+            (self.backlog).compare_exchange(ptr::null_mut(), ours.cast(), AcqRel, Acquire);
+        // SAFETY: both pointers are pins, and ours was never shared if it lost.
+        unsafe {
+            let theirs = exchange.err().inspect(|_| drop(Pin::from_raw(ours)));
+            &*theirs.map_or(ours, <*mut ()>::cast)
+        }
+    }
+}
+
+impl<T> Drop for OldValues<T> {
+    fn drop(&mut self) {
+        let backlog = self.backlog.load(Relaxed);
+        if backlog.is_null() {
+            return;
+        }
+        let mut first_panic = FirstPanic::default();
+        // SAFETY: the pin is the cell's. Guards borrow the cell, so none is left.
+        unsafe {
+            let backlog = Pin::from_raw(backlog.cast());
+            for old in backlog.drain() {
+                first_panic.catch(|| block::delete::<T>(old));
+            }
+        }
+        first_panic.resume();
+    }
+}

@@ -1,0 +1,112 @@
+//! Finds a thread's record without a thread-local, so that a load can be inlined whole.
+//!
+//! A thread-local has to be reached through a call, or a coroutine that moves would keep its
+//! address. The processor's thread pointer can be read afresh in one instruction. It picks a bucket,
+//! which the first thread to lease a record has until its lease ends. A thread that finds its
+//! bucket taken, or whose platform has no such instruction, makes the call.
+//!
+//! No two living threads have the same pointer. A thread that vanished without ending its lease,
+//! as in a forked child, may have had this one's, and its record is then free to take slots from.
+
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+
+use super::slot::Slots;
+use crate::sync::MODEL;
+
+const BUCKETS: usize = 128;
+const NOBODY: usize = 0;
+
+pub(crate) struct Directory([Bucket; BUCKETS]);
+
+struct Bucket {
+    thread: AtomicUsize,
+    /// Used only by that thread.
+    slots: AtomicPtr<Slots>,
+}
+
+impl Directory {
+    pub(crate) const fn new() -> Self {
+        const fn vacant() -> Bucket {
+            Bucket {
+                thread: AtomicUsize::new(NOBODY),
+                slots: AtomicPtr::new(ptr::null_mut()),
+            }
+        }
+        Self([const { vacant() }; BUCKETS])
+    }
+
+    /// This thread's pointer, and the bucket that it picks by Fibonacci hashing.
+    #[inline(always)]
+    fn bucket(&self) -> Option<(usize, &Bucket)> {
+        // A model's threads are all one thread to the processor.
+        let thread = if MODEL { None } else { thread_pointer() }?;
+        let hash = (thread as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        Some((thread, &self.0[(hash >> (64 - BUCKETS.ilog2())) as usize]))
+    }
+
+    /// This thread's slots, if they are listed.
+    #[inline(always)]
+    pub(crate) fn get(&self) -> Option<&Slots> {
+        let (thread, bucket) = self.bucket()?;
+        if bucket.thread.load(Relaxed) != thread {
+            return None;
+        }
+        // SAFETY: this thread set the pointer in `insert`, and slots live as long as the domain.
+        Some(unsafe { NonNull::new_unchecked(bucket.slots.load(Relaxed)).as_ref() })
+    }
+
+    /// Lists this thread's slots, if its bucket is free.
+    ///
+    /// # Safety
+    ///
+    /// They are of this directory's domain. This thread calls `remove` before their lease ends.
+    pub(crate) unsafe fn insert(&self, slots: &Slots) {
+        let Some((thread, bucket)) = self.bucket() else {
+            return;
+        };
+        // Loom cannot see this: models have no directory. Pairs with the store in `remove`, so
+        // that the last thread's pointer cannot overwrite ours.
+        if (bucket
+            .thread
+            .compare_exchange(NOBODY, thread, Acquire, Relaxed))
+        .is_ok()
+        {
+            bucket.slots.store(NonNull::from(slots).as_ptr(), Relaxed);
+        }
+    }
+
+    pub(crate) fn remove(&self, slots: &Slots) {
+        let is_listed = self.get().is_some_and(|listed| ptr::eq(listed, slots));
+        if let Some((_, bucket)) = self.bucket().filter(|_| is_listed) {
+            // Loom cannot see this: models have no directory. Pairs with `insert`.
+            bucket.thread.store(NOBODY, Release);
+        }
+    }
+}
+
+/// The address of this thread's control block. The compiler never merges two readings of it.
+#[inline(always)]
+fn thread_pointer() -> Option<usize> {
+    #[cfg(all(target_os = "linux", target_pointer_width = "64", not(miri)))]
+    {
+        #[allow(unused_macros)]
+        macro_rules! read {
+            ($instruction:literal) => {{
+                let pointer: usize;
+                // SAFETY: the ELF ABI keeps the pointer there, and the instruction only reads it.
+                unsafe {
+                    std::arch::asm!($instruction, out(reg) pointer, options(nomem, nostack, preserves_flags));
+                }
+                return Some(pointer);
+            }};
+        }
+        #[cfg(target_arch = "x86_64")]
+        read!("mov {}, fs:0");
+        #[cfg(target_arch = "aarch64")]
+        read!("mrs {}, tpidr_el0");
+    }
+    #[allow(unreachable_code)]
+    None
+}

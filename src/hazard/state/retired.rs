@@ -1,0 +1,108 @@
+//! An object that waits to be freed.
+
+use std::mem::MaybeUninit;
+
+use super::block::{Class, Spares};
+
+/// Room for a deleter that captures one pointer, such as a handle to its pool.
+type Captures = MaybeUninit<*mut ()>;
+
+pub(crate) struct Retired {
+    object: *mut (),
+    disposal: Disposal,
+}
+
+enum Disposal {
+    /// A cell's block with nothing in it to drop.
+    Recycle(Class),
+    Call(unsafe fn(*mut (), Captures), Captures),
+}
+
+// SAFETY: the deleter is `Send`, and whoever retires an object lets any thread delete it.
+unsafe impl Send for Retired {}
+
+impl Retired {
+    #[inline]
+    pub(crate) fn new<T, D: FnOnce(*mut T) + Send + 'static>(object: *mut T, deleter: D) -> Self {
+        if size_of::<D>() <= size_of::<Captures>() && align_of::<D>() <= align_of::<Captures>() {
+            // SAFETY: just checked.
+            unsafe { Self::inline(object, deleter) }
+        } else {
+            // SAFETY: a box of a sized type is one pointer.
+            unsafe { Self::inline(object, Box::new(deleter)) }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `D` fits in `Captures`, in size and alignment.
+    #[inline]
+    unsafe fn inline<T, D: FnOnce(*mut T)>(object: *mut T, deleter: D) -> Self {
+        unsafe fn call<T, D: FnOnce(*mut T)>(object: *mut (), captures: Captures) {
+            // SAFETY: `captures` holds a `D`, and `delete` consumes it.
+            let deleter = unsafe { captures.as_ptr().cast::<D>().read() };
+            deleter(object.cast());
+        }
+        let mut captures = Captures::uninit();
+        // SAFETY: the caller's promise.
+        unsafe { captures.as_mut_ptr().cast::<D>().write(deleter) };
+        Self {
+            object: object.cast(),
+            disposal: Disposal::Call(call::<T, D>, captures),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `block` is the caller's to free once it is unprotected, and `T` has no destructor.
+    #[inline]
+    pub(crate) unsafe fn plain_block<T>(block: *mut T) -> Self {
+        match Class::of::<T>() {
+            Some(class) => Self {
+                object: block.cast(),
+                disposal: Disposal::Recycle(class),
+            },
+            // SAFETY: the caller's promise.
+            None => Self::new(block, |block| unsafe { super::block::free(block) }),
+        }
+    }
+
+    pub(crate) fn address(&self) -> usize {
+        self.object.addr()
+    }
+
+    /// Takes the blocks out of `unprotected`, and gives them to `spares`.
+    pub(crate) fn recycle_blocks(unprotected: &mut Vec<Self>, spares: &Spares) {
+        let mut has_others = false;
+        for run in unprotected.chunk_by(|a, b| a.class() == b.class()) {
+            match run[0].class() {
+                // SAFETY: `plain_block` was given blocks of this class, and nothing uses them now.
+                Some(class) => unsafe { spares.recycle(class, run.iter().map(|it| it.object)) },
+                None => has_others = true,
+            }
+        }
+        match has_others {
+            true => unprotected.retain(|retired| retired.class().is_none()),
+            false => unprotected.clear(),
+        }
+    }
+
+    #[inline]
+    fn class(&self) -> Option<Class> {
+        match self.disposal {
+            Disposal::Recycle(class) => Some(class),
+            Disposal::Call(..) => None,
+        }
+    }
+
+    /// Frees an object that nothing protects.
+    #[inline]
+    pub(crate) fn delete(self) {
+        match self.disposal {
+            // SAFETY: as in `recycle_blocks`.
+            Disposal::Recycle(class) => unsafe { class.free(self.object) },
+            // SAFETY: `inline` made `call` for these captures.
+            Disposal::Call(call, captures) => unsafe { call(self.object, captures) },
+        }
+    }
+}

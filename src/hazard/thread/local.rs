@@ -1,0 +1,236 @@
+//! How a thread finds its record in each domain, and gives them all back when it exits.
+//!
+//! A thread leases a record at its first use of a domain, and keeps the lease in `Leases`. `CACHE`
+//! names only records whose leases are there.
+//!
+//! A thread cannot keep a lease late in its exit, or when the allocator calls in while `Leases` is
+//! being changed. It then borrows a record for the one call.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::compiler_fence;
+
+use super::exit::{self, IfAbsent, PerThread};
+use crate::hazard::state::record::{Owner, Record};
+use crate::hazard::state::registry::{CACHED_DOMAINS, Registry, Shared};
+use crate::hazard::state::slot::{EMPTY, HeldSlot, INLINE_SLOTS, Slots};
+use crate::hazard::support::pool::Member;
+use crate::sync::thread_local;
+
+/// A domain's key, and this thread's record in that domain.
+type Cached = (usize, NonNull<Member<Record>>);
+
+const NOT_CACHED: Cached = (0, NonNull::dangling());
+
+thread_local! {
+    static CACHE: [Cell<Cached>; CACHED_DOMAINS] =
+        const { [const { Cell::new(NOT_CACHED) }; CACHED_DOMAINS] };
+}
+
+fn with_cached<R>(domain: &Shared, access: impl FnOnce(&Cell<Cached>) -> R) -> Option<R> {
+    let index = domain.cache_index % CACHED_DOMAINS;
+    CACHE.try_with(|cache| access(&cache[index])).ok()
+}
+
+#[inline(never)]
+fn cached(domain: &Shared) -> Option<Owner<'_>> {
+    // Loom cannot see this: it only keeps the compiler from merging two calls.
+    compiler_fence(SeqCst);
+    let (key, record) = with_cached(domain, Cell::get)?;
+    // SAFETY: the domain keeps its records alive. A lease leaves the cache before it ends, and ends
+    // only with the thread or the domain.
+    (key == domain.key()).then(|| unsafe { Owner::from_raw(record) })
+}
+
+/// This thread's record in a domain, for the length of one call.
+pub(crate) struct ThreadRecord<'domain> {
+    owner: Owner<'domain>,
+    /// Set if the record is only borrowed.
+    lender: Option<&'domain Registry>,
+}
+
+impl<'domain> ThreadRecord<'domain> {
+    #[inline]
+    pub(crate) fn get(domain: &'domain Shared) -> Self {
+        cached(domain).map_or_else(|| Self::get_uncached(domain), Self::kept)
+    }
+
+    #[inline]
+    fn kept(owner: Owner<'domain>) -> Self {
+        Self {
+            owner,
+            lender: None,
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn get_uncached(domain: &'domain Shared) -> Self {
+        let kept = with_state(IfAbsent::Create, |state| {
+            Some(state.leases.try_borrow_mut().ok()?.find_or_add(domain))
+        });
+        match kept.flatten() {
+            Some(owner) => Self::kept(owner),
+            None => Self {
+                owner: Owner::lease(&domain.records),
+                lender: Some(domain),
+            },
+        }
+    }
+
+    pub(crate) fn is_borrowed(&self) -> bool {
+        self.lender.is_some()
+    }
+}
+
+impl<'domain> Deref for ThreadRecord<'domain> {
+    type Target = Owner<'domain>;
+
+    #[inline]
+    fn deref(&self) -> &Owner<'domain> {
+        &self.owner
+    }
+}
+
+impl Drop for ThreadRecord<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(lender) = self.lender {
+            // SAFETY: the record is the lender's, and this call's use of it is over.
+            unsafe { self.owner.give_back(&lender.records, &lender.lists) }
+        }
+    }
+}
+
+/// One of this thread's slots, past the first `skip`. The caller sets it before it does anything
+/// else, since until then it may count as free.
+#[inline(always)]
+pub(crate) fn take_slot(domain: &Shared, skip: usize) -> HeldSlot<'_> {
+    if let Some(slots) = domain.directory.get()
+        && let Some(first) = slots.take_inline(skip..skip + 1)
+    {
+        return first;
+    }
+    take_any_slot(domain, skip)
+}
+
+#[cold]
+#[inline(never)]
+fn take_any_slot(domain: &Shared, skip: usize) -> HeldSlot<'_> {
+    let inline = |slots| Slots::take_inline(slots, skip..INLINE_SLOTS);
+    if let Some(slot) = cached(domain).and_then(|owner| inline(&owner.record().slots)) {
+        return slot;
+    }
+    let owner = ThreadRecord::get(domain);
+    let slots = &owner.record().slots;
+    let slot = inline(slots).unwrap_or_else(|| slots.take_extra());
+    // A borrowed record goes back now, and must be seen to be in use.
+    slot.set(EMPTY);
+    slot
+}
+
+/// Gives back this thread's record in a domain that is closing.
+#[inline(never)]
+pub(crate) fn end_lease(domain: &Shared) {
+    with_state(IfAbsent::Skip, |state| {
+        if let Ok(mut leases) = state.leases.try_borrow_mut() {
+            leases.others.remove(&domain.key());
+        }
+    });
+}
+
+/// The value attached to this thread's record in the global domain. The crate attaches one type.
+///
+/// It is made on first use, never freed, and passed on with the record to a later thread. `at_exit`
+/// runs when this thread exits, before that, and may still ask for the value. Returns `None` if the
+/// thread is too far into its exit, or if the allocator calls in while the thread registers.
+#[inline(never)]
+pub(crate) fn attachment<T: Default + Send + Sync + 'static>(at_exit: fn()) -> Option<&'static T> {
+    let attach = |state: &ThreadState| {
+        // The borrow also turns away a call from the allocator, while the value is boxed.
+        let mut leases = state.leases.try_borrow_mut().ok()?;
+        state.at_exit.set(Some(at_exit));
+        leases.find_or_add(&Shared::global()).attachment()
+    };
+    with_state(IfAbsent::Create, attach)?
+}
+
+fn with_state<R>(if_absent: IfAbsent, access: impl FnOnce(&ThreadState) -> R) -> Option<R> {
+    // SAFETY: this is the only call.
+    unsafe { exit::with(if_absent, access) }
+}
+
+#[derive(Default)]
+struct ThreadState {
+    leases: RefCell<Leases>,
+    at_exit: Cell<Option<fn()>>,
+}
+
+impl PerThread for ThreadState {
+    fn before_drop(&self) {
+        if let Some(at_exit) = self.at_exit.take() {
+            at_exit();
+        }
+    }
+}
+
+#[derive(Default)]
+struct Leases {
+    /// Apart from the map, so that a load in the global domain never calls the global allocator.
+    global: Option<Lease>,
+    others: BTreeMap<usize, Lease>,
+    /// The size at which to drop the leases of domains that other threads have closed.
+    prune_at: usize,
+}
+
+impl Leases {
+    fn find_or_add<'domain>(&mut self, domain: &'domain Shared) -> Owner<'domain> {
+        let record = if domain.key() == Shared::global().key() {
+            self.global.get_or_insert_with(|| Lease::new(domain)).record
+        } else {
+            if self.others.len() >= self.prune_at.max(1) {
+                self.others.retain(|_, lease| lease.domain.is_open());
+                self.prune_at = 2 * self.others.len();
+            }
+            let lease = self.others.entry(domain.key());
+            lease.or_insert_with(|| Lease::new(domain)).record
+        };
+        with_cached(domain, |cached| cached.set((domain.key(), record)));
+        // SAFETY: as in `cached`.
+        unsafe { Owner::from_raw(record) }
+    }
+}
+
+/// A thread's lease of a record. It keeps the registry allocated, since either may end first.
+struct Lease {
+    domain: Shared,
+    record: NonNull<Member<Record>>,
+}
+
+impl Lease {
+    fn new(domain: &Shared) -> Self {
+        let owner = Owner::lease(&domain.records);
+        // SAFETY: the lease stays on this thread, and its drop removes them.
+        unsafe { domain.directory.insert(&owner.record().slots) };
+        Self {
+            domain: domain.clone(),
+            record: owner.into_raw(),
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let Self { domain, record } = &*self;
+        with_cached(domain, |cached| cached.set(NOT_CACHED));
+        // SAFETY: the record is this domain's, and nothing names it once it is given back.
+        unsafe {
+            let owner = Owner::from_raw(*record);
+            domain.directory.remove(&owner.record().slots);
+            owner.give_back(&domain.records, &domain.lists);
+        }
+    }
+}
