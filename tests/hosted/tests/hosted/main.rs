@@ -3,6 +3,7 @@
 #[path = "../../../common/mod.rs"]
 mod common;
 
+mod hazard;
 mod queue;
 #[cfg(target_os = "linux")]
 mod telemetry;
