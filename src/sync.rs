@@ -17,10 +17,10 @@ mod chosen {
     pub(crate) use portable_atomic::{AtomicU64, AtomicU128};
     pub(crate) use std::alloc::{alloc, dealloc};
     pub(crate) use std::hint::spin_loop;
-    pub(crate) use std::sync::Arc;
     pub(crate) use std::sync::atomic::{
         AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicUsize, fence,
     };
+    pub(crate) use std::sync::{Arc, Mutex, MutexGuard};
     pub(crate) use std::{thread, thread_local};
 
     /// Whether this is a model-checking build, in which sizes and thresholds shrink.

@@ -50,9 +50,6 @@
 //! | `slots` | the allocation |
 //! | `spares` | the cells that no link names |
 
-// Until the channel is on the ring.
-#![allow(dead_code, unused_imports)]
-
 mod admission;
 mod api;
 mod contention;

@@ -4,6 +4,8 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use crossbeam_utils::CachePadded;
 
+use super::rendezvous::Rendezvous;
+use super::wait::End;
 use crate::array_queue::Ring;
 pub(super) use crate::array_queue::{Popped, Pushed, Reserved};
 use crate::queue::{Queue, Vacant};
@@ -12,11 +14,17 @@ use crate::sync::AtomicUsize;
 /// How many threads a bounded channel is made for, unless it is told.
 pub(super) const DEFAULT_THREADS: usize = Ring::<()>::DEFAULT_THREADS;
 
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a small ring is to be quick to make"
+)]
 pub(super) enum Buffer<T> {
     /// A capacity that is allocated up front.
     Ring(Ring<T>),
-    /// No capacity, or one that is too large for that.
-    List(Queue<T>, Option<Box<CachePadded<Limit>>>),
+    /// No capacity, or one that is too large for that. Boxed, so as not to enlarge a small ring.
+    List(Box<Queue<T>>, Option<Box<CachePadded<Limit>>>),
+    /// No room at all: to `push` and `pop` it is always both full and empty.
+    Rendezvous(Rendezvous<T>),
 }
 
 /// The capacity of a list. A send takes its room before it pushes, so one in progress counts.
@@ -66,13 +74,20 @@ impl Limit {
             }
         }
     }
+
+    fn give_back(&self) {
+        self.admitted.fetch_sub(1, SeqCst);
+    }
 }
 
 impl<T> Buffer<T> {
     #[inline]
     #[track_caller]
     pub(super) fn preallocated(capacity: usize, threads: usize) -> Self {
-        Self::Ring(Ring::new(capacity, threads))
+        match capacity {
+            0 => Self::Rendezvous(Rendezvous::new()),
+            _ => Self::Ring(Ring::new(capacity, threads)),
+        }
     }
 
     #[inline]
@@ -82,7 +97,15 @@ impl<T> Buffer<T> {
             admitted: AtomicUsize::new(0),
             popped: AtomicUsize::new(0),
         });
-        Self::List(Queue::new(), limit.map(|limit| Box::new(limit.into())))
+        Self::List(Box::default(), limit.map(|limit| Box::new(limit.into())))
+    }
+
+    #[inline]
+    pub(super) fn rendezvous(&self) -> Option<&Rendezvous<T>> {
+        match self {
+            Self::Rendezvous(place) => Some(place),
+            _ => None,
+        }
     }
 
     /// Moves the message out of `unsent` if it is `Done`.
@@ -106,12 +129,55 @@ impl<T> Buffer<T> {
         }
     }
 
+    /// Like `push`, but makes room: after `Done`, `unsent` holds the message that it displaced.
+    /// It is `Full` only if there is none to displace.
+    pub(super) fn force(&self, unsent: &mut Option<T>) -> Pushed {
+        match self {
+            Self::Ring(ring) => ring.force(unsent),
+            Self::List(queue, Some(limit)) => match self.push(unsent) {
+                Pushed::Full if !queue.is_empty() => {
+                    // The push comes first, so that no message is in hand if the list has closed.
+                    limit.admitted.fetch_add(1, Relaxed);
+                    let pushed = append(queue, unsent);
+                    if pushed == Pushed::Done
+                        && !limit.has_room(limit.admitted().wrapping_sub(1), queue)
+                    {
+                        self.pop(unsent);
+                    }
+                    pushed
+                }
+                pushed => pushed,
+            },
+            _ => self.push(unsent),
+        }
+    }
+
+    /// Moves as many of `messages` as it can, from the front, at about the cost of one. Returns how
+    /// many: fewer than all only if it is closed, or has a capacity.
+    pub(super) fn push_many(&self, messages: &mut Vec<T>) -> usize {
+        let Self::List(queue, None) = self else {
+            return 0;
+        };
+        let len = messages.len();
+        // SAFETY: the first `len` places are initialised, and the vector gives them all up. It
+        // takes back those that the queue has not moved, once they are at the front.
+        unsafe {
+            messages.set_len(0);
+            let pushed = queue.push_slice(&messages.spare_capacity_mut()[..len]);
+            let start = messages.as_mut_ptr();
+            start.copy_from(start.add(pushed), len - pushed);
+            messages.set_len(len - pushed);
+            pushed
+        }
+    }
+
     /// Sets room aside for one `push_reserved` or `cancel_reservation`.
     pub(super) fn reserve(&self) -> Reserved {
         match self {
             Self::Ring(ring) => ring.reserve(),
             Self::List(_, None) => Reserved::Done,
             Self::List(queue, Some(limit)) => limit.take_room(queue),
+            Self::Rendezvous(_) => Reserved::Full,
         }
     }
 
@@ -119,6 +185,15 @@ impl<T> Buffer<T> {
         match self {
             Self::Ring(ring) => ring.offer_reserved(unsent),
             Self::List(queue, _) => append(queue, unsent),
+            Self::Rendezvous(_) => Pushed::Full,
+        }
+    }
+
+    pub(super) fn cancel_reservation(&self) {
+        match self {
+            Self::Ring(ring) => ring.cancel_reservation(),
+            Self::List(_, Some(limit)) => limit.give_back(),
+            _ => {}
         }
     }
 
@@ -135,14 +210,35 @@ impl<T> Buffer<T> {
                 Err(Vacant::Empty) => Popped::Empty,
                 Err(Vacant::Closed) => Popped::Closed,
             },
+            Self::Rendezvous(_) => Popped::Empty,
         }
     }
 
-    #[inline]
-    pub(super) fn close(&self) {
+    /// Appends up to `max` messages to `out`, and returns how many.
+    pub(super) fn pop_many(&self, out: &mut Vec<T>, max: usize) -> usize {
+        let before = out.len();
         match self {
-            Self::Ring(ring) => _ = ring.close(),
-            Self::List(queue, _) => _ = queue.close(),
+            Self::Ring(ring) => out.extend((0..max).map_while(|_| ring.pop().ok())),
+            Self::List(queue, _) => return queue.pop_batch(out, max),
+            Self::Rendezvous(place) => {
+                let max = max.min(place.on_offer());
+                out.extend((0..max).map_while(|_| {
+                    let mut received = None;
+                    place.try_recv(&mut received);
+                    received
+                }));
+            }
+        }
+        out.len() - before
+    }
+
+    /// Returns whether this call closed it. A rendezvous wakes its own waiters.
+    #[inline]
+    pub(super) fn close(&self) -> bool {
+        match self {
+            Self::Ring(ring) => ring.close(),
+            Self::List(queue, _) => queue.close(),
+            Self::Rendezvous(place) => place.close(),
         }
     }
 
@@ -150,6 +246,27 @@ impl<T> Buffer<T> {
         match self {
             Self::Ring(ring) => ring.is_closed(),
             Self::List(queue, _) => queue.is_closed(),
+            Self::Rendezvous(place) => place.is_closed(),
+        }
+    }
+
+    /// Whether a send would be done or refused, rather than find it full.
+    pub(super) fn can_send(&self) -> bool {
+        match self {
+            Self::Ring(ring) => ring.has_room(),
+            Self::List(_, None) => true,
+            Self::List(queue, Some(limit)) => {
+                limit.has_room(limit.admitted(), queue) || queue.is_closed()
+            }
+            Self::Rendezvous(place) => place.is_ready(End::Send),
+        }
+    }
+
+    /// Whether a receive would be done or refused, rather than find it empty.
+    pub(super) fn can_recv(&self) -> bool {
+        match self {
+            Self::Rendezvous(place) => place.is_ready(End::Recv),
+            _ => !self.is_empty() || self.is_closed(),
         }
     }
 
@@ -158,6 +275,7 @@ impl<T> Buffer<T> {
             Self::Ring(ring) => ring.len(),
             // `force` overfills a list for a moment.
             Self::List(queue, _) => queue.len().min(self.capacity().unwrap_or(usize::MAX)),
+            Self::Rendezvous(_) => 0,
         }
     }
 
@@ -165,6 +283,7 @@ impl<T> Buffer<T> {
         match self {
             Self::Ring(ring) => ring.is_empty(),
             Self::List(queue, _) => queue.is_empty(),
+            Self::Rendezvous(_) => true,
         }
     }
 
@@ -172,6 +291,17 @@ impl<T> Buffer<T> {
         match self {
             Self::Ring(ring) => Some(ring.capacity()),
             Self::List(_, limit) => limit.as_ref().map(|limit| limit.capacity),
+            Self::Rendezvous(_) => Some(0),
+        }
+    }
+
+    /// A wrapping count that rises between any two times at which it is empty, or full, unless it
+    /// has been so all along.
+    pub(super) fn progress(&self) -> usize {
+        match self {
+            Self::Ring(ring) => ring.popped() as usize,
+            Self::List(queue, _) => queue.popped(),
+            Self::Rendezvous(place) => place.arrivals(),
         }
     }
 }

@@ -3,19 +3,19 @@
 use std::error::Error;
 use std::fmt::{self, Debug, Display, Formatter};
 
-const NO_RECEIVER: &str = "cannot send: every receiver of the channel is gone";
-const NO_SENDER: &str = "cannot receive: the channel is empty and every sender is gone";
+const NO_RECEIVER: &str = "cannot send: the channel is closed, or every receiver is gone";
+const NO_SENDER: &str = "cannot receive: the channel is empty, and is closed or has no sender";
 
-/// Every receiver is gone. Holds the message that was not sent.
+/// The channel is closed, or every receiver is gone. Holds the message that was not sent.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct SendError<T>(pub T);
 
 /// Why [`try_send`](super::Sender::try_send) failed, with the message that was not sent.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TrySendError<T> {
-    /// The channel is at its capacity.
+    /// The channel is at its capacity. If that is 0, no receiver is waiting.
     Full(T),
-    /// Every receiver is gone.
+    /// The channel is closed, or every receiver is gone.
     Disconnected(T),
 }
 
@@ -24,20 +24,20 @@ pub enum TrySendError<T> {
 pub enum SendTimeoutError<T> {
     /// The channel was still full when the time ran out.
     Timeout(T),
-    /// Every receiver is gone.
+    /// The channel is closed, or every receiver is gone.
     Disconnected(T),
 }
 
-/// The channel is empty and every sender is gone.
+/// The channel is empty, and is closed or has no sender.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RecvError;
 
 /// Why [`try_recv`](super::Receiver::try_recv) failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TryRecvError {
-    /// The channel is empty, but a sender remains.
+    /// The channel is empty, but a message may yet come.
     Empty,
-    /// The channel is empty and every sender is gone.
+    /// The channel is empty, and is closed or has no sender.
     Disconnected,
 }
 
@@ -46,7 +46,7 @@ pub enum TryRecvError {
 pub enum RecvTimeoutError {
     /// The channel was still empty when the time ran out.
     Timeout,
-    /// The channel is empty and every sender is gone.
+    /// The channel is empty, and is closed or has no sender.
     Disconnected,
 }
 
@@ -150,3 +150,24 @@ send_error! { TrySendError, Full, is_full, "cannot send: the channel is full" }
 send_error! { SendTimeoutError, Timeout, is_timeout, "timed out waiting for room in the channel" }
 recv_error! { TryRecvError, Empty, is_empty, "cannot receive: the channel is empty" }
 recv_error! { RecvTimeoutError, Timeout, is_timeout, "timed out waiting for a message" }
+
+macro_rules! select_error {
+    ($error:ident, $method:ident, $text:literal) => {
+        #[doc = concat!("The error of [`Select::", stringify!($method), "`](super::Select::", stringify!($method), "): ", $text, ".")]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub struct $error;
+
+        impl Display for $error {
+            fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+                f.pad($text)
+            }
+        }
+
+        impl Error for $error {}
+    };
+}
+
+select_error! { TrySelectError, try_select, "no operation can be selected without waiting" }
+select_error! { SelectTimeoutError, select_timeout, "timed out waiting to select an operation" }
+select_error! { TryReadyError, try_ready, "no operation is ready" }
+select_error! { ReadyTimeoutError, ready_timeout, "timed out waiting for an operation to be ready" }

@@ -1,34 +1,32 @@
 //! Sending and receiving from async code.
 //!
-//! A message moves only inside the `poll` that completes, so dropping a future undoes nothing.
+//! Except at capacity 0, a message moves only inside the `poll` that completes, so dropping a
+//! future undoes nothing.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use super::receiving::Receiving;
 use super::sender::outcome;
-use super::wait::Ticket;
+use super::sending::Sending;
 use super::{Receiver, RecvError, SendError, Sender};
 
 /// The future of [`Sender::send_async`].
 #[must_use = "nothing is sent unless this future is awaited"]
 pub struct SendFut<'a, T> {
     sender: Cow<'a, Sender<T>>,
-    unsent: Option<T>,
-    ticket: Option<Ticket>,
+    pub(super) state: Sending<T>,
 }
 
 impl<'a, T> SendFut<'a, T> {
-    pub(super) fn new(sender: Cow<'a, Sender<T>>, message: T) -> Self {
-        Self {
-            sender,
-            unsent: Some(message),
-            ticket: None,
-        }
+    #[inline]
+    pub(super) fn new(sender: Cow<'a, Sender<T>>, message: Option<T>) -> Self {
+        let state = Sending::new(message);
+        Self { sender, state }
     }
 
-    /// Cancels the send and returns its message, or `None` if it has completed.
+    /// Cancels the send and returns its message, or `None` if that has been sent.
     ///
     /// ```
     /// let (sender, receiver) = hazq::channel::bounded(1);
@@ -36,7 +34,8 @@ impl<'a, T> SendFut<'a, T> {
     /// assert!(receiver.is_empty());
     /// ```
     pub fn into_inner(mut self) -> Option<T> {
-        self.unsent.take()
+        self.state.cancel(&self.sender.shared);
+        self.state.unsent.take()
     }
 }
 
@@ -48,40 +47,31 @@ impl<T> Future for SendFut<'_, T> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.get_mut();
-        let shared = &this.sender.shared;
-        let attempt = || shared.attempt_send(&mut this.unsent);
-        let waiting = &shared.senders.waiting;
-        ready!(waiting.poll(&mut this.ticket, context.waker(), attempt));
-        Poll::Ready(outcome(&mut this.unsent, SendError))
+        let Self { sender, state } = self.get_mut();
+        ready!(state.poll(&sender.shared, context.waker()));
+        Poll::Ready(outcome(&mut state.unsent, SendError))
     }
 }
 
 impl<T> Drop for SendFut<'_, T> {
+    #[inline]
     fn drop(&mut self) {
-        self.sender.shared.senders.waiting.abandon(&mut self.ticket);
-    }
-}
-
-impl<T> fmt::Debug for SendFut<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SendFut").finish_non_exhaustive()
+        self.state.cancel(&self.sender.shared);
     }
 }
 
 /// The future of [`Receiver::recv_async`].
 #[must_use = "nothing is received unless this future is awaited"]
 pub struct RecvFut<'a, T> {
-    receiver: Cow<'a, Receiver<T>>,
-    ticket: Option<Ticket>,
+    pub(super) receiver: Cow<'a, Receiver<T>>,
+    state: Receiving<T>,
 }
 
 impl<'a, T> RecvFut<'a, T> {
+    #[inline]
     pub(super) fn new(receiver: Cow<'a, Receiver<T>>) -> Self {
-        Self {
-            receiver,
-            ticket: None,
-        }
+        let state = Receiving::new();
+        Self { receiver, state }
     }
 }
 
@@ -90,25 +80,57 @@ impl<T> Future for RecvFut<'_, T> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.get_mut();
-        let shared = &this.receiver.shared;
-        let mut received = None;
-        let attempt = || shared.attempt_recv(&mut received);
-        let waiting = &shared.receivers.waiting;
-        ready!(waiting.poll(&mut this.ticket, context.waker(), attempt));
+        let Self { receiver, state } = self.get_mut();
+        let received = ready!(state.poll(&receiver.source, context.waker()));
         Poll::Ready(received.ok_or(RecvError))
     }
 }
 
 impl<T> Drop for RecvFut<'_, T> {
+    #[inline]
     fn drop(&mut self) {
-        let waiting = &self.receiver.shared.receivers.waiting;
-        waiting.abandon(&mut self.ticket);
+        self.state.cancel(&self.receiver.source);
     }
 }
 
-impl<T> fmt::Debug for RecvFut<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RecvFut").finish_non_exhaustive()
+/// The future of [`Receiver::recv_batch_async`].
+#[must_use = "nothing is received unless this future is awaited"]
+pub struct RecvBatchFut<'a, T> {
+    first: RecvFut<'a, T>,
+    out: &'a mut Vec<T>,
+    max: usize,
+}
+
+impl<'a, T> RecvBatchFut<'a, T> {
+    pub(super) fn new(first: RecvFut<'a, T>, out: &'a mut Vec<T>, max: usize) -> Self {
+        Self { first, out, max }
     }
 }
+
+impl<T> Future for RecvBatchFut<'_, T> {
+    type Output = Result<usize, RecvError>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let Self { first, out, max } = self.get_mut();
+        if *max == 0 {
+            return Poll::Ready(Ok(0));
+        }
+        let message = ready!(Pin::new(&mut *first).poll(context))?;
+        Poll::Ready(Ok(first.receiver.complete_batch(message, out, *max)))
+    }
+}
+
+/// Implements `Debug` with the name alone, so that it needs no `T: Debug`.
+macro_rules! debug_by_name {
+    ($($name:ident),*) => {$(
+        impl<T> std::fmt::Debug for $name<'_, T> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+#[cfg(feature = "futures")]
+pub(super) use debug_by_name;
+
+debug_by_name!(SendFut, RecvFut, RecvBatchFut);

@@ -1,7 +1,7 @@
-//! A multi-producer, multi-consumer channel over the lock-free [`Queue`](crate::Queue).
+//! A multi-producer, multi-consumer channel, for threads and async tasks in any mix.
 //!
-//! The names, signatures and errors are crossbeam-channel's, without `select`, the timer channels
-//! and capacity 0. Either end also works from async code, on any executor.
+//! It has all the names, signatures and errors of crossbeam-channel, [`select!`] included, and adds
+//! futures, batches, [`close`](Sender::close) and [`force_send`](Sender::force_send).
 //!
 //! ```
 //! use hazq::channel;
@@ -19,34 +19,65 @@
 //! # Guarantees
 //!
 //! - Messages arrive in the order in which they were sent, each at one receiver.
-//! - [`Sender::try_send`] and [`Receiver::try_recv`] are lock-free, waking included. They make no
-//!   system call unless they have a sleeper to wake.
-//! - Each send wakes one waiting receiver, and each receive one waiting sender, in rotation. If a
-//!   thread stalls halfway through waking, a later one finishes the job. (Off Linux, not if it
-//!   stalls inside `Thread::unpark`.) A waiter that stalls holds back only its own wake-up.
+//! - Except at capacity 0, [`Sender::try_send`] and [`Receiver::try_recv`] are lock-free, waking
+//!   included, whoever else waits or selects. They make no system call unless they have a sleeper
+//!   to wake.
+//! - No waiter starves. One that has been overtaken goes ahead of every later call that may wait.
 //! - A waiter that times out, or whose future is dropped, loses neither a message nor a wake-up.
-//! - A preallocated [`bounded`] channel never calls the allocator, even to block.
+//! - No send or receive on a preallocated [`bounded`] channel calls the allocator, even to block.
+
+// | File | Job |
+// |---|---|
+// | `sender`, `receiver`, `iter`, `future`, `stream`, `error` | the public types |
+// | `sending`, `receiving` | a call that may wait, as a thread or as a task |
+// | `shared`, `handle` | one attempt and its wake-up; closing; counting the ends |
+// | `buffer` | the messages: a ring, a linked queue or nothing |
+// | `rendezvous` | capacity 0 |
+// | `select` | waiting for the first of several operations |
+// | `timer` | `after`, `at`, `tick` and `never` |
+// | `wait` | the wait list, fairness, and when to sleep |
+// | `panics` | going on when a waker or a destructor panics |
 
 mod buffer;
 mod error;
 mod future;
+mod handle;
 mod iter;
+mod panics;
 mod receiver;
+mod receiving;
+mod rendezvous;
+mod select;
 mod sender;
+mod sending;
 mod shared;
+#[cfg(feature = "futures")]
+mod stream;
+mod timer;
 pub(crate) mod wait;
 
 pub use error::{
-    RecvError, RecvTimeoutError, SendError, SendTimeoutError, TryRecvError, TrySendError,
+    ReadyTimeoutError, RecvError, RecvTimeoutError, SelectTimeoutError, SendError,
+    SendTimeoutError, TryReadyError, TryRecvError, TrySelectError, TrySendError,
 };
-pub use future::{RecvFut, SendFut};
+pub use future::{RecvBatchFut, RecvFut, SendFut};
 pub use iter::{IntoIter, Iter, TryIter};
 pub use receiver::Receiver;
-pub use sender::Sender;
+#[doc(hidden)]
+pub use select::macros as __select;
+pub use select::{Select, SelectedOperation};
+pub use sender::{Sender, Unsent};
+#[cfg(feature = "futures")]
+pub use stream::{RecvStream, SendSink};
+pub use timer::{after, at, never, tick};
 
-use crate::sync::Arc;
+#[doc(inline)]
+pub use crate::{__hazq_select as select, __hazq_select_biased as select_biased};
+
 use buffer::Buffer;
+use receiving::Source;
 use shared::Shared;
+use wait::End;
 
 /// The most that [`bounded`] preallocates for, in bytes of messages: 64 MiB.
 ///
@@ -62,17 +93,16 @@ pub const PREALLOCATION_LIMIT: usize = 64 << 20;
 /// assert_eq!(receiver.recv(), Ok("first"));
 /// ```
 pub fn unbounded<T>() -> (Sender<T>, Receiver<T>) {
-    connect(Shared::new(Buffer::on_demand(None), 0))
+    connect(Buffer::on_demand(None))
 }
 
 /// Creates a channel that holds at most `capacity` messages.
 ///
-/// It is preallocated, as by [`bounded_for_threads`], for 8 threads. If
-/// `capacity` messages take more than [`PREALLOCATION_LIMIT`], it starts empty and grows on demand.
+/// It is preallocated, as by [`bounded_for_threads`], for 8 threads. If `capacity` messages
+/// take more than [`PREALLOCATION_LIMIT`], it starts empty and grows on demand.
 ///
-/// # Panics
-///
-/// If `capacity` is 0: rendezvous channels are unsupported.
+/// A `capacity` of 0 makes a rendezvous, where each send waits for a receive. That alone of all
+/// channels takes a lock, and allocates to wait.
 ///
 /// ```
 /// use hazq::channel::{self, TrySendError};
@@ -85,43 +115,42 @@ pub fn unbounded<T>() -> (Sender<T>, Receiver<T>) {
 #[track_caller]
 pub fn bounded<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     if capacity > PREALLOCATION_LIMIT / size_of::<T>().max(8) {
-        return connect(Shared::new(Buffer::on_demand(Some(capacity)), 0));
+        return on_demand(capacity);
     }
     bounded_for_threads(capacity, buffer::DEFAULT_THREADS)
 }
 
 /// Creates a channel that holds at most `capacity` messages, and preallocates it whatever its size.
 ///
-/// While at most `threads` threads use it, each of which has called
-/// [`prepare_thread`](crate::prepare_thread), no send or receive calls the allocator. A pending
+/// While at most `threads` threads use it at once, no send or receive calls the allocator. A pending
 /// future counts as a thread. With more, the channel still works, and allocates what it lacks.
 ///
 /// # Panics
 ///
-/// If `capacity` is 0, or the memory needed exceeds `isize::MAX` bytes.
+/// If the memory cannot be allocated.
 ///
 /// ```
 /// let (sender, receiver) = hazq::channel::bounded_for_threads(1024, 32);
-/// hazq::prepare_thread();
 /// sender.send(1.5).unwrap();
 /// assert_eq!(receiver.recv(), Ok(1.5));
 /// ```
 #[track_caller]
 pub fn bounded_for_threads<T>(capacity: usize, threads: usize) -> (Sender<T>, Receiver<T>) {
-    assert!(
-        capacity != 0,
-        "a channel of capacity 0 (rendezvous) is unsupported: use a capacity of 1 or more"
-    );
-    connect(Shared::new(
-        Buffer::preallocated(capacity, threads),
-        threads,
-    ))
+    let (sender, receiver) = connect(Buffer::preallocated(capacity, threads));
+    for end in [End::Send, End::Recv] {
+        sender.shared.waiters(end).reserve(threads);
+    }
+    (sender, receiver)
 }
 
-fn connect<T>(shared: Shared<T>) -> (Sender<T>, Receiver<T>) {
-    let shared = Arc::new(shared);
-    let sender = Sender {
-        shared: Arc::clone(&shared),
-    };
-    (sender, Receiver { shared })
+/// A bounded channel that starts empty and grows.
+pub(crate) fn on_demand<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
+    connect(Buffer::on_demand(Some(capacity)))
+}
+
+#[inline]
+fn connect<T>(buffer: Buffer<T>) -> (Sender<T>, Receiver<T>) {
+    let (shared, receiver) = handle::pair(Box::new(Shared::new(buffer)));
+    let source = Source::Channel(receiver);
+    (Sender { shared }, Receiver { source })
 }

@@ -1,25 +1,27 @@
 //! The receiving end.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{fmt, ptr, vec};
 
+use super::buffer::Popped;
 use super::error::{RecvError, RecvTimeoutError, TryRecvError};
-use super::future::RecvFut;
+use super::future::{RecvBatchFut, RecvFut};
 use super::iter::{Iter, TryIter};
-use super::shared::{Shared, observers};
-use super::wait::{Patience, Streak};
-use crate::sync::Arc;
+use super::receiving::Source;
+use super::wait::{End, Patience};
 
 /// The receiving end of a channel. Clone it or share it: each message goes to one receiver.
 ///
 /// When the last one is dropped, so are the queued messages, and sends fail from then on.
 pub struct Receiver<T> {
-    pub(super) shared: Arc<Shared<T>>,
+    pub(super) source: Source<T>,
 }
 
 impl<T> Receiver<T> {
-    /// Takes the oldest message, if there is one. Lock-free.
+    /// Takes the oldest message, if there is one. Lock-free, except at capacity 0, where it
+    /// succeeds only if a sender is waiting.
     ///
     /// ```
     /// use hazq::channel::{self, TryRecvError};
@@ -33,11 +35,15 @@ impl<T> Receiver<T> {
     /// ```
     #[inline]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
-        self.shared.try_recv()
+        let mut received = None;
+        match self.source.try_recv(&mut received) {
+            Popped::Closed => Err(TryRecvError::Disconnected),
+            _ => received.ok_or(TryRecvError::Empty),
+        }
     }
 
-    /// Takes the oldest message, waiting for one. Fails once the channel is empty and every sender
-    /// is gone.
+    /// Takes the oldest message, waiting for one. Fails once the channel is empty and
+    /// disconnected.
     ///
     /// ```
     /// let (sender, receiver) = hazq::channel::unbounded();
@@ -47,7 +53,9 @@ impl<T> Receiver<T> {
     /// ```
     #[inline]
     pub fn recv(&self) -> Result<T, RecvError> {
-        self.recv_with(Patience::Forever).map_err(|_| RecvError)
+        let mut received = None;
+        self.source.recv(&mut received, Patience::Forever);
+        received.ok_or(RecvError)
     }
 
     /// Like [`recv`](Self::recv), but waits for at most `timeout`.
@@ -89,6 +97,61 @@ impl<T> Receiver<T> {
         RecvFut::new(Cow::Owned(self))
     }
 
+    /// Appends up to `max` messages to `out`, and returns how many. It waits for the first only,
+    /// and fails as [`recv`](Self::recv) does. With a `max` of 0 it returns `Ok(0)` at once.
+    ///
+    /// ```
+    /// let (sender, receiver) = hazq::channel::unbounded();
+    /// sender.send_batch(1..=5).unwrap();
+    /// let mut batch = Vec::new();
+    /// assert_eq!(receiver.recv_batch(&mut batch, 3), Ok(3));
+    /// assert_eq!(receiver.recv_batch(&mut batch, 3), Ok(2));
+    /// assert_eq!(batch, [1, 2, 3, 4, 5]);
+    /// ```
+    pub fn recv_batch(&self, out: &mut Vec<T>, max: usize) -> Result<usize, RecvError> {
+        match max {
+            0 => Ok(0),
+            _ => Ok(self.complete_batch(self.recv()?, out, max)),
+        }
+    }
+
+    /// Like [`recv_batch`](Self::recv_batch), but as a future. Dropped before it completes, it
+    /// takes nothing.
+    pub fn recv_batch_async<'a>(&'a self, out: &'a mut Vec<T>, max: usize) -> RecvBatchFut<'a, T> {
+        RecvBatchFut::new(self.recv_async(), out, max)
+    }
+
+    pub(super) fn complete_batch(&self, first: T, out: &mut Vec<T>, max: usize) -> usize {
+        out.push(first);
+        1 + (self.source.channel()).map_or(0, |shared| shared.pop_many(out, max - 1))
+    }
+
+    /// Takes all the messages that are there now, without waiting. Unlike
+    /// [`try_iter`](Self::try_iter), it ends however fast more are sent.
+    ///
+    /// ```
+    /// let (sender, receiver) = hazq::channel::unbounded();
+    /// sender.send_batch(["a", "b"]).unwrap();
+    /// // From here on no send succeeds, so none that has succeeded is missed.
+    /// receiver.close();
+    /// assert!(receiver.drain().eq(["a", "b"]));
+    /// ```
+    pub fn drain(&self) -> vec::IntoIter<T> {
+        let mut messages = Vec::new();
+        match self.source.channel() {
+            None => messages.extend(self.try_recv()),
+            Some(shared) if shared.buffer.rendezvous().is_some() => {
+                shared.pop_many(&mut messages, usize::MAX);
+            }
+            Some(shared) => {
+                let len = shared.buffer.len();
+                messages.reserve_exact(len);
+                shared.pop_many(&mut messages, len);
+            }
+        }
+        messages.into_iter()
+    }
+
     /// Iterates by [`recv`](Self::recv): waits for each message, and ends at disconnection.
     pub fn iter(&self) -> Iter<'_, T> {
         Iter(self)
@@ -106,49 +169,90 @@ impl<T> Receiver<T> {
         TryIter(self)
     }
 
-    observers!();
+    /// Disconnects the channel, though handles remain: sends fail, and receivers get what was sent
+    /// and then an error. Returns whether it was connected until now. A timer cannot be closed.
+    pub fn close(&self) -> bool {
+        self.source.channel().is_some_and(|shared| shared.close())
+    }
 
-    #[inline]
-    fn recv_with(&self, patience: Patience) -> Result<T, RecvTimeoutError> {
-        match self.shared.try_recv() {
-            Ok(message) => {
-                Streak::Receives.extend();
-                Ok(message)
-            }
-            Err(TryRecvError::Empty) => self.wait_for_message(patience),
-            Err(TryRecvError::Disconnected) => Err(RecvTimeoutError::Disconnected),
+    /// The number of messages in the channel.
+    pub fn len(&self) -> usize {
+        match self.source.channel() {
+            Some(shared) => shared.buffer.len(),
+            None => self.source.due().has_passed().into(),
         }
     }
 
-    #[cold]
-    fn wait_for_message(&self, patience: Patience) -> Result<T, RecvTimeoutError> {
+    /// Whether the channel holds no message.
+    pub fn is_empty(&self) -> bool {
+        (self.source.channel()).map_or_else(|| self.len() == 0, |shared| shared.buffer.is_empty())
+    }
+
+    /// Whether the channel is at its capacity. An unbounded one never is.
+    pub fn is_full(&self) -> bool {
+        self.capacity().is_some_and(|limit| self.len() >= limit)
+    }
+
+    /// The most messages that the channel holds, or `None` if it is unbounded.
+    pub fn capacity(&self) -> Option<usize> {
+        match &self.source {
+            Source::Channel(shared) => shared.buffer.capacity(),
+            Source::Timer(_) => Some(1),
+            Source::Never => Some(0),
+        }
+    }
+
+    /// Whether the channel is closed, or every sender is gone. What was sent can still be received.
+    pub fn is_disconnected(&self) -> bool {
+        (self.source.channel()).is_some_and(|shared| shared.buffer.is_closed())
+    }
+
+    /// The number of senders. A timer has none.
+    pub fn sender_count(&self) -> usize {
+        (self.source.channel()).map_or(0, |shared| shared.counts.at(End::Send))
+    }
+
+    /// The number of receivers, this one included. For [`never`](super::never()) it is 1.
+    pub fn receiver_count(&self) -> usize {
+        match &self.source {
+            Source::Channel(shared) => shared.counts.at(End::Recv),
+            Source::Timer(timer) => Arc::strong_count(timer),
+            Source::Never => 1,
+        }
+    }
+
+    /// Whether `other` belongs to the same channel.
+    pub fn same_channel(&self, other: &Self) -> bool {
+        self.address() == other.address()
+    }
+
+    /// What tells this channel from every other that is alive.
+    pub(super) fn address(&self) -> usize {
+        match &self.source {
+            Source::Channel(shared) => shared.address(),
+            Source::Timer(timer) => ptr::from_ref(&**timer).addr(),
+            Source::Never => 0,
+        }
+    }
+
+    #[inline]
+    fn recv_with(&self, patience: Patience) -> Result<T, RecvTimeoutError> {
         let mut received = None;
-        let attempt = &mut || self.shared.attempt_recv(&mut received);
-        let pause = Streak::Receives.end(self.capacity());
-        let in_time = self
-            .shared
-            .receivers
-            .waiting
-            .block(patience, pause, attempt);
-        match received {
-            Some(message) => Ok(message),
-            None if in_time => Err(RecvTimeoutError::Disconnected),
-            None => Err(RecvTimeoutError::Timeout),
+        match self.source.recv(&mut received, patience) {
+            true => received.ok_or(RecvTimeoutError::Disconnected),
+            false => Err(RecvTimeoutError::Timeout),
         }
     }
 }
 
 impl<T> Clone for Receiver<T> {
     fn clone(&self) -> Self {
-        let shared = Arc::clone(&self.shared);
-        shared.receivers.add_handle();
-        Self { shared }
-    }
-}
-
-impl<T> Drop for Receiver<T> {
-    fn drop(&mut self) {
-        self.shared.remove_receiver();
+        let source = match &self.source {
+            Source::Channel(shared) => Source::Channel(shared.clone()),
+            Source::Timer(timer) => Source::Timer(timer.clone()),
+            Source::Never => Source::Never,
+        };
+        Self { source }
     }
 }
 

@@ -1,24 +1,32 @@
 //! The sending end.
 
 use std::borrow::Cow;
-use std::fmt;
+use std::iter::Chain;
 use std::time::{Duration, Instant};
+use std::{fmt, vec};
 
+use super::buffer::Pushed;
 use super::error::{SendError, SendTimeoutError, TrySendError};
 use super::future::SendFut;
-use super::shared::{Shared, observers};
-use super::wait::{Patience, Streak};
-use crate::sync::Arc;
+use super::handle::Handle;
+use super::wait::{End, Patience};
+
+/// The most messages that a batch sends at once, and the most bytes that they may take.
+const CHUNK: (usize, usize) = (256, 16 << 10);
+
+/// The rest of a batch that [`Sender::send_batch`] could not send, in order.
+pub type Unsent<I> = Chain<vec::IntoIter<<I as Iterator>::Item>, I>;
 
 /// The sending end of a channel. Clone it or share it to send from many threads.
 ///
 /// When the last one is dropped, receivers get what was sent and then a disconnection error.
 pub struct Sender<T> {
-    pub(super) shared: Arc<Shared<T>>,
+    pub(super) shared: Handle<T, true>,
 }
 
 impl<T> Sender<T> {
-    /// Sends `message` if there is room and a receiver. Lock-free.
+    /// Sends `message` if there is room and a receiver. Lock-free, except at capacity 0, where it
+    /// succeeds only if a receiver is waiting.
     ///
     /// ```
     /// use hazq::channel::{self, TrySendError};
@@ -32,14 +40,14 @@ impl<T> Sender<T> {
     #[inline]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
         let unsent = &mut Some(message);
-        if self.shared.attempt_send(unsent) {
-            outcome(unsent, TrySendError::Disconnected)
-        } else {
-            outcome(unsent, TrySendError::Full)
+        match self.shared.try_send(unsent) {
+            Pushed::Done => Ok(()),
+            Pushed::Full => outcome(unsent, TrySendError::Full),
+            Pushed::Closed => outcome(unsent, TrySendError::Disconnected),
         }
     }
 
-    /// Sends `message`, waiting for room if the channel is full. Fails once every receiver is gone.
+    /// Sends `message`, waiting for room if the channel is full. Fails once it is disconnected.
     ///
     /// ```
     /// let (sender, receiver) = hazq::channel::bounded(1);
@@ -50,7 +58,7 @@ impl<T> Sender<T> {
     #[inline]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
         let unsent = &mut Some(message);
-        self.send_from(unsent, Patience::Forever);
+        self.shared.send(unsent, Patience::Forever);
         outcome(unsent, SendError)
     }
 
@@ -76,7 +84,78 @@ impl<T> Sender<T> {
         self.send_with(&mut Some(message), Patience::Until(deadline))
     }
 
-    /// Like [`send`](Self::send), but as a future. Dropped before it completes, it sends nothing.
+    /// Sends `message` without waiting. If the channel is full, removes the oldest message to make
+    /// room, and returns that. Lock-free, except at capacity 0.
+    ///
+    /// If the channel is full and yet holds no message, `message` itself is what comes back. That
+    /// is so at capacity 0 while no receiver waits, and while selected sends hold all the room.
+    ///
+    /// ```
+    /// let (sender, receiver) = hazq::channel::bounded(1);
+    /// assert_eq!(sender.force_send("stale"), Ok(None));
+    /// assert_eq!(sender.force_send("fresh"), Ok(Some("stale")));
+    /// assert_eq!(receiver.recv(), Ok("fresh"));
+    /// ```
+    pub fn force_send(&self, message: T) -> Result<Option<T>, SendError<T>> {
+        let (shared, mut in_hand) = (&*self.shared, Some(message));
+        let pushed = match shared.buffer.force(&mut in_hand) {
+            Pushed::Full => shared.try_send_at_full(&mut in_hand),
+            pushed => pushed,
+        };
+        match pushed {
+            Pushed::Done => shared.waiters(End::Recv).wake(1).ignore(),
+            Pushed::Full => {}
+            Pushed::Closed => outcome(&mut in_hand, SendError)?,
+        }
+        Ok(in_hand)
+    }
+
+    /// Sends the `messages` in order, waiting for room as [`send`](Self::send) does. If the channel
+    /// is disconnected, the error holds an iterator over all that were not sent.
+    ///
+    /// Other senders' messages may land between them. An unbounded channel takes up to 256 from
+    /// the iterator and then sends them for about the price of one, so an iterator that blocks holds
+    /// back those that it has yielded, and one that panics drops them.
+    ///
+    /// ```
+    /// let (sender, receiver) = hazq::channel::unbounded();
+    /// sender.send_batch(1..=3).unwrap();
+    /// assert!(receiver.drain().eq([1, 2, 3]));
+    /// drop(receiver);
+    /// assert!(sender.send_batch(4..=5).unwrap_err().into_inner().eq([4, 5]));
+    /// ```
+    pub fn send_batch<I: IntoIterator<Item = T>>(
+        &self,
+        messages: I,
+    ) -> Result<(), SendError<Unsent<I::IntoIter>>> {
+        let mut rest = messages.into_iter();
+        let refused = match self.capacity() {
+            None => self.send_in_chunks(&mut rest),
+            Some(_) => (rest.try_for_each(|message| self.send(message))).map_err(|e| vec![e.0]),
+        };
+        refused.map_err(|taken| SendError(taken.into_iter().chain(rest)))
+    }
+
+    /// The error holds the messages that it took and could not send.
+    fn send_in_chunks(&self, messages: &mut impl Iterator<Item = T>) -> Result<(), Vec<T>> {
+        let most = (CHUNK.1 / size_of::<T>().max(1)).clamp(1, CHUNK.0);
+        let mut chunk = Vec::new();
+        loop {
+            chunk.extend(messages.take(most));
+            let sent = self.shared.buffer.push_many(&mut chunk);
+            let panics = self.shared.waiters(End::Recv).wake(sent);
+            if !chunk.is_empty() {
+                return Err(chunk);
+            }
+            panics.resume();
+            if sent < most {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Like [`send`](Self::send), but as a future. Dropped before it completes, it sends nothing,
+    /// unless the capacity is 0 and a receiver has already taken the message.
     ///
     /// ```
     /// # futures_lite::future::block_on(async {
@@ -86,15 +165,59 @@ impl<T> Sender<T> {
     /// # });
     /// ```
     pub fn send_async(&self, message: T) -> SendFut<'_, T> {
-        SendFut::new(Cow::Borrowed(self), message)
+        SendFut::new(Cow::Borrowed(self), Some(message))
     }
 
     /// Like [`send_async`](Self::send_async), but the future owns the sender.
     pub fn into_send_async<'a>(self, message: T) -> SendFut<'a, T> {
-        SendFut::new(Cow::Owned(self), message)
+        SendFut::new(Cow::Owned(self), Some(message))
     }
 
-    observers!();
+    /// Disconnects the channel, though handles remain: sends fail, and receivers get what was sent
+    /// and then an error. Returns whether it was connected until now.
+    pub fn close(&self) -> bool {
+        self.shared.close()
+    }
+
+    /// The number of messages in the channel.
+    pub fn len(&self) -> usize {
+        self.shared.buffer.len()
+    }
+
+    /// Whether the channel holds no message.
+    pub fn is_empty(&self) -> bool {
+        self.shared.buffer.is_empty()
+    }
+
+    /// Whether the channel is at its capacity. An unbounded one never is.
+    pub fn is_full(&self) -> bool {
+        self.capacity().is_some_and(|limit| self.len() >= limit)
+    }
+
+    /// The most messages that the channel holds, or `None` if it is unbounded.
+    pub fn capacity(&self) -> Option<usize> {
+        self.shared.buffer.capacity()
+    }
+
+    /// Whether the channel is closed, or every receiver is gone.
+    pub fn is_disconnected(&self) -> bool {
+        self.shared.buffer.is_closed()
+    }
+
+    /// The number of senders, this one included.
+    pub fn sender_count(&self) -> usize {
+        self.shared.counts.at(End::Send)
+    }
+
+    /// The number of receivers.
+    pub fn receiver_count(&self) -> usize {
+        self.shared.counts.at(End::Recv)
+    }
+
+    /// Whether `other` belongs to the same channel.
+    pub fn same_channel(&self, other: &Self) -> bool {
+        self.shared.address() == other.shared.address()
+    }
 
     #[inline]
     fn send_with(
@@ -102,28 +225,11 @@ impl<T> Sender<T> {
         unsent: &mut Option<T>,
         patience: Patience,
     ) -> Result<(), SendTimeoutError<T>> {
-        if self.send_from(unsent, patience) {
+        if self.shared.send(unsent, patience) {
             outcome(unsent, SendTimeoutError::Disconnected)
         } else {
             outcome(unsent, SendTimeoutError::Timeout)
         }
-    }
-
-    /// Returns `false` if time ran out.
-    #[inline]
-    fn send_from(&self, unsent: &mut Option<T>, patience: Patience) -> bool {
-        if self.shared.attempt_send(unsent) {
-            Streak::Sends.extend();
-            return true;
-        }
-        self.wait_for_room(unsent, patience)
-    }
-
-    #[cold]
-    fn wait_for_room(&self, unsent: &mut Option<T>, patience: Patience) -> bool {
-        let attempt = &mut || self.shared.attempt_send(unsent);
-        let pause = Streak::Sends.end(self.capacity());
-        self.shared.senders.waiting.block(patience, pause, attempt)
     }
 }
 
@@ -138,15 +244,8 @@ pub(super) fn outcome<T, E>(unsent: &mut Option<T>, error: impl FnOnce(T) -> E) 
 
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
-        let shared = Arc::clone(&self.shared);
-        shared.senders.add_handle();
+        let shared = self.shared.clone();
         Self { shared }
-    }
-}
-
-impl<T> Drop for Sender<T> {
-    fn drop(&mut self) {
-        self.shared.remove_sender();
     }
 }
 

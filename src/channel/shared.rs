@@ -1,163 +1,180 @@
-//! What the ends of a channel share: the queue, and who waits on either side of it.
+//! What the ends of a channel share: the messages, and who waits on either side of them.
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 use super::buffer::{Buffer, Popped, Pushed};
-use super::error::TryRecvError;
-use super::wait::WaitList;
-use crate::sync::AtomicUsize;
+use super::handle::Counts;
+use super::panics::Panics;
+use super::rendezvous::Rendezvous;
+use super::wait::{End, Kind, Side, WaitList, Waitable};
 
 pub(super) struct Shared<T> {
-    /// Closed when either side loses its last handle.
-    pub(super) queue: Buffer<T>,
-    pub(super) senders: Side,
-    pub(super) receivers: Side,
+    /// Closed by `close`, or when either end loses its last handle.
+    pub(super) buffer: Buffer<T>,
+    /// By [`End`]. At capacity 0 they list only selects that wait for readiness.
+    waiters: [WaitList; 2],
+    pub(super) counts: Counts,
+    /// Messages that were selected and then abandoned in a panic. They are dropped with the
+    /// channel, since the thread that selected them may be one that they must not be dropped on.
+    abandoned: Mutex<Vec<T>>,
 }
 
-// A message is either in the queue or out of it, so a panic leaves nothing half-changed.
+// A message is either in the buffer or out of it, so a panic leaves nothing half-changed.
 impl<T> UnwindSafe for Shared<T> {}
 impl<T> RefUnwindSafe for Shared<T> {}
 
-/// All the senders, or all the receivers.
-pub(super) struct Side {
-    handles: AtomicUsize,
-    pub(super) waiting: WaitList,
-}
-
-impl Side {
-    fn new(waiters: usize) -> Self {
-        Self {
-            handles: AtomicUsize::new(1),
-            waiting: WaitList::with_capacity(waiters),
-        }
-    }
-
-    /// Cannot overflow: each handle also holds the `Arc`, which aborts first.
-    pub(super) fn add_handle(&self) {
-        self.handles.fetch_add(1, Relaxed);
-    }
-
-    /// Returns whether that was the last handle.
-    fn remove_handle(&self) -> bool {
-        // Pairs with itself: what every handle did comes before the last one closes the queue.
-        // Loom cannot see this: the fence that stands for the close's SeqCst acquires as well.
-        self.handles.fetch_sub(1, AcqRel) == 1
-    }
-}
-
 impl<T> Shared<T> {
-    pub(super) fn new(queue: Buffer<T>, waiters: usize) -> Self {
+    /// With one handle at each end.
+    #[inline]
+    pub(super) fn new(buffer: Buffer<T>) -> Self {
         Self {
-            queue,
-            senders: Side::new(waiters),
-            receivers: Side::new(waiters),
+            buffer,
+            waiters: [WaitList::new(), WaitList::new()],
+            counts: Counts::new(),
+            abandoned: Mutex::default(),
         }
     }
 
-    /// One attempt to send. Returns whether there is no point in another: the message has left
-    /// `unsent`, or the channel is disconnected.
-    ///
-    /// Callers lend the message because, unoptimised, each move takes its size in stack.
     #[inline]
-    pub(super) fn attempt_send(&self, unsent: &mut Option<T>) -> bool {
-        let pushed = self.queue.push(unsent);
+    pub(super) fn side(&self, end: End) -> Side<'_> {
+        Side {
+            channel: self,
+            lists: &self.waiters,
+            end,
+        }
+    }
+
+    #[inline]
+    pub(super) fn waiters(&self, end: End) -> &WaitList {
+        &self.waiters[end as usize]
+    }
+
+    /// For a call that has found the capacity to be 0.
+    pub(super) fn place(&self) -> &Rendezvous<T> {
+        self.buffer
+            .rendezvous()
+            .expect("only a channel of capacity 0 has offers")
+    }
+
+    /// One attempt to send through the buffer.
+    #[inline]
+    pub(super) fn push(&self, unsent: &mut Option<T>) -> Pushed {
+        let pushed = self.buffer.push(unsent);
         if pushed == Pushed::Done {
-            self.receivers.waiting.wake_one();
+            self.waiters(End::Recv).wake(1).resume();
         }
-        pushed != Pushed::Full
+        pushed
+    }
+
+    /// One attempt to receive from the buffer.
+    #[inline]
+    pub(super) fn pop(&self, received: &mut Option<T>) -> Popped {
+        let popped = self.buffer.pop(received);
+        if popped == Popped::Done {
+            self.waiters(End::Send).wake(1).ignore();
+        }
+        popped
+    }
+
+    pub(super) fn pop_many(&self, out: &mut Vec<T>, max: usize) -> usize {
+        let count = self.buffer.pop_many(out, max);
+        self.waiters(End::Send).wake(count).ignore();
+        count
     }
 
     #[inline]
-    pub(super) fn try_recv(&self) -> Result<T, TryRecvError> {
-        let mut received = None;
-        if self.queue.pop(&mut received) == Popped::Closed {
-            return Err(TryRecvError::Disconnected);
+    pub(super) fn try_send(&self, unsent: &mut Option<T>) -> Pushed {
+        match self.push(unsent) {
+            Pushed::Full => self.try_send_at_full(unsent),
+            pushed => pushed,
         }
-        if received.is_some() {
-            self.senders.waiting.wake_one();
-        }
-        received.ok_or(TryRecvError::Empty)
     }
 
-    /// One attempt of a receive that waits. Returns whether the wait is over, in which case no
-    /// message in `received` means disconnection.
-    pub(super) fn attempt_recv(&self, received: &mut Option<T>) -> bool {
-        match self.try_recv() {
-            Ok(message) => {
-                *received = Some(message);
-                true
+    #[inline]
+    pub(super) fn try_send_at_full(&self, unsent: &mut Option<T>) -> Pushed {
+        // A receiving task that is listed now was passed over for one that may never run.
+        self.waiters(End::Recv).prod(Kind::Task, 1);
+        (self.buffer.rendezvous()).map_or(Pushed::Full, |place| place.try_send(unsent))
+    }
+
+    #[inline]
+    pub(super) fn try_recv(&self, received: &mut Option<T>) -> Popped {
+        match self.pop(received) {
+            Popped::Empty => {
+                // As in `try_send_at_full`.
+                self.waiters(End::Send).prod(Kind::Task, 1);
+                (self.buffer.rendezvous()).map_or(Popped::Empty, |place| place.try_recv(received))
             }
-            Err(error) => error.is_disconnected(),
+            popped => popped,
         }
     }
 
-    pub(super) fn remove_sender(&self) {
-        if self.senders.remove_handle() {
-            self.queue.close();
-            self.receivers.waiting.wake_all();
-        }
+    /// At capacity 0, tells selects that wait for readiness about a new offer at `end`.
+    pub(super) fn announce(&self, end: End) {
+        self.waiters(end.other()).wake(usize::MAX).ignore();
     }
 
+    pub(super) fn abandon(&self, message: Option<T>) {
+        let abandoned = self.abandoned.lock();
+        abandoned
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(message);
+    }
+
+    pub(super) fn close(&self) -> bool {
+        let was_open = self.buffer.close();
+        self.release_waiters().resume();
+        was_open
+    }
+
+    #[inline]
+    fn release_waiters(&self) -> Panics {
+        let [senders, receivers] = &self.waiters;
+        senders.release().and(receivers.release())
+    }
+
+    /// Closes the channel, because `end` has lost its last handle.
+    ///
     /// The last receiver drops the queued messages. Left to the last sender they might never go,
     /// since a message can own a sender.
-    pub(super) fn remove_receiver(&self) {
-        if self.receivers.remove_handle() {
-            self.queue.close();
-            // Carries on if a waker or a message's destructor panics.
-            let rest = DiscardOnDrop(&self.queue);
-            self.senders.waiting.wake_all();
-            rest.discard();
+    #[inline]
+    pub(super) fn disconnect(&self, end: End) -> Panics {
+        self.buffer.close();
+        let mut panics = self.release_waiters();
+        if end == End::Recv && (self.buffer.rendezvous().is_some() || !self.buffer.is_empty()) {
+            self.discard(&mut panics);
+        }
+        panics
+    }
+
+    /// Not inlined, since it takes a message's size in stack.
+    #[inline(never)]
+    fn discard(&self, panics: &mut Panics) {
+        let mut message = None;
+        while self.try_recv(&mut message) == Popped::Done {
+            panics.catch(|| message = None);
         }
     }
 }
 
-struct DiscardOnDrop<'a, T>(&'a Buffer<T>);
+impl<T> Waitable for Shared<T> {
+    fn is_ready(&self, end: End) -> bool {
+        match end {
+            End::Send => self.buffer.can_send(),
+            End::Recv => self.buffer.can_recv(),
+        }
+    }
 
-impl<T> DiscardOnDrop<'_, T> {
-    fn discard(&self) {
-        while self.0.pop(&mut None) == Popped::Done {}
+    fn progress(&self) -> usize {
+        self.buffer.progress()
+    }
+
+    fn len(&self) -> usize {
+        self.buffer.len()
+    }
+
+    fn limit(&self) -> usize {
+        self.buffer.capacity().unwrap_or(usize::MAX)
     }
 }
-
-impl<T> Drop for DiscardOnDrop<'_, T> {
-    fn drop(&mut self) {
-        self.discard();
-    }
-}
-
-/// The methods that read the same on a sender and on a receiver.
-macro_rules! observers {
-    () => {
-        /// The number of messages in the channel.
-        pub fn len(&self) -> usize {
-            self.shared.queue.len()
-        }
-
-        /// Whether the channel holds no message.
-        pub fn is_empty(&self) -> bool {
-            self.shared.queue.is_empty()
-        }
-
-        /// Whether the channel is at its capacity. An unbounded one never is.
-        pub fn is_full(&self) -> bool {
-            self.capacity().is_some_and(|limit| self.len() >= limit)
-        }
-
-        /// The most messages that the channel holds, or `None` if it is unbounded.
-        pub fn capacity(&self) -> Option<usize> {
-            self.shared.queue.capacity()
-        }
-
-        /// Whether every handle of the other end is gone. What was sent can still be received.
-        pub fn is_disconnected(&self) -> bool {
-            self.shared.queue.is_closed()
-        }
-
-        /// Whether `other` belongs to the same channel.
-        pub fn same_channel(&self, other: &Self) -> bool {
-            Arc::ptr_eq(&self.shared, &other.shared)
-        }
-    };
-}
-pub(super) use observers;

@@ -6,7 +6,9 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use hazq::channel::*;
 
-use crate::{both_kinds, full};
+use crate::common::watchdog;
+use crate::task::Task;
+use crate::{Bulky, LARGE_BOUND, both_kinds, full};
 
 #[test]
 fn the_capacity_is_exact() {
@@ -28,9 +30,60 @@ fn the_capacity_is_exact() {
 }
 
 #[test]
-#[should_panic(expected = "unsupported")]
-fn capacity_zero_is_unsupported() {
-    let _ = bounded::<u8>(0);
+fn a_bound_too_large_to_preallocate_is_exact_too() {
+    let _watchdog = watchdog();
+    let bulky = |number| -> Bulky { (number, [0; 16 << 10]) };
+    let (sender, receiver) = bounded(LARGE_BOUND);
+    (0..LARGE_BOUND).for_each(|number| sender.try_send(bulky(number)).unwrap());
+    assert!(sender.is_full() && sender.try_send(bulky(0)).unwrap_err().is_full());
+    assert_eq!(sender.force_send(bulky(0)).unwrap().unwrap().0, 0);
+    let waiting = Task::pending(sender.send_async(bulky(0)));
+    assert_eq!(receiver.recv().unwrap().0, 1);
+    assert!(waiting.finish().is_ok());
+
+    assert_eq!(receiver.recv().unwrap().0, 2);
+    let mut select = Select::new();
+    select.send(&sender);
+    let operation = select.select();
+    assert!(sender.try_send(bulky(0)).unwrap_err().is_full());
+    assert!(operation.send(&sender, bulky(0)).is_ok());
+    assert_eq!(receiver.len(), LARGE_BOUND);
+    receiver.close();
+    assert!(sender.try_send(bulky(0)).unwrap_err().is_disconnected());
+}
+
+#[test]
+fn handles_are_counted() {
+    for (sender, receiver) in [unbounded::<u8>(), bounded(1), bounded(0)] {
+        let more = (vec![sender.clone(); 2], receiver.clone());
+        assert_eq!((sender.sender_count(), sender.receiver_count()), (3, 2));
+        drop((more, sender));
+        assert_eq!((receiver.sender_count(), receiver.receiver_count()), (0, 1));
+    }
+}
+
+#[test]
+fn a_forced_send_displaces_the_oldest_and_loses_nothing() {
+    const EACH: usize = 20_000;
+    let _watchdog = watchdog();
+    for capacity in [0, 1, 5] {
+        let (sender, receiver) = bounded(capacity);
+        let forcers = [0, EACH].map(|first| {
+            let force = |sender: Sender<_>, numbers: std::ops::Range<usize>| {
+                Vec::from_iter(numbers.filter_map(|number| sender.force_send(number).unwrap()))
+            };
+            let sender = sender.clone();
+            std::thread::spawn(move || force(sender, first..first + EACH))
+        });
+        drop(sender);
+        let mut all = Vec::from_iter(receiver);
+        all.extend(forcers.into_iter().flat_map(|it| it.join().unwrap()));
+        all.sort_unstable();
+        assert!(all.into_iter().eq(0..2 * EACH));
+    }
+    let (sender, receiver) = full(1);
+    drop(receiver);
+    assert_eq!(sender.force_send(2), Err(SendError(2)));
 }
 
 #[test]

@@ -156,3 +156,55 @@ fn first_sends_that_race_the_receivers_drop_leak_nothing() {
     }
     assert_leaks_nothing(|| race(1000));
 }
+
+#[test]
+fn many_destructors_that_panic_make_one_panic() {
+    struct Fragile(usize, #[expect(dead_code)] Token);
+    impl Drop for Fragile {
+        fn drop(&mut self) {
+            std::panic::panic_any(self.0);
+        }
+    }
+    for (sender, receiver) in both_kinds(3) {
+        let drops = Drops::default();
+        (1..=3).for_each(|number| sender.send(Fragile(number, drops.token())).unwrap());
+        let panic = catch_unwind(|| drop(receiver)).unwrap_err();
+        assert_eq!((panic.downcast_ref(), drops.count()), (Some(&1_usize), 3));
+    }
+}
+
+#[test]
+fn closing_wakes_both_ends_and_keeps_what_was_sent() {
+    let _watchdog = watchdog();
+    let (sender, receiver) = full(1);
+    let sending = Task::pending(sender.send_async(2));
+    assert!(receiver.close() && !receiver.close() && !sender.close());
+    assert_eq!(sending.finish(), Err(SendError(2)));
+    assert!(sender.is_disconnected() && receiver.iter().eq([1]));
+
+    for (sender, receiver) in [unbounded::<u8>(), bounded(1), bounded(0)] {
+        let task = Task::pending(receiver.recv_async());
+        thread::scope(|scope| {
+            scope.spawn(|| assert_eq!(receiver.recv(), Err(RecvError)));
+            let_it_sleep();
+            assert!(sender.close());
+        });
+        assert_eq!(task.finish(), Err(RecvError));
+    }
+}
+
+#[test]
+fn closing_and_then_draining_misses_no_accepted_message() {
+    let _watchdog = watchdog();
+    for (sender, receiver) in (0..30).flat_map(|_| [unbounded(), bounded(8), bounded(0)]) {
+        thread::scope(|scope| {
+            let send = || (0..5000).take_while(|_| sender.send(()).is_ok()).count();
+            let senders = [scope.spawn(send), scope.spawn(send)];
+            let early = receiver.iter().take(20).count();
+            receiver.close();
+            let received = early + receiver.drain().len();
+            let accepted: usize = senders.map(|it| it.join().unwrap()).iter().sum();
+            assert_eq!(received, accepted);
+        });
+    }
+}

@@ -6,13 +6,21 @@
 mod common;
 
 mod api;
+mod batches;
 mod disconnection;
+mod executor;
+mod fairness;
 mod memory;
 mod messages;
 mod model;
+mod rendezvous;
+mod select;
+#[cfg(feature = "futures")]
+mod streams;
 mod stress;
 mod task;
 mod tasks;
+mod timers;
 mod waiting;
 
 use hazq::channel::{Receiver, Sender, bounded, unbounded};
@@ -21,6 +29,13 @@ use hazq::channel::{Receiver, Sender, bounded, unbounded};
 fn both_kinds<T>(capacity: usize) -> [(Sender<T>, Receiver<T>); 2] {
     [unbounded(), bounded(capacity)]
 }
+
+/// One of the ways to receive, for tests that try each.
+type Receive<T> = fn(&Receiver<T>) -> Option<T>;
+
+/// A message so large that a capacity of [`LARGE_BOUND`] is not preallocated.
+type Bulky = (usize, [u8; 16 << 10]);
+const LARGE_BOUND: usize = hazq::channel::PREALLOCATION_LIMIT / size_of::<Bulky>() + 1;
 
 /// A channel of capacity 1 that holds `message`.
 fn full<T>(message: T) -> (Sender<T>, Receiver<T>) {

@@ -16,7 +16,6 @@ fn assert_no_allocation((sender, receiver): (Sender<u64>, Receiver<u64>), thread
     const EACH: u64 = 4000;
     let _watchdog = watchdog();
     let work = |sends: bool| {
-        hazq::prepare_thread();
         let calls = heap::calls_during(|| {
             for number in 0..EACH {
                 if number == if sends { 0 } else { EACH / 2 } {
@@ -41,7 +40,7 @@ fn assert_no_allocation((sender, receiver): (Sender<u64>, Receiver<u64>), thread
 #[test]
 fn a_bounded_channel_never_allocates() {
     for capacity in [1, 16, 1000] {
-        assert_no_allocation(bounded(capacity), hazq::Queue::<u64>::DEFAULT_THREADS);
+        assert_no_allocation(bounded(capacity), 8);
     }
 }
 
@@ -53,7 +52,6 @@ fn a_channel_made_for_more_threads_never_allocates() {
 #[test]
 fn a_large_bounded_channel_fills_and_drains_without_allocating() {
     let (sender, receiver) = bounded(300_000);
-    hazq::prepare_thread();
     let calls = heap::calls_during(|| {
         for _ in 0..3 {
             while sender.try_send(0_u64).is_ok() {}
@@ -90,7 +88,6 @@ fn waiters_that_give_up_leave_nothing_behind() {
             assert!(poll_with(&mut sender.send_async(1), Waker::noop()).is_pending());
         }
     };
-    hazq::prepare_thread();
     give_up();
     assert_eq!(heap::calls_during(|| (0..100).for_each(|_| give_up())), 0);
 }
@@ -124,5 +121,41 @@ fn a_capacity_past_the_preallocation_limit_costs_nothing_up_front() {
         let before = heap::live_bytes();
         let _channel = bounded::<u64>(PREALLOCATION_LIMIT / 8 + 1);
         assert!(heap::live_bytes() - before < 4096);
+    });
+}
+
+#[test]
+fn a_threads_first_calls_on_a_bounded_channel_do_not_allocate() {
+    let (sender, receiver) = bounded(1);
+    let first_calls = move || {
+        heap::calls_during(|| {
+            assert_eq!(receiver.try_recv(), Err(TryRecvError::Empty));
+            assert_eq!(sender.try_send(1), Ok(()));
+            assert_eq!(receiver.try_recv(), Ok(1));
+        })
+    };
+    assert_eq!(thread::spawn(first_calls).join().unwrap(), 0);
+}
+
+#[test]
+fn a_bounded_channel_takes_little_more_than_its_messages() {
+    /// The bytes of a channel that has carried a few messages.
+    fn bytes<T>(capacity: usize, message: impl Fn() -> T) -> usize {
+        let before = heap::live_bytes();
+        let (sender, receiver) = bounded(capacity);
+        for _ in 0..40 {
+            sender.send(message()).unwrap();
+            receiver.recv().unwrap();
+        }
+        (heap::live_bytes() - before) as usize
+    }
+    isolated(|| {
+        assert!(bytes(1, || 0_u64) <= 1312, "{}", bytes(1, || 0_u64));
+        for capacity in [1, 16, 1000] {
+            assert!(bytes(capacity, || [0_u8; 256]) <= (capacity + 8) * (256 + 16) + 1152);
+        }
+        let before = heap::live_bytes();
+        let _channel = bounded::<[u8; 1 << 20]>(1);
+        assert!(heap::live_bytes() - before < 10 << 20);
     });
 }

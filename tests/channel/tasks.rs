@@ -9,8 +9,8 @@ use std::thread;
 use hazq::channel::*;
 
 use crate::common::{Drops, watchdog};
-use crate::full;
-use crate::task::{Task, poll_with};
+use crate::task::{Task, Wakes, poll_with};
+use crate::{Receive, full};
 
 #[test]
 fn a_dropped_receive_hands_its_wake_up_on() {
@@ -143,14 +143,44 @@ fn a_sender_stalled_in_a_wake_up_is_helped_by_the_next() {
     assert_eq!(Arc::strong_count(&stalling), 1);
 }
 
+struct Broken;
+
+impl Wake for Broken {
+    fn wake(self: Arc<Self>) {
+        panic!("the executor has shut down");
+    }
+}
+
 #[test]
-fn wakers_that_panic_keep_nobody_else_waiting() {
-    struct Broken;
-    impl Wake for Broken {
-        fn wake(self: Arc<Self>) {
-            panic!("the executor has shut down");
+fn a_senders_waker_that_panics_loses_no_message() {
+    let receives: [Receive<u8>; 4] = [
+        |receiver| receiver.try_recv().ok(),
+        |receiver| receiver.recv().ok(),
+        |receiver| receiver.drain().next(),
+        |receiver| select! { recv(receiver) -> message => message.ok() },
+    ];
+    for receive in receives {
+        for (sender, receiver) in [full(1), bounded(0)] {
+            let mut orphan = sender.send_async(1);
+            assert!(poll_with(&mut orphan, &Arc::new(Broken).into()).is_pending());
+            assert_eq!(receive(&receiver), Some(1));
         }
     }
+}
+
+#[test]
+fn a_forgotten_futures_waker_goes_with_the_channel() {
+    let (sender, receiver) = bounded::<u8>(1);
+    let wakes = Arc::new(Wakes::default());
+    let mut future = receiver.recv_async();
+    assert!(poll_with(&mut future, &Arc::clone(&wakes).into()).is_pending());
+    std::mem::forget(future);
+    drop((sender, receiver));
+    assert_eq!(Arc::strong_count(&wakes), 1);
+}
+
+#[test]
+fn wakers_that_panic_keep_nobody_else_waiting() {
     for disconnect in [false, true] {
         let (sender, receiver) = unbounded();
         let mut orphans = [receiver.recv_async(), receiver.recv_async()];

@@ -1,14 +1,11 @@
-//! Real histories of the queue and the channel are linearizable. Those of wrong queues are not.
+//! The check that real histories are linearizable, and wrong queues that it must reject.
 
 use std::collections::{HashSet, VecDeque};
 use std::mem::discriminant;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
 
 use hazq::Queue;
-use hazq::channel::{self, Receiver, RecvTimeoutError, SendTimeoutError, Sender};
-use hazq::channel::{TryRecvError, TrySendError};
 
 use crate::common::watchdog;
 use crate::history::Event::{self, *};
@@ -33,66 +30,6 @@ pub fn assert_linearizable(expected: &[Event], mut record: impl FnMut() -> Histo
         overlaps += history.overlaps();
     }
     println!("{histories} histories, {overlaps} overlapping calls");
-}
-
-/// The calls for many become calls that wait briefly. The threads drop their senders when they
-/// hang up, or else their receivers.
-fn channel_calls((sender, receiver): (Sender<u32>, Receiver<u32>)) -> impl Subject {
-    const BRIEFLY: Duration = Duration::from_micros(20);
-    let senders_leave = fastrand::bool();
-    let (mut sender, mut receiver) = (Some(sender), Some(receiver));
-    move |call, events: &mut Vec<Event>| {
-        events.push(match (call, &sender, &receiver) {
-            (Call::Push(value), Some(sender), _) => match sender.try_send(value) {
-                Ok(()) => Pushed(value),
-                Err(TrySendError::Full(_)) => Full,
-                Err(TrySendError::Disconnected(_)) => NoReceiver,
-            },
-            (Call::PushMany(values), Some(sender), _) => {
-                match sender.send_timeout(values.start, BRIEFLY) {
-                    Ok(()) => Pushed(values.start),
-                    Err(SendTimeoutError::Timeout(_)) => Full,
-                    Err(SendTimeoutError::Disconnected(_)) => NoReceiver,
-                }
-            }
-            (Call::Pop, _, Some(receiver)) => match receiver.try_recv() {
-                Ok(value) => Popped(value),
-                Err(TryRecvError::Empty) => Empty,
-                Err(TryRecvError::Disconnected) => NoSender,
-            },
-            (Call::PopMany(_), _, Some(receiver)) => match receiver.recv_timeout(BRIEFLY) {
-                Ok(value) => Popped(value),
-                Err(RecvTimeoutError::Timeout) => Empty,
-                Err(RecvTimeoutError::Disconnected) => NoSender,
-            },
-            (Call::Len, Some(sender), _) => Len(sender.len()),
-            (Call::IsEmpty, _, Some(receiver)) => IsEmpty(receiver.is_empty()),
-            (Call::HangUp, ..) if senders_leave => {
-                sender = None;
-                DroppedSender
-            }
-            (Call::HangUp, ..) => {
-                receiver = None;
-                DroppedReceiver
-            }
-            _ => return,
-        });
-    }
-}
-
-#[test]
-fn an_unbounded_channel() {
-    assert_linearizable(&[Popped(0), Empty, NoSender, NoReceiver], || {
-        record(channel_calls(channel::unbounded()), None)
-    });
-}
-
-#[test]
-fn a_bounded_channel() {
-    assert_linearizable(&[Popped(0), Empty, Full, NoSender, NoReceiver], || {
-        let capacity = fastrand::usize(1..=4);
-        record(channel_calls(channel::bounded(capacity)), Some(capacity))
-    });
 }
 
 /// Each wrong queue below is right on one thread, and loses nothing. Only a race shows its fault.

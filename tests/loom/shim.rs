@@ -14,11 +14,10 @@ mod schedules;
 pub(crate) mod thread;
 
 use std::cell::Cell;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
 
 pub(crate) use loom::cell::UnsafeCell;
-pub(crate) use loom::sync::Arc;
+pub(crate) use loom::sync::{Arc, Mutex, MutexGuard};
 
 pub(crate) use self::nodes::{NodeCounts, alloc, dealloc};
 use self::schedules::{Access, AtomicId};
@@ -208,7 +207,7 @@ pub(crate) type AtomicPair = AtomicWide<(*mut (), usize)>;
 /// Loom does not see the table's lock, which therefore hides no ordering bug.
 pub(crate) struct AtomicWide<V> {
     index: AtomicUsize,
-    table: Mutex<Vec<V>>,
+    table: std::sync::Mutex<Vec<V>>,
 }
 
 // SAFETY: the values are plain bits, and a pointer among them is never followed here.
@@ -221,7 +220,7 @@ impl<V: Copy + PartialEq> AtomicWide<V> {
     pub(crate) fn new(value: V) -> Self {
         Self {
             index: AtomicUsize::new(0),
-            table: Mutex::new(vec![value]),
+            table: std::sync::Mutex::new(vec![value]),
         }
     }
 

@@ -3,160 +3,217 @@
 //! A waker *claims* a waiter, wakes it, and only then unlists it. A waker that stalls on the way
 //! thus leaves the waiter in view, and the next one wakes it too before it looks for a claim of
 //! its own. Once a waiter is unlisted the fast path is back, however long it takes to run.
+//!
+//! Threads and tasks are woken apart, each in a rotation of their own, so that no thread sleeps
+//! through a message because its wake-up went to a future that nobody polls.
 
-use std::any::Any;
-use std::iter;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::slot::Sleeper;
-use super::tier::{Tier, TierLink};
-use crate::sync::{AtomicUsize, MODEL};
+use super::seniority::Seniority;
+use super::slot::{Kind, Sleeper};
+use super::tier::{FirstTier, Tier};
+use crate::channel::panics::Panics;
+use crate::sync::AtomicU32;
 
-/// The size of a first tier that was not preallocated.
-const FIRST_TIER: usize = if MODEL { 1 } else { 4 };
-
-type Panic = Box<dyn Any + Send>;
-
+#[repr(C)] // What every call reads comes first, and so shares a cache line.
 pub(crate) struct WaitList {
-    /// Never less than the number of listed waiters: raised before listing, lowered after unlisting.
-    listed: AtomicUsize,
-    /// The number of the slot at which the next search starts, so that each gets its turn.
-    turn: AtomicUsize,
-    first: TierLink,
+    pub(super) seniority: Seniority,
+    /// For each kind, the number of the slot at which the next search starts.
+    turns: [AtomicU32; 2],
+    first: FirstTier,
 }
 
 /// A waiter's hold on a slot, by number.
-pub(crate) struct Ticket(usize);
+pub(super) struct Ticket(pub(super) u32);
 
 impl WaitList {
-    /// Preallocates for `threads`, each of which holds or visits one slot at a time.
-    pub(crate) fn with_capacity(threads: usize) -> Self {
+    #[inline]
+    pub(crate) fn new() -> Self {
         Self {
-            listed: AtomicUsize::new(0),
-            turn: AtomicUsize::new(0),
-            first: TierLink::new((threads != 0).then(|| Tier::new(0, threads))),
+            seniority: Seniority::default(),
+            turns: Default::default(),
+            first: FirstTier::new(),
         }
     }
 
-    /// Wakes one waiter, if there is any. Call it after the `SeqCst` write that it waits for.
+    /// Preallocates for `threads`, each of which holds or visits one slot at a time.
     #[inline]
-    pub(crate) fn wake_one(&self) {
-        if self.has_waiters() {
-            self.wake(1);
-        }
+    pub(crate) fn reserve(&self, threads: usize) {
+        self.first.reserve(threads);
     }
 
-    /// Wakes every waiter. Call it after the `SeqCst` write that they wait for.
-    pub(crate) fn wake_all(&self) {
-        if self.has_waiters() {
-            self.wake(usize::MAX);
-        }
-    }
-
+    /// Whether a call that may wait can go ahead, with no waiter to think of.
     #[inline]
-    fn has_waiters(&self) -> bool {
-        // Pairs with the last write of `enlist`. If that came first, this thread sees the waiter's
-        // slot as listed. If not, the waiter's attempt sees what this thread has just written.
-        self.listed.load(SeqCst) != 0
+    pub(crate) fn allows_overtaking(&self) -> bool {
+        !self.seniority.is_claimed()
     }
 
-    /// Passes once over the listed slots, or until it has made `wanted` claims. If wakers panic,
-    /// it finishes first, and then passes on the first panic.
+    /// Whether a waiter of that `kind` is likely to be listed.
+    #[inline]
+    pub(crate) fn lists(&self, kind: Kind) -> bool {
+        self.first.lists(kind)
+    }
+
+    /// Wakes up to `count` waiters of each kind. Call it after the `SeqCst` write that they wait
+    /// for.
+    #[inline]
+    pub(crate) fn wake(&self, count: usize) -> Panics {
+        match self.is_in_use() {
+            true => self.wake_each_kind(count),
+            false => Panics::default(),
+        }
+    }
+
+    /// Whether `wake` would look for a waiter.
+    #[inline]
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.first.is_in_use()
+    }
+
+    /// Wakes every waiter, for good: from now on no call has to wait.
+    #[inline]
+    pub(crate) fn release(&self) -> Panics {
+        self.seniority.clear();
+        self.wake(usize::MAX)
+    }
+
+    /// Wakes up to `count` waiters of one `kind`, beyond those that are owed a wake-up.
+    #[inline]
+    pub(crate) fn prod(&self, kind: Kind, count: usize) {
+        if self.lists(kind) {
+            self.wake_in_turn(kind, count).ignore();
+        }
+    }
+
     #[cold]
-    fn wake(&self, wanted: usize) {
-        let mut panic = None;
-        self.wake_in_turn(wanted, &mut panic);
-        if let Some(panic) = panic {
-            resume_unwind(panic);
-        }
-    }
-
-    fn wake_in_turn(&self, mut wanted: usize, panic: &mut Option<Panic>) {
-        let turn = self.turn.load(Relaxed);
-        for numbers in [turn..usize::MAX, 0..turn] {
-            for tier in self.tiers() {
-                for number in tier.listed_among(&numbers) {
-                    if self.wake_slot(tier, number, panic) {
-                        wanted -= 1;
-                        if wanted == 0 {
-                            return self.turn.store(number + 1, Relaxed);
-                        }
-                    }
-                }
-            }
-        }
-    }
-
-    /// Returns whether this call made the claim, and the waiter was woken.
-    fn wake_slot(&self, tier: &Tier, number: usize, panic: &mut Option<Panic>) -> bool {
-        let Some(visit) = tier.slot(number).visit(|| tier.vacate(number)) else {
-            return false;
+    fn wake_each_kind(&self, count: usize) -> Panics {
+        let wake = |kind| match self.lists(kind) {
+            true => self.wake_in_turn(kind, count),
+            false => Panics::default(),
         };
-        let woken = catch_unwind(AssertUnwindSafe(|| visit.wake()));
-        // The visit keeps the slot from being reused, so this cannot unlist a later waiter.
-        self.unlist(tier, number);
-        match woken {
-            Ok(()) => visit.made_the_claim(),
-            Err(payload) => {
-                panic.get_or_insert(payload);
-                false
-            }
+        wake(Kind::Thread).and(wake(Kind::Task))
+    }
+
+    /// Tries the senior, and then passes once over the slots, until it has made `wanted` claims.
+    #[inline(never)]
+    fn wake_in_turn(&self, kind: Kind, wanted: usize) -> Panics {
+        let mut search = Search {
+            kind,
+            wanted,
+            last: None,
+            panics: Panics::default(),
+        };
+        let turn = &self.turns[kind as usize];
+        let start = turn.load(Relaxed) as usize;
+        if let Some(slot) = self.seniority.slot() {
+            self.search(&mut search, slot..slot + 1);
+            search.last = None;
+        }
+        self.search(&mut search, start..usize::MAX);
+        self.search(&mut search, 0..start);
+        if let Some(last) = search.last {
+            turn.store(last as u32 + 1, Relaxed);
+        }
+        search.panics
+    }
+
+    #[inline(always)]
+    fn search(&self, search: &mut Search, numbers: Range<usize>) {
+        let first = self.first.view();
+        search.through(first, numbers.clone());
+        if search.wanted > 0 && numbers.end > first.end() && self.first.overflows() {
+            search.after(first, numbers);
         }
     }
 
-    /// Lists `sleeper`. Its next attempt must read with `SeqCst`.
-    pub(super) fn enlist(&self, mut sleeper: Sleeper) -> Ticket {
-        // Not later: a waker that unlisted the slot first would lower the count too far, and hide
-        // another waiter.
-        self.listed.fetch_add(1, Relaxed);
-        let mut tier = self.first.get_or_insert(|| Tier::new(0, FIRST_TIER));
-        let number = loop {
-            match tier.list(sleeper) {
-                Ok(number) => break number,
-                Err(unlisted) => (tier, sleeper) = (tier.next_or_grow(), unlisted),
+    /// Lists `sleeper`. It must then check, with `SeqCst`, that it still has to wait.
+    #[inline]
+    pub(super) fn enlist(&self, sleeper: Sleeper, kind: Kind) -> Ticket {
+        let listed = self.first.view().list(sleeper, kind);
+        Ticket(listed.unwrap_or_else(|sleeper| self.enlist_later(sleeper, kind)) as u32)
+    }
+
+    #[cold]
+    fn enlist_later(&self, mut sleeper: Sleeper, kind: Kind) -> usize {
+        let mut tier = self.first.view();
+        loop {
+            tier = tier.next_or_grow(0);
+            match tier.list(sleeper, kind) {
+                Ok(number) => return number,
+                Err(unlisted) => sleeper = unlisted,
             }
-        };
-        // Changes nothing, but publishes all of the above to `has_waiters`.
-        self.listed.fetch_add(0, SeqCst);
-        Ticket(number)
+        }
     }
 
     /// Sleeps until the ticket is claimed, for at most `timeout`. May return early.
-    pub(super) fn sleep(&self, &Ticket(number): &Ticket, timeout: Option<Duration>) {
+    pub(super) fn sleep(&self, ticket: &Ticket, timeout: Option<Duration>) {
+        let number = ticket.0 as usize;
         self.tier_of(number).slot(number).sleep(timeout);
     }
 
-    /// Gives up the ticket, if there is one. Returns whether a waker had claimed it.
-    #[inline]
-    pub(crate) fn leave(&self, ticket: &mut Option<Ticket>) -> bool {
-        ticket.take().is_some_and(|ticket| self.close(ticket))
-    }
-
-    fn close(&self, Ticket(number): Ticket) -> bool {
-        let tier = self.tier_of(number);
-        self.unlist(tier, number);
-        tier.slot(number).close(|| tier.vacate(number))
-    }
-
-    fn unlist(&self, tier: &Tier, number: usize) {
-        if tier.unlist(number) {
-            self.listed.fetch_sub(1, Relaxed);
+    /// Gives up the ticket. Returns whether a waker had claimed it.
+    pub(super) fn leave(&self, ticket: Ticket) -> bool {
+        let (first, number) = (self.first.view(), ticket.0 as usize);
+        match number < first.end() {
+            true => close(first, number),
+            false => close(self.tier_of(number), number),
         }
     }
 
-    fn tier_of(&self, number: usize) -> &Tier {
-        let tier = self.tiers().find(|tier| number < tier.end());
-        tier.expect("a ticket goes back to the list that issued it")
+    fn tier_of(&self, number: usize) -> Tier<'_> {
+        let mut tier = self.first.view();
+        while number >= tier.end() {
+            tier = (tier.next()).expect("a ticket goes back to the list that issued it");
+        }
+        tier
+    }
+}
+
+#[inline(always)]
+fn close(tier: Tier<'_>, number: usize) -> bool {
+    tier.unlist(number);
+    tier.slot(number).close(|| tier.vacate(number))
+}
+
+/// A waker's search for waiters of one kind.
+struct Search {
+    kind: Kind,
+    /// How many more claims it is to make.
+    wanted: usize,
+    /// The slot of its latest claim.
+    last: Option<usize>,
+    panics: Panics,
+}
+
+impl Search {
+    #[inline(always)]
+    fn through(&mut self, tier: Tier<'_>, mut numbers: Range<usize>) {
+        while self.wanted > 0
+            && let Some(number) = tier.first_listed(numbers.clone(), self.kind)
+        {
+            numbers.start = number + 1;
+            let Some(visit) = tier.slot(number).visit(|| tier.vacate(number)) else {
+                continue;
+            };
+            if self.panics.catch(|| visit.wake()) && visit.claimed(self.kind) {
+                (self.wanted, self.last) = (self.wanted - 1, Some(number));
+            }
+            // The visit keeps the slot from being reused, so this cannot unlist a later waiter.
+            tier.unlist(number);
+            // This may drop the waker, which is an executor's code too.
+            self.panics.catch(|| drop(visit));
+        }
     }
 
-    fn tiers(&self) -> impl Iterator<Item = &Tier> {
-        // Lazy, so that a search that ends in one tier does not load the link to the next.
-        let mut last: Option<&Tier> = None;
-        iter::from_fn(move || {
-            last = Some(last.map_or(&self.first, Tier::next).get()?);
-            last
-        })
+    #[cold]
+    fn after(&mut self, mut tier: Tier<'_>, numbers: Range<usize>) {
+        while self.wanted > 0
+            && let Some(next) = tier.next()
+        {
+            tier = next;
+            self.through(tier, numbers.clone());
+        }
     }
 }

@@ -1,142 +1,277 @@
-//! Waiting for an operation to become possible, as a thread or as a task.
+//! Waiting for an operation to become possible, as a thread, a task or one case of a select.
 //!
-//! An *attempt* tries the operation and returns whether the wait is over. A waiter enlists,
-//! attempts, and only then sleeps; whoever makes the operation possible looks at the list
-//! afterwards. So either the attempt succeeds, or the waiter is found.
+//! An *attempt* tries the operation and returns whether the wait is over. A waiter whose attempt
+//! has failed enlists, checks whether the operation has become possible, and only then sleeps;
+//! whoever makes it possible looks at the list afterwards. So either the check succeeds, or the
+//! waiter is found.
 //!
 //! Each wake-up stands for one message, or room for one. The waiter that gets it must make an
-//! attempt after leaving the list, or else hand the wake-up on.
+//! attempt after leaving the list, or else hand the wake-up on. A future that is kept but not
+//! polled does neither, so a waiter that sees tasks listed at the *other* end, which therefore
+//! could proceed, keeps waking more of them until one does.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `list`, `tier`, `slot` | the lock-free list of waiters, and its storage |
+//! | `seniority` | who goes next, so that nobody starves |
+//! | `pace` | whether to spin and yield before sleeping |
+//! | `signal` | a thread that sleeps on several lists, or at a rendezvous |
+//! | `clock` | deadlines |
 
+pub(super) mod clock;
 mod list;
 mod pace;
+mod seniority;
+mod signal;
 mod slot;
 mod tier;
 
 use std::task::{Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use std::{mem, ptr};
 
+use crate::sync::MODEL;
 use crate::sys::park::Parked;
-pub(crate) use list::{Ticket, WaitList};
-pub(crate) use pace::Streak;
+pub(crate) use clock::Deadline;
+pub use clock::Patience;
+use list::Ticket;
+pub(crate) use list::WaitList;
+pub(crate) use pace::Pace;
+use seniority::Rank;
+pub(crate) use signal::{OwnSignal, Signal, block_on};
+pub(crate) use slot::Kind;
 use slot::Sleeper;
 
-/// How long a thread is prepared to wait.
-#[derive(Clone, Copy)]
-pub(crate) enum Patience {
-    Forever,
-    For(Duration),
-    Until(Instant),
+/// How long a thread sleeps when it cannot count on being woken.
+const RECHECK: Duration = Duration::from_millis(if MODEL { 0 } else { 1 });
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum End {
+    Send,
+    Recv,
 }
 
-impl Patience {
-    fn deadline(self) -> Option<Instant> {
+impl End {
+    pub(crate) fn other(self) -> Self {
         match self {
-            Self::Forever => None,
-            // A time beyond the clock's range never comes.
-            Self::For(timeout) => Instant::now().checked_add(timeout),
-            Self::Until(deadline) => Some(deadline),
+            Self::Send => Self::Recv,
+            Self::Recv => Self::Send,
         }
     }
 }
 
-fn has_passed(deadline: Option<Instant>) -> bool {
-    deadline.is_some_and(|deadline| Instant::now() >= deadline)
+/// What waiters need to know of a channel.
+pub(crate) trait Waitable {
+    /// Whether an attempt at `end` would end the wait. Reads with `SeqCst`.
+    fn is_ready(&self, end: End) -> bool;
+    /// How many messages have been received, wrapping.
+    fn progress(&self) -> usize;
+    fn len(&self) -> usize;
+    /// The capacity, or `usize::MAX`.
+    fn limit(&self) -> usize;
 }
 
-impl WaitList {
-    /// Repeats `attempt`, which has just failed, until it ends the wait, starting after `pause`
-    /// spins. Returns `false` if time ran out first.
-    pub(crate) fn block(
-        &self,
-        patience: Patience,
-        pause: usize,
-        attempt: &mut dyn FnMut() -> bool,
-    ) -> bool {
-        let deadline = patience.deadline();
-        !has_passed(deadline)
-            && (pace::linger(pause, deadline, attempt) || self.sleep_between(deadline, attempt))
-    }
+/// One end of one channel.
+#[derive(Clone, Copy)]
+pub(crate) struct Side<'a> {
+    pub(crate) channel: &'a (dyn Waitable + 'a),
+    /// By [`End`].
+    pub(crate) lists: &'a [WaitList; 2],
+    pub(crate) end: End,
+}
 
-    /// Sleeps between attempts. Returns `false` if the one after `deadline` fails too.
-    pub(crate) fn sleep_between(
-        &self,
-        deadline: Option<Instant>,
-        attempt: &mut dyn FnMut() -> bool,
-    ) -> bool {
-        let mut place = Place {
-            list: self,
-            ticket: None,
-        };
-        loop {
-            let sleeper = Sleeper::Thread(Parked::current());
-            let Some(ticket) = self.enlist_and_attempt(&mut place.ticket, sleeper, attempt) else {
-                return true;
-            };
-            let timeout = deadline.map(|end| end.saturating_duration_since(Instant::now()));
-            if timeout != Some(Duration::ZERO) {
-                self.sleep(ticket, timeout);
-            }
-            let last_attempt = has_passed(deadline);
-            self.leave(&mut place.ticket);
-            if attempt() {
-                return true;
-            }
-            if last_attempt {
-                return false;
-            }
-        }
-    }
-
-    /// A task's round of waiting. The future keeps `ticket`, and abandons it when dropped.
+impl<'a> Side<'a> {
     #[inline]
-    pub(crate) fn poll(
-        &self,
-        ticket: &mut Option<Ticket>,
-        waker: &Waker,
-        mut attempt: impl FnMut() -> bool,
-    ) -> Poll<()> {
-        self.leave(ticket);
-        if attempt() {
-            return Poll::Ready(());
-        }
-        match self.enlist_and_attempt(ticket, Sleeper::Task(waker.clone()), &mut attempt) {
-            None => Poll::Ready(()),
-            Some(_) => Poll::Pending,
-        }
+    fn list(self) -> &'a WaitList {
+        &self.lists[self.end as usize]
     }
 
-    /// Leaves the list with no attempt to follow.
     #[inline]
-    pub(crate) fn abandon(&self, ticket: &mut Option<Ticket>) {
-        if self.leave(ticket) {
-            self.wake_one();
+    pub(crate) fn allows_overtaking(self) -> bool {
+        self.list().allows_overtaking()
+    }
+
+    pub(crate) fn is_ready(self) -> bool {
+        self.channel.is_ready(self.end)
+    }
+
+    /// How many operations could proceed.
+    fn available(self) -> usize {
+        match self.end {
+            End::Send => self.channel.limit().saturating_sub(self.channel.len()),
+            End::Recv => self.channel.len(),
         }
     }
 
-    /// Stays listed, and returns the ticket, only if the attempt fails.
-    fn enlist_and_attempt<'a>(
-        &self,
-        ticket: &'a mut Option<Ticket>,
-        sleeper: Sleeper,
-        attempt: &mut dyn FnMut() -> bool,
-    ) -> Option<&'a Ticket> {
-        *ticket = Some(self.enlist(sleeper));
-        if attempt() {
-            // A wake-up that came meanwhile may stand for a later message than the one taken.
-            self.abandon(ticket);
+    /// Repeats `attempt` until it ends the wait. Returns `false` if time ran out first.
+    pub(crate) fn block(self, deadline: Deadline, attempt: &mut dyn FnMut() -> bool) -> bool {
+        let mut place = Place(self, Waiter::default());
+        let waiter = &mut place.1;
+        let mut pace = Pace::new();
+        let limit = self.channel.limit();
+        if !MODEL && limit > 1 {
+            let source = ptr::from_ref(self.channel).addr();
+            pace.follow(self.end, source, self.channel.progress(), limit);
         }
-        ticket.as_ref()
+        let progress = || self.channel.progress();
+        while !deadline.has_passed() {
+            if pace.linger(deadline, progress, || waiter.attempt(self, &mut *attempt)) {
+                return true;
+            }
+            let outlook = waiter.enlist_as(self, Sleeper::Parked(Parked::current()), Kind::Thread);
+            if let Some(ticket) = &waiter.ticket {
+                let sleep = |timeout| self.list().sleep(ticket, timeout);
+                pace.sleep(deadline.min(outlook.deadline()), sleep);
+            }
+            if waiter.attempt(self, &mut *attempt) {
+                return true;
+            }
+        }
+        // A call that is about to give up holds back for nobody.
+        attempt()
     }
 }
 
-/// Gives up a thread's ticket if its attempt unwinds, as when another task's waker panics.
-struct Place<'a> {
-    list: &'a WaitList,
+/// What a waiter that has just enlisted should do. The more urgent is the lesser.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Outlook {
+    /// Attempt again.
+    Ready,
+    /// Let others run, and attempt again even if not woken.
+    Recheck,
+    /// Sleep until woken.
+    Sleep,
+}
+
+impl Outlook {
+    /// How long a thread may sleep.
+    pub(crate) fn deadline(self) -> Deadline {
+        match self {
+            Self::Ready => Deadline::Passed,
+            Self::Recheck => Patience::For(RECHECK).deadline(),
+            Self::Sleep => Deadline::Never,
+        }
+    }
+}
+
+/// The state of one call's wait on one side. It ends in a successful attempt or in `abandon`.
+#[derive(Default)]
+pub(crate) struct Waiter {
     ticket: Option<Ticket>,
+    /// Whether it holds a wake-up that it has yet to use.
+    woken: bool,
+    rank: Rank,
+    /// How many times in a row it has found tasks listed at the other end.
+    stalls: u16,
 }
+
+impl Waiter {
+    /// Whether it has nothing to give up.
+    #[inline]
+    pub(crate) fn is_idle(&self) -> bool {
+        self.ticket.is_none() && !self.woken && !self.rank.exists()
+    }
+
+    /// Leaves the list, and makes the `attempt` unless it is another's turn.
+    #[inline]
+    pub(crate) fn attempt(&mut self, side: Side<'_>, attempt: impl FnOnce() -> bool) -> bool {
+        self.leave(side);
+        let seniority = &side.list().seniority;
+        let woken = mem::take(&mut self.woken);
+        let ended = (woken || !seniority.holds_back(self.rank, || side.is_ready())) && attempt();
+        if ended {
+            self.resign(side);
+        } else if woken {
+            seniority.claim(&mut self.rank);
+        }
+        ended
+    }
+
+    /// Enlists a task, or a thread that selects.
+    pub(crate) fn enlist(&mut self, side: Side<'_>, waker: Waker, kind: Kind) -> Outlook {
+        self.enlist_as(side, Sleeper::Waker(waker), kind)
+    }
+
+    #[inline]
+    fn enlist_as(&mut self, side: Side<'_>, sleeper: Sleeper, kind: Kind) -> Outlook {
+        let list = side.list();
+        let ticket = self.ticket.insert(list.enlist(sleeper, kind));
+        list.seniority.note_slot(self.rank, ticket.0);
+        if side.is_ready() {
+            return match list.seniority.holds_back(self.rank, || true) {
+                true => Outlook::Recheck,
+                false => Outlook::Ready,
+            };
+        }
+        let others = &side.lists[side.end.other() as usize];
+        if !others.lists(Kind::Task) {
+            self.stalls = 0;
+            return Outlook::Sleep;
+        }
+        // None the first time, since those that have been woken have most likely yet to run.
+        others.prod(Kind::Task, self.stalls.into());
+        self.stalls = self.stalls.saturating_add(1);
+        Outlook::Recheck
+    }
+
+    /// A task's round of waiting. If it `has_just_failed` an attempt, it does not start with one.
+    pub(crate) fn poll(
+        &mut self,
+        side: Side<'_>,
+        waker: &Waker,
+        mut has_just_failed: bool,
+        attempt: &mut dyn FnMut() -> bool,
+    ) -> Poll<()> {
+        while mem::take(&mut has_just_failed) || !self.attempt(side, &mut *attempt) {
+            match self.enlist(side, waker.clone(), Kind::Task) {
+                Outlook::Ready => continue,
+                Outlook::Recheck => waker.wake_by_ref(),
+                Outlook::Sleep => {}
+            }
+            return Poll::Pending;
+        }
+        Poll::Ready(())
+    }
+
+    /// Leaves the list, keeping any wake-up that has come.
+    #[inline]
+    pub(crate) fn leave(&mut self, side: Side<'_>) {
+        if let Some(ticket) = self.ticket.take() {
+            self.woken |= side.list().leave(ticket);
+        }
+    }
+
+    /// Leaves the list, and hands any wake-up on, unless what it stood for has gone.
+    pub(crate) fn hand_on(&mut self, side: Side<'_>) {
+        self.leave(side);
+        if mem::take(&mut self.woken) && side.is_ready() {
+            side.list().wake(1).ignore();
+        }
+    }
+
+    /// Ends the wait with no attempt to follow.
+    pub(crate) fn abandon(&mut self, side: Side<'_>) {
+        self.hand_on(side);
+        self.resign(side);
+    }
+
+    #[inline]
+    fn resign(&mut self, side: Side<'_>) {
+        let Self { rank, .. } = mem::take(self);
+        if rank.exists() && side.list().seniority.resign(rank) {
+            // Tasks that held back look again by themselves at once, but threads only later.
+            side.list().prod(Kind::Thread, side.available());
+        }
+    }
+}
+
+/// Abandons a thread's wait if it times out or unwinds.
+struct Place<'a>(Side<'a>, Waiter);
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        self.list.abandon(&mut self.ticket);
+        if !self.1.is_idle() {
+            self.1.abandon(self.0);
+        }
     }
 }

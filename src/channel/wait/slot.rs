@@ -3,6 +3,7 @@
 //! The waiter *opens* a vacant slot and later *closes* it. While it is open, any number of wakers
 //! may *visit*. Nobody waits for anybody: whoever is last to go empties the slot.
 
+use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 use std::task::Waker;
 use std::time::Duration;
@@ -11,18 +12,28 @@ use crate::sync::{AtomicU32, UnsafeCell};
 use crate::sys::park::{Parked, park};
 
 pub(super) enum Sleeper {
-    Thread(Parked),
-    Task(Waker),
+    /// A thread that sleeps on the slot itself.
+    Parked(Parked),
+    /// A task, or a thread that selects.
+    Waker(Waker),
+}
+
+/// A thread that is woken is sure to run. A task's future may never be polled again.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Thread,
+    Task,
 }
 
 const OPEN: u32 = 1;
 const CLAIMED: u32 = 2;
 /// The waiter is a thread that has gone to sleep, or is about to.
 const ASLEEP: u32 = 4;
-const VISITOR: u32 = 8;
+const TASK: u32 = 8;
+const VISITOR: u32 = 16;
 
 pub(super) struct Slot {
-    /// `OPEN`, `CLAIMED`, `ASLEEP` and a count of `VISITOR`s.
+    /// `OPEN`, `CLAIMED`, `ASLEEP`, `TASK` and a count of `VISITOR`s.
     ///
     /// | open | visitors | `sleeper` |
     /// |---|---|---|
@@ -30,29 +41,35 @@ pub(super) struct Slot {
     /// | no | some | read by the visitors that remain; no more come |
     /// | no | none | emptied by whoever left last, then filled by the next waiter |
     state: AtomicU32,
-    sleeper: UnsafeCell<Option<Sleeper>>,
+    sleeper: UnsafeCell<MaybeUninit<Sleeper>>,
+    /// While the slot is vacant: the index of the one below it on its tier's stack.
+    pub(super) below: AtomicU32,
 }
 
 // SAFETY: `state` gives `sleeper` to one writer or to many readers, and `Sleeper` is `Send + Sync`.
 unsafe impl Sync for Slot {}
 
 impl Slot {
-    pub(super) fn new() -> Self {
+    #[inline]
+    pub(super) fn new(below: u32) -> Self {
         Self {
             state: AtomicU32::new(0),
-            sleeper: UnsafeCell::new(None),
+            sleeper: UnsafeCell::new(MaybeUninit::uninit()),
+            below: AtomicU32::new(below),
         }
     }
 
     /// # Safety
     ///
     /// The slot is new, or its `vacate` callback has run; and since then no other call opened it.
-    pub(super) unsafe fn open(&self, sleeper: Sleeper) {
+    #[inline]
+    pub(super) unsafe fn open(&self, sleeper: Sleeper, kind: Kind) {
         // SAFETY: the caller has the slot to itself.
         self.sleeper
-            .with_mut(|cell| unsafe { *cell = Some(sleeper) });
+            .with_mut(|cell| unsafe { *cell = MaybeUninit::new(sleeper) });
+        let task = if kind == Kind::Task { TASK } else { 0 };
         // Pairs with `visit`, by a waker that saw the slot listed for its previous waiter.
-        self.state.store(OPEN, Release);
+        self.state.store(OPEN | task, Release);
     }
 
     /// Sleeps until the slot is claimed, for at most `timeout`. May return early.
@@ -65,16 +82,18 @@ impl Slot {
 
     /// Ends the wait, and returns whether a waker had claimed it. Calls `vacate` if that leaves
     /// the slot ready for reuse.
+    #[inline]
     pub(super) fn close(&self, vacate: impl FnOnce()) -> bool {
         self.depart(OPEN, vacate) & CLAIMED != 0
     }
 
     /// Claims the waiter and keeps the slot from reuse, unless it is closed. The visit ends with a
     /// call to `vacate` if that leaves the slot ready for reuse.
+    #[inline]
     pub(super) fn visit<F: Fn()>(&self, vacate: F) -> Option<Visit<'_, F>> {
         let join = |state| (state & OPEN != 0).then_some((state + VISITOR) | CLAIMED);
         // Acquires the sleeper from `open`. Releases to `depart` what the waiter is woken for.
-        // Loom cannot see this: the fence that stands for SeqCst in `has_waiters` releases as well.
+        // Loom cannot see this: the fence that stands for SeqCst in `is_in_use` releases as well.
         let before = self.state.fetch_update(AcqRel, Relaxed, join).ok()?;
         Some(Visit {
             slot: self,
@@ -84,17 +103,30 @@ impl Slot {
     }
 
     /// Gives up a `share` of the slot, `OPEN` or `VISITOR`, and returns the state before.
+    #[inline]
     fn depart(&self, share: u32, vacate: impl FnOnce()) -> u32 {
         // Pairs with itself: everyone's use of the slot comes before the last one empties it.
         let before = self.state.fetch_sub(share, AcqRel);
-        if before & !(CLAIMED | ASLEEP) == share {
+        if before & !(CLAIMED | ASLEEP | TASK) == share {
             // SAFETY: the slot is closed, so no visitor can come, and all the others have left.
-            let sleeper = self.sleeper.with_mut(|cell| unsafe { (*cell).take() });
+            let sleeper = self
+                .sleeper
+                .with_mut(|cell| unsafe { (*cell).assume_init_read() });
             vacate();
             // Last, since this runs an executor's code.
             drop(sleeper);
         }
         before
+    }
+}
+
+impl Drop for Slot {
+    #[inline]
+    fn drop(&mut self) {
+        // A future that was forgotten never closes its slot.
+        if self.state.load(Relaxed) & OPEN != 0 {
+            self.close(|| ());
+        }
     }
 }
 
@@ -107,22 +139,26 @@ pub(super) struct Visit<'a, F: Fn()> {
 }
 
 impl<F: Fn()> Visit<'_, F> {
-    pub(super) fn made_the_claim(&self) -> bool {
-        self.before & CLAIMED == 0
+    /// Whether this visit was the first, and found a waiter of that `kind`.
+    pub(super) fn claimed(&self, kind: Kind) -> bool {
+        self.before & CLAIMED == 0 && (self.before & TASK != 0) == (kind == Kind::Task)
     }
 
+    #[inline]
     pub(super) fn wake(&self) {
-        // SAFETY: nobody writes the cell while it has a visitor.
-        self.slot.sleeper.with(|cell| match unsafe { &*cell } {
-            Some(Sleeper::Thread(_)) if self.before & ASLEEP == 0 => {}
-            Some(Sleeper::Thread(thread)) => thread.unpark(&self.slot.state),
-            Some(Sleeper::Task(waker)) => waker.wake_by_ref(),
-            None => unreachable!("a visited slot has a sleeper"),
-        });
+        // SAFETY: the cell was filled when the slot opened, and stays so while it has a visitor.
+        self.slot
+            .sleeper
+            .with(|cell| match unsafe { (*cell).assume_init_ref() } {
+                Sleeper::Parked(_) if self.before & ASLEEP == 0 => {}
+                Sleeper::Parked(thread) => thread.unpark(&self.slot.state),
+                Sleeper::Waker(waker) => waker.wake_by_ref(),
+            });
     }
 }
 
 impl<F: Fn()> Drop for Visit<'_, F> {
+    #[inline]
     fn drop(&mut self) {
         self.slot.depart(VISITOR, &self.vacate);
     }

@@ -1,177 +1,309 @@
-//! The storage of a wait list: a chain of tiers of slots, each twice the size of the one before.
+//! The storage of a wait list: a chain of tiers of slots, each at least twice the one before.
 //!
 //! Slots are numbered through the chain, and live as long as it does. Waiters take the earliest
 //! tier that has room, so the large tiers empty out after a burst, and a search skips them.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::{iter, ptr};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::{array, iter, mem, ptr, slice};
 
-use super::slot::{Sleeper, Slot};
-use crate::sync::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, MODEL};
+use super::slot::{Kind, Sleeper, Slot};
+use crate::sync::{AtomicPtr, AtomicU64, MODEL};
 
-/// How many slots share a word of listing bits.
-const WORD: usize = if MODEL { 2 } else { usize::BITS as usize };
+/// How many slots share a word of listing bits. Each has one bit for each [`Kind`].
+const WORD: usize = if MODEL { 2 } else { 32 };
+/// The size of the first tier.
+const FIRST: usize = if MODEL { 2 } else { 8 };
+/// The bits of a word that stand for threads. Those for tasks are one higher.
+const THREAD_BITS: u64 = u64::MAX / 3;
+/// What a waiter in a later tier adds to the first tier's word, above that tier's own bits.
+const LATER: u64 = 1 << (2 * FIRST);
 
-pub(super) struct Tier {
-    /// The number of the first slot.
+impl Kind {
+    /// What one waiter adds to a count, which has threads in its low half and tasks in its high.
+    fn unit(self) -> u64 {
+        1 << (32 * self as u32)
+    }
+
+    fn is_among(self, count: u64) -> bool {
+        (count >> (32 * self as u32)) as u32 != 0
+    }
+}
+
+/// The first tier is part of the channel, so that a few waiters need no allocation.
+#[repr(C)]
+pub(super) struct FirstTier {
+    /// This tier's bits, and a count that is never less than the number listed in later tiers:
+    /// raised before listing, lowered after unlisting. So it is 0 only if nobody is listed.
+    listed: AtomicU64,
+    header: Header,
+    slots: [Slot; FIRST],
+}
+
+struct LaterTier {
     start: usize,
-    entries: Box<[Entry]>,
+    header: Header,
+    listed: Box<[AtomicU64]>,
+    count: AtomicU64,
+    slots: Box<[Slot]>,
+}
+
+#[derive(Default)]
+struct Header {
     /// The top of the stack of vacant slots. The low bits are its index, or the tier's length for
     /// none. The high bits count changes, so that a stale CAS fails.
     vacant: AtomicU64,
+    next: Link,
+}
+
+/// A view of either sort of tier. Its methods are inlined, so that the first tier's sizes fold.
+#[derive(Clone, Copy)]
+pub(super) struct Tier<'a> {
+    /// The number of the first slot.
+    start: usize,
+    header: &'a Header,
     /// A bit for each slot that wakers should look at.
-    listed: Box<[AtomicUsize]>,
-    /// Never less than the number of those bits. Kept where they take more than one word.
-    listed_count: Option<AtomicUsize>,
-    next: TierLink,
+    listed: &'a [AtomicU64],
+    /// Never less than the number of those bits of each kind. The first tier does without.
+    count: Option<&'a AtomicU64>,
+    /// The first tier's word.
+    summary: &'a AtomicU64,
+    slots: &'a [Slot],
 }
 
-struct Entry {
-    slot: Slot,
-    /// The index below this one on the vacant stack.
-    below: AtomicU32,
+impl FirstTier {
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self {
+            header: Header::default(),
+            listed: AtomicU64::new(0),
+            slots: array::from_fn(|index| Slot::new(index as u32 + 1)),
+        }
+    }
+
+    /// Makes the chain long enough for so many `waiters`.
+    #[inline]
+    pub(super) fn reserve(&self, waiters: usize) {
+        if waiters > FIRST {
+            self.view().next_or_grow(waiters - FIRST);
+        }
+    }
+
+    /// Whether anybody is listed. Call it after the `SeqCst` write that they wait for.
+    #[inline]
+    pub(super) fn is_in_use(&self) -> bool {
+        // Pairs with the last write of `list`. If that came first, this thread sees the waiter's
+        // slot as listed. If not, the waiter's check sees what this thread has just written.
+        self.listed.load(SeqCst) != 0
+    }
+
+    /// Whether a later tier may list anybody.
+    #[inline]
+    pub(super) fn overflows(&self) -> bool {
+        self.listed.load(Relaxed) >= LATER
+    }
+
+    /// Whether a waiter of that `kind` is listed.
+    #[inline]
+    pub(super) fn lists(&self, kind: Kind) -> bool {
+        let listed = self.listed.load(Relaxed);
+        listed & (THREAD_BITS << kind as u32) & (LATER - 1) != 0
+            || (listed >= LATER && self.view().later_lists(kind))
+    }
+
+    #[inline]
+    pub(super) fn view(&self) -> Tier<'_> {
+        Tier {
+            start: 0,
+            header: &self.header,
+            listed: slice::from_ref(&self.listed),
+            count: None,
+            summary: &self.listed,
+            slots: &self.slots,
+        }
+    }
 }
 
-impl Tier {
-    pub(super) fn new(start: usize, len: usize) -> Box<Self> {
-        let last = u32::try_from(len).expect("a channel supports fewer than 2^32 waiters");
-        let entry = |below| Entry {
-            slot: Slot::new(),
-            below: AtomicU32::new(below),
-        };
+impl LaterTier {
+    fn new(start: usize, len: usize) -> Box<Self> {
+        let fits = u32::try_from(start.saturating_add(len)).is_ok();
+        assert!(fits, "a channel supports fewer than 2^32 waiters");
         let words = 0..len.div_ceil(WORD);
         Box::new(Self {
             start,
-            entries: (1..=last).map(entry).collect(),
-            vacant: AtomicU64::new(0),
-            listed: words.map(|_| AtomicUsize::new(0)).collect(),
-            listed_count: (len > WORD).then(|| AtomicUsize::new(0)),
-            next: TierLink::new(None),
+            header: Header::default(),
+            listed: words.map(|_| AtomicU64::new(0)).collect(),
+            count: AtomicU64::new(0),
+            slots: (1..=len as u32).map(Slot::new).collect(),
         })
     }
 
+    fn view<'a>(&'a self, summary: &'a AtomicU64) -> Tier<'a> {
+        Tier {
+            start: self.start,
+            header: &self.header,
+            listed: &self.listed,
+            count: Some(&self.count),
+            summary,
+            slots: &self.slots,
+        }
+    }
+}
+
+impl<'a> Tier<'a> {
     /// The number after this tier's last.
-    pub(super) fn end(&self) -> usize {
-        self.start + self.entries.len()
+    #[inline(always)]
+    pub(super) fn end(self) -> usize {
+        self.start + self.slots.len()
     }
 
-    pub(super) fn slot(&self, number: usize) -> &Slot {
-        &self.entries[number - self.start].slot
+    #[inline(always)]
+    pub(super) fn slot(self, number: usize) -> &'a Slot {
+        &self.slots[number - self.start]
     }
 
-    pub(super) fn next(&self) -> &TierLink {
-        &self.next
+    pub(super) fn next(self) -> Option<Self> {
+        Some(self.header.next.get()?.view(self.summary))
     }
 
-    pub(super) fn next_or_grow(&self) -> &Self {
-        self.next
-            .get_or_insert(|| Self::new(self.end(), 2 * self.entries.len()))
+    #[cold]
+    fn later_lists(self, kind: Kind) -> bool {
+        iter::successors(self.next(), |tier| tier.next()).any(|tier| tier.may_list(kind))
+    }
+
+    #[inline(always)]
+    fn may_list(self, kind: Kind) -> bool {
+        self.count
+            .is_none_or(|count| kind.is_among(count.load(Relaxed)))
+    }
+
+    /// The next tier. If there is none, adds one of at least `len` slots.
+    pub(super) fn next_or_grow(self, len: usize) -> Self {
+        let grow = || LaterTier::new(self.end(), len.max(2 * self.slots.len()));
+        self.header.next.get_or_insert(grow).view(self.summary)
     }
 
     /// Takes a vacant slot for the caller alone, and returns its number.
-    fn take_vacant(&self) -> Option<usize> {
+    #[inline(always)]
+    fn take_vacant(self) -> Option<usize> {
         let pop = |top| {
-            let entry = self.entries.get(self.index_of(top))?;
-            Some(self.replace_top(top, entry.below.load(Relaxed) as usize))
+            let slot = self.slots.get(self.index_of(top))?;
+            Some(self.replace_top(top, slot.below.load(Relaxed) as usize))
         };
         // The load pairs with `vacate`, for `below` and for the emptied slot.
-        let top = self.vacant.fetch_update(Relaxed, Acquire, pop).ok()?;
-        Some(self.start + self.index_of(top))
+        let top = self.header.vacant.fetch_update(Relaxed, Acquire, pop);
+        Some(self.start + self.index_of(top.ok()?))
     }
 
     /// Puts back a slot that everyone has left.
-    pub(super) fn vacate(&self, number: usize) {
-        let index = number - self.start;
-        let below = &self.entries[index].below;
-        let _always_succeeds = self.vacant.fetch_update(Release, Relaxed, |top| {
+    #[inline(always)]
+    pub(super) fn vacate(self, number: usize) {
+        let below = &self.slot(number).below;
+        let _always_succeeds = self.header.vacant.fetch_update(Release, Relaxed, |top| {
             below.store(self.index_of(top) as u32, Relaxed);
-            Some(self.replace_top(top, index))
+            Some(self.replace_top(top, number - self.start))
         });
     }
 
-    fn index_mask(&self) -> u64 {
-        u64::MAX >> (self.entries.len() as u64).leading_zeros()
+    #[inline(always)]
+    fn index_mask(self) -> u64 {
+        u64::MAX >> (self.slots.len() as u64).leading_zeros()
     }
 
-    fn index_of(&self, top: u64) -> usize {
+    #[inline(always)]
+    fn index_of(self, top: u64) -> usize {
         (top & self.index_mask()) as usize
     }
 
-    fn replace_top(&self, top: u64, index: usize) -> u64 {
+    #[inline(always)]
+    fn replace_top(self, top: u64, index: usize) -> u64 {
         (top | self.index_mask()).wrapping_add(1) | index as u64
     }
 
     /// Lists `sleeper` in a vacant slot and returns its number, or hands it back if there is none.
-    pub(super) fn list(&self, sleeper: Sleeper) -> Result<usize, Sleeper> {
+    /// Its last write is `SeqCst`, and pairs with `is_in_use`.
+    #[inline(always)]
+    pub(super) fn list(self, sleeper: Sleeper, kind: Kind) -> Result<usize, Sleeper> {
         let Some(number) = self.take_vacant() else {
             return Err(sleeper);
         };
-        // Before the slot opens, so that no visitor can lower the count first.
-        if let Some(count) = &self.listed_count {
-            count.fetch_add(1, Relaxed);
+        // Before the slot opens. A waker that unlisted it first would lower a count too far, and
+        // hide another waiter.
+        if let Some(count) = self.count {
+            count.fetch_add(kind.unit(), Relaxed);
+            self.summary.fetch_add(LATER, Relaxed);
         }
         // SAFETY: this thread has just taken the slot off the vacant stack.
-        unsafe { self.slot(number).open(sleeper) };
-        let (word, bit) = self.listed_bit(number);
-        word.fetch_or(bit, Relaxed);
+        unsafe { self.slot(number).open(sleeper, kind) };
+        let (word, shift) = self.bits_of(number);
+        let mut bit = 1 << (shift + kind as usize);
+        if self.count.is_some() {
+            word.fetch_or(mem::take(&mut bit), Relaxed);
+        }
+        // For a later tier this changes nothing, but publishes all of the above.
+        self.summary.fetch_or(bit, SeqCst);
         Ok(number)
     }
 
-    /// Returns whether the slot was still listed.
-    pub(super) fn unlist(&self, number: usize) -> bool {
-        let (word, bit) = self.listed_bit(number);
-        let was_listed = word.fetch_and(!bit, Relaxed) & bit != 0;
-        if was_listed && let Some(count) = &self.listed_count {
-            count.fetch_sub(1, Relaxed);
+    /// Unlists a slot that the caller holds or visits, if it is still listed.
+    #[inline(always)]
+    pub(super) fn unlist(self, number: usize) {
+        let (word, shift) = self.bits_of(number);
+        let bits = 0b11 << shift;
+        if word.load(Relaxed) & bits == 0 {
+            return;
         }
-        was_listed
+        let Some(count) = self.count else {
+            word.fetch_and(!bits, Relaxed);
+            return;
+        };
+        let kind = match (word.fetch_and(!bits, Relaxed) & bits) >> shift {
+            0b00 => return,
+            0b01 => Kind::Thread,
+            _ => Kind::Task,
+        };
+        count.fetch_sub(kind.unit(), Relaxed);
+        self.summary.fetch_sub(LATER, Relaxed);
     }
 
-    fn listed_bit(&self, number: usize) -> (&AtomicUsize, usize) {
+    #[inline(always)]
+    fn bits_of(self, number: usize) -> (&'a AtomicU64, usize) {
         let index = number - self.start;
-        (&self.listed[index / WORD], 1 << (index % WORD))
+        (&self.listed[index / WORD], 2 * (index % WORD))
     }
 
-    /// Those of `numbers` that are listed here, in rising order.
-    pub(super) fn listed_among(&self, numbers: &Range<usize>) -> impl Iterator<Item = usize> {
-        let to_index = |number: usize| number.clamp(self.start, self.end()) - self.start;
-        let (mut index, mut end) = (to_index(numbers.start), to_index(numbers.end));
-        let is_zero = |count: &AtomicUsize| count.load(Relaxed) == 0;
-        if index < end && self.listed_count.as_ref().is_some_and(is_zero) {
-            end = index;
+    /// The first of `numbers` at which this tier lists a waiter of that `kind`.
+    #[inline(always)]
+    pub(super) fn first_listed(self, numbers: Range<usize>, kind: Kind) -> Option<usize> {
+        let (mut number, end) = (numbers.start.max(self.start), numbers.end.min(self.end()));
+        if number >= end || !self.may_list(kind) {
+            return None;
         }
-        iter::from_fn(move || {
-            while index < end {
-                let ahead = self.listed[index / WORD].load(Relaxed) >> (index % WORD);
-                if ahead == 0 {
-                    index = (index / WORD + 1) * WORD;
-                    continue;
-                }
-                let found = index + ahead.trailing_zeros() as usize;
-                index = found + 1;
-                return (found < end).then_some(self.start + found);
+        while number < end {
+            let (word, shift) = self.bits_of(number);
+            let ahead = (word.load(Relaxed) >> (shift + kind as usize)) & THREAD_BITS;
+            if ahead != 0 {
+                number += ahead.trailing_zeros() as usize / 2;
+                return (number < end).then_some(number);
             }
-            None
-        })
+            number += WORD - shift / 2;
+        }
+        None
     }
 }
 
 /// Owns a tier, which is set at most once.
-pub(super) struct TierLink(AtomicPtr<Tier>);
+#[derive(Default)]
+struct Link(AtomicPtr<LaterTier>);
 
-impl TierLink {
-    pub(super) fn new(tier: Option<Box<Tier>>) -> Self {
-        Self(AtomicPtr::new(tier.map_or(ptr::null_mut(), Box::into_raw)))
-    }
-
-    pub(super) fn get(&self) -> Option<&Tier> {
+impl Link {
+    fn get(&self) -> Option<&LaterTier> {
         // SAFETY: a tier lives as long as its link. The load pairs with `get_or_insert`.
         unsafe { self.0.load(Acquire).as_ref() }
     }
 
     /// Unlike `OnceLock`, this does not wait for another thread that is doing the same.
-    pub(super) fn get_or_insert(&self, make: impl FnOnce() -> Box<Tier>) -> &Tier {
+    fn get_or_insert(&self, make: impl FnOnce() -> Box<LaterTier>) -> &LaterTier {
         self.get().unwrap_or_else(|| {
             let ours = Box::into_raw(make());
             let linked = match self
@@ -191,7 +323,8 @@ impl TierLink {
     }
 }
 
-impl Drop for TierLink {
+impl Drop for Link {
+    #[inline]
     fn drop(&mut self) {
         let tier = self.0.load(Relaxed);
         if !tier.is_null() {

@@ -1,39 +1,82 @@
 //! The wait list alone, over a counter that stands for the messages, or the room, in a queue.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Wake, Waker};
-use std::time::Instant;
 
 use super::Task;
-use crate::channel::wait::{Ticket, WaitList};
+use crate::channel::wait::{Deadline, End, Kind, Side, WaitList, Waitable, Waiter};
 use crate::models::Depth::Exhaustive;
 use crate::models::{assert_outcomes, explore};
 use crate::sync::{AtomicUsize, thread};
 
+/// Its receivers wait for a permit. Its senders never do.
 struct Permits {
     count: AtomicUsize,
-    list: WaitList,
+    lists: [WaitList; 2],
 }
 
-/// A task that has been polled once.
+impl Waitable for Permits {
+    fn is_ready(&self, _: End) -> bool {
+        self.len() != 0
+    }
+
+    fn progress(&self) -> usize {
+        0
+    }
+
+    fn len(&self) -> usize {
+        self.count.load(SeqCst)
+    }
+
+    fn limit(&self) -> usize {
+        usize::MAX
+    }
+}
+
+/// A task that has been polled.
 struct Polled {
     task: Arc<Task>,
-    ticket: Option<Ticket>,
+    waiter: Waiter,
     ready: bool,
 }
 
 impl Permits {
-    fn new(slots: usize) -> Arc<Self> {
+    fn new() -> Arc<Self> {
         Arc::new(Self {
             count: AtomicUsize::new(0),
-            list: WaitList::with_capacity(slots),
+            lists: [WaitList::new(), WaitList::new()],
         })
+    }
+
+    /// With its first tier held by waiters that have been woken, so that the next go to a later one.
+    fn crowded() -> Arc<Self> {
+        let permits = Self::new();
+        let _never_leave = [permits.poll(), permits.poll()];
+        permits.wake_all();
+        permits
+    }
+
+    fn side(&self) -> Side<'_> {
+        let (lists, end) = (&self.lists, End::Recv);
+        Side {
+            channel: self,
+            lists,
+            end,
+        }
+    }
+
+    fn list(&self) -> &WaitList {
+        &self.lists[End::Recv as usize]
     }
 
     fn give(&self) {
         self.count.fetch_add(1, SeqCst);
-        self.list.wake_one();
+        self.list().wake(1).resume();
+    }
+
+    fn wake_all(&self) {
+        self.list().wake(usize::MAX).resume();
     }
 
     fn take(&self) -> bool {
@@ -41,21 +84,52 @@ impl Permits {
         self.count.fetch_update(SeqCst, SeqCst, less).is_ok()
     }
 
-    /// Waits as a thread whose time runs out as soon as it is listed.
+    fn block(&self) -> bool {
+        self.side().block(Deadline::Never, &mut || self.take())
+    }
+
+    /// Waits as one whose time runs out as soon as it is listed.
     fn time_out(&self) -> bool {
-        self.list
-            .sleep_between(Some(Instant::now()), &mut || self.take())
+        let mut waiter = Waiter::default();
+        waiter.enlist(self.side(), Waker::noop().clone(), Kind::Task);
+        let took = waiter.attempt(self.side(), || self.take());
+        waiter.abandon(self.side());
+        took
     }
 
     fn poll(&self) -> Polled {
+        self.poll_as(Waiter::default())
+    }
+
+    fn poll_as(&self, mut waiter: Waiter) -> Polled {
         let (task, waker) = Task::new();
-        let mut ticket = None;
-        let ready = self.list.poll(&mut ticket, &waker, || self.take());
+        let ready = waiter
+            .poll(self.side(), &waker, false, &mut || self.take())
+            .is_ready();
         Polled {
             task,
-            ticket,
-            ready: ready.is_ready(),
+            waiter,
+            ready,
         }
+    }
+
+    /// A task that waits in the second slot, so that the next waiter is first in the search.
+    fn poll_second(&self) -> Polled {
+        let (placeholder, second) = (self.poll(), self.poll());
+        self.quit(placeholder);
+        second
+    }
+
+    fn quit(&self, mut polled: Polled) {
+        polled.waiter.abandon(self.side());
+    }
+
+    /// A task that has been woken and then beaten to its permit.
+    fn overtaken(&self) -> Polled {
+        let polled = self.poll();
+        self.give();
+        assert!(self.take());
+        self.poll_as(polled.waiter)
     }
 
     /// Runs `first` and `second` at once.
@@ -78,12 +152,14 @@ impl Permits {
     }
 }
 
+const EITHER_TIER: [fn() -> Arc<Permits>; 2] = [Permits::new, Permits::crowded];
+
 #[test]
 fn a_thread_going_to_sleep_is_woken() {
-    for slots in [0, 1] {
+    for new in EITHER_TIER {
         assert_outcomes(Exhaustive, [true], move || {
-            let permits = Permits::new(slots);
-            let sleeper = permits.spawn(|p| p.list.sleep_between(None, &mut || p.take()));
+            let permits = new();
+            let sleeper = permits.spawn(Permits::block);
             permits.give();
             sleeper.join().unwrap()
         });
@@ -91,11 +167,21 @@ fn a_thread_going_to_sleep_is_woken() {
 }
 
 #[test]
+fn a_thread_is_woken_although_a_task_is_too() {
+    assert_outcomes(Exhaustive, [true], || {
+        let permits = Permits::new();
+        let _never_polled = permits.poll();
+        let sleeper = permits.spawn(Permits::block);
+        permits.give();
+        sleeper.join().unwrap()
+    });
+}
+
+#[test]
 fn a_task_is_ready_or_woken() {
-    for slots in [0, 1] {
+    for new in EITHER_TIER {
         assert_outcomes(Exhaustive, [true, false], move || {
-            let permits = Permits::new(slots);
-            let (polled, ()) = permits.race(Permits::poll, Permits::give);
+            let (polled, ()) = new().race(Permits::poll, Permits::give);
             assert!(polled.ready || polled.task.is_woken());
             polled.ready
         });
@@ -105,53 +191,33 @@ fn a_task_is_ready_or_woken() {
 #[test]
 fn a_task_polled_again_is_ready_or_woken_through_its_new_waker() {
     assert_outcomes(Exhaustive, [true, false], || {
-        let permits = Permits::new(2);
-        let mut ticket = permits.poll().ticket;
-        let (task, waker) = Task::new();
-        let again = move |p: &Permits| p.list.poll(&mut ticket, &waker, || p.take()).is_ready();
-        let (ready, ()) = permits.race(again, Permits::give);
-        assert!(ready || task.is_woken());
-        ready
+        let permits = Permits::new();
+        let waiter = permits.poll().waiter;
+        let (polled, ()) = permits.race(|p| p.poll_as(waiter), Permits::give);
+        assert!(polled.ready || polled.task.is_woken());
+        polled.ready
     });
 }
 
 #[test]
 fn a_dropped_task_hands_its_wake_up_on() {
     assert_outcomes(Exhaustive, [true, false], || {
-        let permits = Permits::new(2);
-        let (mut quitter, stayer) = (permits.poll(), permits.poll());
-        let quit = move |p: &Permits| p.list.abandon(&mut quitter.ticket);
-        permits.race(quit, Permits::give);
+        let permits = Permits::new();
+        let (quitter, stayer) = (permits.poll(), permits.poll());
+        let quitters_task = Arc::clone(&quitter.task);
+        permits.race(|p| p.quit(quitter), Permits::give);
         assert!(stayer.task.is_woken());
-        quitter.task.is_woken()
+        quitters_task.is_woken()
     });
 }
 
 #[test]
-fn a_thread_that_times_out_takes_the_permit_or_leaves_the_wake_up() {
+fn a_waiter_that_times_out_takes_the_permit_or_leaves_the_wake_up() {
     assert_outcomes(Exhaustive, [true, false], || {
-        let permits = Permits::new(2);
-        // Leaves the first slot, where the search starts, to the thread.
-        let (mut placeholder, stayer) = (permits.poll(), permits.poll());
-        permits.list.abandon(&mut placeholder.ticket);
-        let quitter = permits.spawn(Permits::time_out);
-        permits.give();
-        let took = quitter.join().unwrap();
-        assert!(took || stayer.task.is_woken());
-        took
-    });
-}
-
-#[test]
-fn a_waiter_that_serves_itself_hands_its_wake_up_on() {
-    assert_outcomes(Exhaustive, [true], || {
-        let permits = Permits::new(2);
-        let (mut placeholder, stayer) = (permits.poll(), permits.poll());
-        permits.list.abandon(&mut placeholder.ticket);
-        // A permit whose wake-up is still to come, or went elsewhere.
-        permits.count.store(1, Relaxed);
+        let permits = Permits::new();
+        let stayer = permits.poll_second();
         let (took, ()) = permits.race(Permits::time_out, Permits::give);
-        assert!(stayer.task.is_woken());
+        assert!(took || stayer.task.is_woken());
         took
     });
 }
@@ -159,7 +225,7 @@ fn a_waiter_that_serves_itself_hands_its_wake_up_on() {
 #[test]
 fn two_wakers_wake_two_tasks() {
     explore(Exhaustive, || {
-        let permits = Permits::new(2);
+        let permits = Permits::new();
         let tasks = [permits.poll(), permits.poll()];
         permits.race(Permits::give, Permits::give);
         assert!(tasks.iter().all(|polled| polled.task.is_woken()));
@@ -169,7 +235,7 @@ fn two_wakers_wake_two_tasks() {
 #[test]
 fn a_waker_never_counts_on_one_that_has_stalled() {
     explore(Exhaustive, || {
-        let permits = Permits::new(1);
+        let permits = Permits::new();
         let task = permits.poll().task;
         let give = move |p: &Permits| {
             p.give();
@@ -182,26 +248,24 @@ fn a_waker_never_counts_on_one_that_has_stalled() {
 #[test]
 fn a_waiter_half_enlisted_does_not_hide_another() {
     explore(Exhaustive, || {
-        // Enough slots for the tier to keep a count of its own.
-        let permits = Permits::new(3);
-        let (mut placeholder, stayer) = (permits.poll(), permits.poll());
-        permits.list.abandon(&mut placeholder.ticket);
-        let enlist = |p: &Permits| p.list.poll(&mut None, Waker::noop(), || false);
-        let _ = permits.race(enlist, move |p| {
-            p.list.wake_one();
-            p.list.wake_one();
+        // A later tier keeps a count of its own.
+        let permits = Permits::crowded();
+        let stayer = permits.poll_second();
+        permits.race(Permits::poll, move |p| {
+            p.list().wake(1).resume();
+            p.list().wake(1).resume();
             assert!(stayer.task.is_woken());
         });
     });
 }
 
 #[test]
-fn waiters_that_grow_the_list_together_are_all_woken() {
-    for slots in [0, 1] {
+fn waiters_that_enlist_or_grow_the_list_together_are_all_woken() {
+    for new in EITHER_TIER {
         explore(Exhaustive, move || {
-            let permits = Permits::new(slots);
+            let permits = new();
             let (first, second) = permits.race(Permits::poll, Permits::poll);
-            permits.list.wake_all();
+            permits.wake_all();
             assert!(first.task.is_woken() && second.task.is_woken());
         });
     }
@@ -210,14 +274,14 @@ fn waiters_that_grow_the_list_together_are_all_woken() {
 #[test]
 fn a_slot_passes_from_one_waiter_to_the_next() {
     explore(Exhaustive, || {
-        let permits = Permits::new(2);
-        let (mut leaver, stayer) = (permits.poll(), permits.poll());
-        let leave = move |p: &Permits| p.list.abandon(&mut leaver.ticket);
-        let ((), first) = permits.race(leave, Permits::poll);
+        let permits = Permits::new();
+        let (leaver, stayer) = (permits.poll(), permits.poll());
+        let leavers_task = Arc::clone(&leaver.task);
+        let ((), first) = permits.race(|p| p.quit(leaver), Permits::poll);
         let second = permits.poll();
-        permits.list.wake_all();
+        permits.wake_all();
         assert!([stayer, first, second].iter().all(|p| p.task.is_woken()));
-        assert_eq!(Arc::strong_count(&leaver.task), 1, "its waker is dropped");
+        assert_eq!(Arc::strong_count(&leavers_task), 1, "its waker is dropped");
     });
 }
 
@@ -240,41 +304,68 @@ fn a_waker_is_not_dropped_while_it_is_in_use() {
             self.0.with_mut(|_| ());
         }
     }
-    explore(Exhaustive, || {
-        let wait_briefly = |p: &Permits| {
-            let waker = Waker::from(Arc::new(Canary(Default::default())));
-            let mut ticket = None;
-            assert!(p.list.poll(&mut ticket, &waker, || false).is_pending());
-            drop(waker);
-            p.list.abandon(&mut ticket);
-        };
-        Permits::new(1).race(wait_briefly, |p| p.list.wake_one());
+    let wait_briefly = |p: &Permits| {
+        let (waker, mut waiter) = (Arc::new(Canary(Default::default())), Waiter::default());
+        waiter.enlist(p.side(), waker.into(), Kind::Task);
+        waiter.leave(p.side());
+    };
+    explore(Exhaustive, move || {
+        Permits::new().race(wait_briefly, |p| p.list().wake(1).resume());
+    });
+    // The waker may have seen the slot listed for the waiter before.
+    explore(Exhaustive, move || {
+        let permits = Permits::new();
+        let earlier = permits.poll();
+        let replace = move |p: &Permits| (p.quit(earlier), p.poll());
+        permits.race(replace, |p| p.list().wake(1).resume());
     });
 }
 
 #[test]
 fn a_wake_up_survives_two_tasks_that_quit_at_once() {
     assert_outcomes(Exhaustive, [true, false], || {
-        let permits = Permits::new(3);
+        let permits = Permits::new();
         let (first, second, stayer) = (permits.poll(), permits.poll(), permits.poll());
         permits.give();
         let handed_to = Arc::clone(&second.task);
-        let quit = |mut task: Polled| move |p: &Permits| p.list.abandon(&mut task.ticket);
-        permits.race(quit(first), quit(second));
+        permits.race(|p| p.quit(first), |p| p.quit(second));
         assert!(stayer.task.is_woken());
         handed_to.is_woken()
     });
 }
 
 #[test]
-fn a_waiter_that_finds_itself_claimed_sees_the_reason() {
+fn a_task_that_holds_back_for_a_senior_is_never_left_asleep() {
     assert_outcomes(Exhaustive, [true, false], || {
-        let permits = Permits::new(1);
-        let mut ticket = permits.poll().ticket;
-        let waker = permits.spawn(Permits::give);
-        let claimed = permits.list.leave(&mut ticket);
-        assert!(!claimed || permits.count.load(Relaxed) == 1);
-        waker.join().unwrap();
-        claimed
+        let permits = Permits::new();
+        let senior = permits.overtaken();
+        permits.give();
+        let (newcomer, ()) = permits.race(Permits::poll, |p| p.quit(senior));
+        assert!(newcomer.ready || newcomer.task.is_woken());
+        newcomer.ready
+    });
+}
+
+#[test]
+fn a_thread_gets_past_a_senior_that_is_never_polled() {
+    assert_outcomes(Exhaustive, [true], || {
+        let permits = Permits::new();
+        let _senior = permits.overtaken();
+        let sleeper = permits.spawn(Permits::block);
+        permits.give();
+        sleeper.join().unwrap()
+    });
+}
+
+#[test]
+fn a_permit_that_is_there_for_a_senior_is_left_to_it() {
+    assert_outcomes(Exhaustive, [true], || {
+        let permits = Permits::new();
+        let senior = permits.overtaken();
+        permits.give();
+        let mut newcomer = Waiter::default();
+        let arrive = move |p: &Permits| newcomer.attempt(p.side(), || p.take());
+        let (overtook, senior) = permits.race(arrive, |p| p.poll_as(senior.waiter));
+        senior.ready && !overtook
     });
 }

@@ -1,51 +1,15 @@
-//! The channel over the real queue.
+//! The channel over the real queues.
 
-use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
-use super::Task;
+use super::{full, poll_against, used};
 use crate::channel::{
-    Receiver, RecvError, SendError, Sender, TryRecvError, TrySendError, bounded_for_threads,
-    unbounded,
+    RecvError, SendError, TryRecvError, TrySendError, bounded_for_threads, unbounded,
 };
 use crate::models::Depth::Exhaustive;
 use crate::models::assert_outcomes;
-use crate::sync::{UnsafeCell, in_turns, thread};
-
-/// A channel that already has its first node. The queue's models cover the race to link it.
-fn used((sender, receiver): (Sender<u8>, Receiver<u8>)) -> (Sender<u8>, Receiver<u8>) {
-    sender.try_send(0).unwrap();
-    receiver.try_recv().unwrap();
-    (sender, receiver)
-}
-
-fn full() -> (Sender<u8>, Receiver<u8>) {
-    let (sender, receiver) = bounded_for_threads(1, 2);
-    sender.try_send(1).unwrap();
-    (sender, receiver)
-}
-
-/// Polls `future` while `other` runs, and again afterwards if it was woken. Returns its output, and
-/// whether the first poll gave it.
-fn poll_against<F: Future + Unpin, R: Send + 'static>(
-    mut future: F,
-    other: impl FnOnce() -> R + Send + 'static,
-) -> (F::Output, bool) {
-    let (task, waker) = Task::new();
-    let mut poll = || Pin::new(&mut future).poll(&mut Context::from_waker(&waker));
-    let other = thread::spawn(other);
-    let first = poll();
-    let _alive = other.join().unwrap();
-    match first {
-        Poll::Ready(output) => (output, true),
-        Poll::Pending => match (task.is_woken(), poll()) {
-            (true, Poll::Ready(output)) => (output, false),
-            _ => panic!("the wake-up was lost, or came too soon"),
-        },
-    }
-}
+use crate::sync::{UnsafeCell, thread};
 
 #[test]
 fn a_send_wakes_a_blocked_receiver() {
@@ -113,15 +77,9 @@ fn dropping_the_receiver_wakes_a_sender() {
 #[test]
 fn two_senders_race_for_the_last_place() {
     assert_outcomes(Exhaustive, [1, 2], || {
-        let (sender, receiver) = used(bounded_for_threads(1, 2));
+        let (sender, receiver) = bounded_for_threads(1, 2);
         let rival = sender.clone();
-        // `len` seats each thread in the queue. The hazard models cover registration.
-        let rival = in_turns(|| {
-            assert_eq!(sender.len(), 0);
-            let seat = move || (rival.len(), rival).1;
-            thread::spawn_prepared(seat, |rival| (rival.try_send(1), rival))
-        });
-        rival.thread().unpark();
+        let rival = thread::spawn(move || (rival.try_send(1), rival));
         let results = [sender.try_send(2), rival.join().unwrap().0];
         let winner = receiver.try_recv().unwrap();
         assert!(results.contains(&Ok(())));
@@ -178,5 +136,29 @@ fn a_disconnection_comes_after_all_that_the_senders_did() {
         }
         other.join().unwrap();
         disconnected
+    });
+}
+
+#[test]
+fn a_send_that_races_a_close_is_refused_or_drained() {
+    assert_outcomes(Exhaustive, [true, false], || {
+        let (sender, receiver) = bounded_for_threads(1, 2);
+        let sending = thread::spawn(move || (sender.try_send(1).is_ok(), sender));
+        assert!(receiver.close());
+        let drained = receiver.drain().len();
+        let sent = sending.join().unwrap().0;
+        assert_eq!(drained, usize::from(sent));
+        sent
+    });
+}
+
+#[test]
+fn a_batch_wakes_a_receiving_task() {
+    assert_outcomes(Exhaustive, [true, false], || {
+        let (sender, receiver) = used(unbounded());
+        let send = move || (sender.send_batch([1, 2]).is_ok(), sender);
+        let (received, at_once) = poll_against(receiver.recv_async(), send);
+        assert_eq!(received, Ok(1));
+        at_once
     });
 }

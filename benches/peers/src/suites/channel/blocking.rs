@@ -1,15 +1,13 @@
-//! `hazq::channel` beside other channels, through blocking `send` and `recv`.
+//! Blocking `send` and `recv`, at each capacity and for each size of message.
 
 use std::iter;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, mpsc};
 
-use peers::workloads::{checksum, share};
-use peers::{Suite, Table, nanos_per, race};
+use peers::workloads::Item;
+use peers::{Suite, Table};
 
-const CROSSBEAM: &str = "crossbeam-channel";
-
-/// Names, producers and consumers.
-const SHAPES: [(&str, usize, usize); 3] = [("1P1C", 1, 1), ("4P4C", 4, 4), ("8P1C", 8, 1)];
+use super::{CROSSBEAM, Load, SHAPES, time_threads};
 
 pub fn run(suite: &mut Suite) {
     crossfire::detect_backoff_cfg();
@@ -17,35 +15,60 @@ pub fn run(suite: &mut Suite) {
         .chart("channel", &["hazq", CROSSBEAM, "std mpsc", "flume", "kanal", "crossfire"])
         .note("Items are `u64`, sent and received by blocking calls until the channel disconnects.")
         .note("crossfire uses its `spsc`, `mpsc` or `mpmc` channel, whichever is the narrowest that fits.")
-        .note("Several consumers share std's receiver behind a mutex.");
+        .note("Several consumers share std's receiver behind a mutex.")
+        .publish(&["hazq", CROSSBEAM]);
     let bounded = |capacity| Table::new(format!("Channels of capacity {capacity}"), "ns per item");
     for (table, capacity, items) in [
         (unbounded, None, 1_000_000),
-        (bounded("1024"), Some(1024), 500_000),
+        (
+            bounded("1024").publish(&["hazq", CROSSBEAM]),
+            Some(1024),
+            500_000,
+        ),
         (bounded("16"), Some(16), 50_000),
+        (bounded("1"), Some(1), 10_000),
+        (bounded("0").publish(&["hazq", CROSSBEAM]), Some(0), 10_000),
     ] {
         let mut table = table.against(CROSSBEAM).mean();
-        for (name, producers, consumers) in SHAPES {
-            let load = Load {
-                capacity,
-                producers,
-                consumers,
-                items: suite.scale(items),
-            };
+        for (name, shape) in SHAPES {
+            let load = Load::new(shape, capacity, suite.scale(items));
             for &(channel, run) in CONTENDERS {
                 table.cell(name, channel, move || run(load));
             }
         }
         suite.run(table);
     }
+    by_size(suite);
 }
 
-#[derive(Clone, Copy)]
-struct Load {
-    capacity: Option<usize>,
-    producers: usize,
-    consumers: usize,
-    items: usize,
+fn by_size(suite: &mut Suite) {
+    let mut table = Table::new("Bounded channels by size of message", "ns per item")
+        .note("Each cell is the geometric mean of 1P1C, 4P4C and 8P1C.")
+        .against(CROSSBEAM)
+        .mean()
+        .max_rounds(5)
+        .publish(&["hazq", CROSSBEAM]);
+    let sizes: [(usize, [fn(Load) -> f64; 2]); 3] = [
+        (8, [hazq::<u64>, crossbeam::<u64>]),
+        (64, [hazq::<[u64; 8]>, crossbeam::<[u64; 8]>]),
+        (1024, [hazq::<[u64; 128]>, crossbeam::<[u64; 128]>]),
+    ];
+    for (capacity, items) in [
+        (1, 10_000),
+        (16, 50_000),
+        (1024, 200_000),
+        (65_536, 300_000),
+    ] {
+        let items = suite.scale(items);
+        for (bytes, runs) in sizes {
+            for (channel, run) in iter::zip(["hazq", CROSSBEAM], runs) {
+                let time = move |(_, shape)| run(Load::new(shape, Some(capacity), items));
+                let mean = move || SHAPES.map(time).iter().product::<f64>().cbrt();
+                table.cell(&format!("capacity {capacity}, {bytes} B"), channel, mean);
+            }
+        }
+    }
+    suite.run(table);
 }
 
 /// Times a channel whose ends have the usual `send` and `recv`, though no trait says so. The
@@ -61,8 +84,8 @@ macro_rules! transfer {
         let (sender, receiver) = $channel;
         transfer(
             $load.items,
-            ($senders(sender, $load.producers), |sender, id| {
-                sender.send(id).is_ok()
+            ($senders(sender, $load.producers), |sender, item: T| {
+                sender.send(item).is_ok()
             }),
             ($receivers(receiver, $load.consumers), |receiver| {
                 receiver.recv().ok()
@@ -73,15 +96,22 @@ macro_rules! transfer {
 
 type Contender = (&'static str, fn(Load) -> f64);
 
+fn hazq<T: Item>(load: Load) -> f64 {
+    use hazq::channel::{bounded, unbounded};
+    transfer!(load, unbounded, bounded, clones, clones)
+}
+
+pub fn crossbeam<T: Item>(load: Load) -> f64 {
+    use crossbeam_channel::{bounded, unbounded};
+    transfer!(load, unbounded, bounded, clones, clones)
+}
+
+/// What the contenders below carry.
+type T = u64;
+
 const CONTENDERS: &[Contender] = &[
-    ("hazq", |load| {
-        use hazq::channel::{bounded, unbounded};
-        transfer!(load, unbounded, bounded, clones, clones)
-    }),
-    (CROSSBEAM, |load| {
-        use crossbeam_channel::{bounded, unbounded};
-        transfer!(load, unbounded, bounded, clones, clones)
-    }),
+    ("hazq", hazq::<T>),
+    (CROSSBEAM, crossbeam::<T>),
     ("std mpsc", |load| match load.consumers {
         1 => transfer!(load, mpsc::channel, mpsc::sync_channel, clones, only),
         _ => transfer!(load, mpsc::channel, mpsc::sync_channel, clones, locked),
@@ -95,6 +125,7 @@ const CONTENDERS: &[Contender] = &[
     ("crossfire", |load| {
         use crossfire::{mpmc, mpsc, spsc};
         match (load.producers, load.consumers) {
+            _ if load.capacity == Some(0) => f64::NAN,
             (1, 1) => transfer!(
                 load,
                 spsc::unbounded_blocking,
@@ -142,33 +173,20 @@ impl LockedReceiver {
     }
 }
 
-/// Gives each end a thread, and returns the nanoseconds per item.
-fn transfer<S: Send, R: Send>(
+/// Has each sender send its share, and each receiver receive until the channel disconnects.
+fn transfer<S: Send, R: Send, I: Item>(
     items: usize,
-    (senders, send): (Vec<S>, impl Fn(&S, u64) -> bool + Sync),
-    (receivers, recv): (Vec<R>, impl Fn(&R) -> Option<u64> + Sync),
+    (senders, send): (Vec<S>, impl Fn(&S, I) -> bool + Sync),
+    (receivers, recv): (Vec<R>, impl Fn(&R) -> Option<I> + Sync),
 ) -> f64 {
-    let (producers, consumers) = (senders.len(), receivers.len());
-    let (senders, receivers) = (Mutex::new(senders), Mutex::new(receivers));
-    let (elapsed, sums) = race(producers + consumers, |index| {
-        if index < producers {
-            let sender = take(&senders);
-            for id in share(items, producers, index) {
-                assert!(send(&sender, id as u64), "the channel disconnected early");
-            }
-            0
-        } else {
-            let receiver = take(&receivers);
-            iter::from_fn(|| recv(&receiver)).sum()
+    let produce = |sender: S, ids: Range<usize>| {
+        for id in ids {
+            assert!(
+                send(&sender, I::new(id as u64)),
+                "the channel disconnected early"
+            );
         }
-    });
-    checksum(sums.iter().sum(), items);
-    nanos_per(elapsed, items)
-}
-
-fn take<End>(ends: &Mutex<Vec<End>>) -> End {
-    ends.lock()
-        .unwrap()
-        .pop()
-        .expect("there is an end for each thread")
+    };
+    let consume = |receiver: R| iter::from_fn(|| recv(&receiver)).map(I::id).sum();
+    time_threads(items, (senders, produce), (receivers, consume))
 }

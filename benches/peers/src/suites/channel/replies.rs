@@ -1,0 +1,75 @@
+//! Request and reply: short-lived channels, and one message at a time.
+
+use std::hint::black_box;
+use std::ops::Range;
+use std::thread;
+use std::time::Instant;
+
+use peers::{Suite, Table, nanos_per};
+
+use super::{CROSSBEAM, time_threads};
+
+const ROWS: [&str; 4] = [
+    "make `bounded(1)`, use once, drop",
+    "`bounded(1)` on one thread",
+    "the same after 2,000 threads have used it",
+    "round trip between two threads",
+];
+
+fn time(items: usize, mut step: impl FnMut()) -> f64 {
+    let start = Instant::now();
+    (0..items).for_each(|_| step());
+    nanos_per(start.elapsed(), items)
+}
+
+/// Measures the `ROWS` with a crate's `bounded`.
+macro_rules! measure {
+    ($bounded:path, $items:ident) => {{
+        let short_lived = time($items, || {
+            let (sender, receiver) = black_box($bounded(1));
+            sender.send(1_u64).unwrap();
+            receiver.recv().unwrap();
+        });
+
+        let (sender, receiver) = $bounded(1);
+        let pass = || {
+            sender.send(1_u64).unwrap();
+            black_box(receiver.recv().unwrap());
+        };
+        let fresh = time($items, pass);
+        (0..2000).for_each(|_| thread::scope(|scope| _ = scope.spawn(pass)));
+        let used = time($items, pass);
+
+        let ((requests, requested), (replies, replied)) = ($bounded(1), $bounded(1));
+        let ask = |(), ids: Range<usize>| {
+            for id in ids {
+                requests.send(id as u64).unwrap();
+                replied.recv().unwrap();
+            }
+        };
+        let trips = $items / 10;
+        let answer = |()| {
+            requested
+                .iter()
+                .take(trips)
+                .inspect(|_| replies.send(()).unwrap())
+                .sum()
+        };
+        let round_trip = time_threads(trips, (vec![()], ask), (vec![()], answer));
+        [short_lived, fresh, used, round_trip]
+    }};
+}
+
+pub fn run(suite: &mut Suite) {
+    let items = suite.scale(100_000);
+    let mut table = Table::new("Request and reply", "ns per message")
+        .against(CROSSBEAM)
+        .max_rounds(5)
+        .publish(&["hazq", CROSSBEAM]);
+    table.cells(ROWS, "hazq", || measure!(hazq::channel::bounded, items));
+    table.cells(ROWS, CROSSBEAM, || {
+        measure!(crossbeam_channel::bounded, items)
+    });
+    table.cells(ROWS, "flume", || measure!(flume::bounded, items));
+    suite.run(table);
+}

@@ -1,0 +1,40 @@
+//! Finishing a job although wakers or destructors panic on the way.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+/// The first panic of a job, if it has had any.
+#[derive(Default)]
+#[must_use]
+pub(crate) struct Panics(Option<Box<dyn Any + Send>>);
+
+impl Panics {
+    /// Returns whether `step` ran to its end.
+    #[inline]
+    pub(crate) fn catch(&mut self, step: impl FnOnce()) -> bool {
+        let outcome = catch_unwind(AssertUnwindSafe(step));
+        outcome
+            .map_err(|payload| _ = self.0.get_or_insert(payload))
+            .is_ok()
+    }
+
+    #[inline]
+    pub(crate) fn and(self, later: Self) -> Self {
+        Self(self.0.or(later.0))
+    }
+
+    /// Passes the panic to the caller, unless that is unwinding already and so would abort.
+    #[inline]
+    pub(crate) fn resume(self) {
+        if let Some(payload) = self.0
+            && !std::thread::panicking()
+        {
+            resume_unwind(payload);
+        }
+    }
+
+    /// For a caller that holds a message, which unwinding would lose. The panic hook has already
+    /// reported the panic.
+    #[inline]
+    pub(crate) fn ignore(self) {}
+}

@@ -1,0 +1,290 @@
+//! One select: attempt every case, and if none can proceed, wait on all of them and try again.
+//!
+//! A case on a channel with room waits in that channel's wait list, like any other call. One at a
+//! rendezvous posts an offer, through which another thread may commit the select. So that it never
+//! commits twice, a select makes attempts only while it has no offer posted.
+
+use std::cell::Cell;
+use std::{mem, ptr};
+
+use super::endpoint::{Endpoint, Posted};
+use super::parcel::Parcel;
+use crate::channel::wait::{Deadline, End, Kind, Outlook, OwnSignal, Pace, Patience, Side, Waiter};
+use crate::channel::{Receiver, Sender};
+use crate::sync::MODEL;
+
+/// One operation of a select.
+#[expect(missing_debug_implementations)]
+pub struct Case<'a> {
+    pub(super) endpoint: &'a (dyn Endpoint + 'a),
+    pub(super) index: usize,
+    /// These two are idle except while the select runs.
+    waiter: Waiter,
+    posted: Option<Posted>,
+}
+
+impl<'a> Case<'a> {
+    /// A send, which is called `index` when it is selected.
+    #[inline]
+    pub fn send<T>(sender: &'a Sender<T>, index: usize) -> Self {
+        Self::new(sender, index)
+    }
+
+    /// A receive, which is called `index` when it is selected.
+    #[inline]
+    pub fn recv<T>(receiver: &'a Receiver<T>, index: usize) -> Self {
+        Self::new(receiver, index)
+    }
+
+    #[inline]
+    pub(super) fn new(endpoint: &'a (dyn Endpoint + 'a), index: usize) -> Self {
+        Self {
+            endpoint,
+            index,
+            waiter: Waiter::default(),
+            posted: None,
+        }
+    }
+
+    fn side(&self) -> Option<Side<'a>> {
+        self.endpoint.side()
+    }
+
+    fn is_ready(&self) -> bool {
+        self.side()
+            .map_or_else(|| self.endpoint.due().has_passed(), Side::is_ready)
+    }
+
+    fn attempt_in_turn(&mut self, parcel: &mut Parcel) -> bool {
+        match self.side() {
+            Some(side) => self.waiter.attempt(side, || self.endpoint.attempt(parcel)),
+            None => self.endpoint.attempt(parcel),
+        }
+    }
+
+    fn is_rendezvous(&self) -> bool {
+        self.side().is_some_and(|side| side.channel.limit() == 0)
+    }
+}
+
+/// Returns the position in `cases` of one that can proceed. Given a `parcel`, it also commits to
+/// that operation, and fills the parcel. Unless `biased`, it reorders the cases.
+#[inline]
+pub(super) fn run(
+    cases: &mut [Case<'_>],
+    biased: bool,
+    patience: Patience,
+    parcel: Option<&mut Parcel>,
+) -> Option<usize> {
+    let (count, random) = count_select();
+    let mut run = Run {
+        cases,
+        random: (!biased && !MODEL).then_some(random),
+        parcel,
+    };
+    run.pass(Manner::AtOnce)
+        .or_else(|| Waiting(run).until(patience.deadline(), count))
+}
+
+/// Returns how many selects this thread has run, and a number that looks random. Not inlined, so
+/// that no caller keeps the thread-local's address while a coroutine moves.
+#[inline(never)]
+fn count_select() -> (usize, u64) {
+    thread_local! {
+        static COUNT: Cell<usize> = const { Cell::new(0) };
+    }
+    COUNT.with(|count| {
+        count.set(count.get().wrapping_add(1));
+        let seed = count.get() as u64 ^ (ptr::from_ref(count).addr() as u64).rotate_left(32);
+        (count.get(), scramble(scramble(seed)))
+    })
+}
+
+/// 2^64 divided by the golden ratio, as in Fibonacci hashing.
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+
+#[inline]
+fn scramble(bits: u64) -> u64 {
+    (bits ^ bits >> 32).wrapping_mul(GOLDEN)
+}
+
+#[derive(Clone, Copy)]
+enum Manner {
+    /// Passes over a channel where a waiter has been overtaken.
+    AtOnce,
+    /// Holds back for a waiter that has been overtaken.
+    InTurn,
+    /// As `try_recv` and `try_send` do.
+    Regardless,
+}
+
+struct Run<'r, 'a> {
+    cases: &'r mut [Case<'a>],
+    random: Option<u64>,
+    parcel: Option<&'r mut Parcel>,
+}
+
+impl Run<'_, '_> {
+    /// Tries each case once. It shuffles as it goes, so that each that is ready has the same
+    /// chance, and only those that are tried cost anything.
+    #[inline(always)]
+    fn pass(&mut self, manner: Manner) -> Option<usize> {
+        let len = self.cases.len();
+        for position in 0..len {
+            if let Some(random) = &mut self.random {
+                *random = random.wrapping_mul(GOLDEN).wrapping_add(1);
+                let ahead = ((*random >> 32) * (len - position) as u64) >> 32;
+                if let Ok([case, other]) = self
+                    .cases
+                    .get_disjoint_mut([position, position + ahead as usize])
+                {
+                    match manner {
+                        // The rest is idle, and so the same in both.
+                        Manner::AtOnce => {
+                            mem::swap(&mut case.endpoint, &mut other.endpoint);
+                            mem::swap(&mut case.index, &mut other.index);
+                        }
+                        _ => mem::swap(case, other),
+                    }
+                }
+            }
+            let case = &mut self.cases[position];
+            let can_proceed = match (self.parcel.as_deref_mut(), manner) {
+                (None, _) => case.is_ready(),
+                (Some(parcel), Manner::AtOnce) => case.endpoint.attempt_at_once(parcel),
+                (Some(parcel), Manner::InTurn) => case.attempt_in_turn(parcel),
+                (Some(parcel), Manner::Regardless) => case.endpoint.attempt(parcel),
+            };
+            if can_proceed {
+                return Some(position);
+            }
+        }
+        None
+    }
+
+    fn pass_in_turn(&mut self) -> Option<usize> {
+        self.pass(Manner::InTurn)
+    }
+
+    /// Fails only if at some moment no case could proceed. One pass does not show that: a message
+    /// may arrive behind it while another thread takes the one ahead.
+    fn last_pass(&mut self) -> Option<usize> {
+        if self.cases.len() < 2 {
+            return self.pass(Manner::Regardless);
+        }
+        loop {
+            let before = self.progress();
+            let found = (0..2).find_map(|_| self.pass(Manner::Regardless));
+            if found.is_some() || self.progress() == before {
+                return found;
+            }
+        }
+    }
+
+    fn progress(&self) -> usize {
+        let sides = self.cases.iter().filter_map(|case| case.side());
+        sides.fold(0, |sum, side| sum.wrapping_add(side.channel.progress()))
+    }
+}
+
+/// A run that waits. When dropped, it hands on the wake-ups that it has not used.
+struct Waiting<'r, 'a>(Run<'r, 'a>);
+
+impl Waiting<'_, '_> {
+    #[cold]
+    fn until(&mut self, deadline: Deadline, count: usize) -> Option<usize> {
+        if deadline.has_passed() {
+            return self.0.last_pass();
+        }
+        let run = &mut self.0;
+        // Two that lingered with no offer posted would never meet.
+        let posts = run.parcel.is_some() && run.cases.iter().any(Case::is_rendezvous);
+        let (signal, mut pace) = (OwnSignal::new(), Pace::new());
+        let sides = run.cases.iter().filter_map(|case| case.side());
+        let least_room = sides.map(|side| side.channel.limit()).min();
+        pace.follow(End::Recv, 0, count, least_room.unwrap_or(0));
+        while !deadline.has_passed() {
+            let mut found = None;
+            let pass = || {
+                found = self.0.pass_in_turn();
+                found.is_some()
+            };
+            if !posts && pace.linger(deadline, || 0, pass) {
+                return found;
+            }
+            signal.reset();
+            match deadline.min(self.enlist(&signal)) {
+                Deadline::Passed => {}
+                deadline if posts => signal.wait(&mut pace, deadline),
+                deadline => pace.sleep(deadline, |timeout| signal.sleep(timeout)),
+            }
+            if let found @ Some(_) = self.leave().or_else(|| self.0.pass_in_turn()) {
+                return found;
+            }
+        }
+        self.0.last_pass()
+    }
+
+    /// Returns how long the thread may then sleep.
+    fn enlist(&mut self, signal: &OwnSignal) -> Deadline {
+        let mut deadline = Deadline::Never;
+        for case in &mut *self.0.cases {
+            deadline = deadline.min(match case.side() {
+                None => case.endpoint.due(),
+                Some(_) if self.0.parcel.is_some() && case.is_rendezvous() => {
+                    case.posted = case.endpoint.post(signal);
+                    case.posted
+                        .as_ref()
+                        .map_or(Outlook::Ready, |_| Outlook::Sleep)
+                        .deadline()
+                }
+                Some(side) => {
+                    let outlook = case.waiter.enlist(side, signal.waker(), Kind::Thread);
+                    match self.0.parcel {
+                        // One that only looks takes nobody's turn.
+                        None if outlook == Outlook::Recheck && side.is_ready() => Deadline::Passed,
+                        _ => outlook.deadline(),
+                    }
+                }
+            });
+            if deadline == Deadline::Passed {
+                break;
+            }
+        }
+        deadline
+    }
+
+    /// Returns the case whose offer has been met, if there is one.
+    fn leave(&mut self) -> Option<usize> {
+        let mut met = None;
+        for (position, case) in self.0.cases.iter_mut().enumerate() {
+            match (
+                case.side(),
+                case.posted.take(),
+                self.0.parcel.as_deref_mut(),
+            ) {
+                (_, Some(posted), Some(parcel)) => {
+                    // SAFETY: `enlist` got it from this endpoint.
+                    if unsafe { case.endpoint.withdraw(posted, parcel) } {
+                        met = Some(position);
+                    }
+                }
+                (Some(side), _, Some(_)) => case.waiter.leave(side),
+                // Its caller may never make an attempt.
+                (Some(side), _, None) => case.waiter.hand_on(side),
+                (None, ..) => {}
+            }
+        }
+        met
+    }
+}
+
+impl Drop for Waiting<'_, '_> {
+    fn drop(&mut self) {
+        for case in &mut *self.0.cases {
+            if let Some(side) = case.side().filter(|_| !case.waiter.is_idle()) {
+                case.waiter.abandon(side);
+            }
+        }
+    }
+}

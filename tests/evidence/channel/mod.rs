@@ -1,0 +1,4 @@
+//! The evidence for the channel.
+
+mod linearizable;
+mod lock_free;
