@@ -87,7 +87,8 @@ pub(crate) fn set_cpus(cpus: &[usize]) -> io::Result<()> {
         .map(drop)
 }
 
-/// A raw system call, since the `prctl` of libc and of rustix cuts the result to an int: two seconds of slack.
+/// A raw system call, since the `prctl` of libc and of rustix cuts the result to an int: two
+/// seconds of slack.
 fn slack_control(option: c_int, nanos: c_ulong) -> io::Result<c_ulong> {
     let unused: c_ulong = 0;
     // SAFETY: neither of the slack options takes a pointer.

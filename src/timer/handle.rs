@@ -177,8 +177,8 @@ impl Handle {
     /// the threads to end.
     ///
     /// It may be called again, from any thread, and the strictest mode wins. Called from one of
-    /// the scheduler's own jobs it does not wait, and reports what has been dropped so far. In a forked
-    /// child it does nothing.
+    /// the scheduler's own jobs it does not wait, and reports what has been dropped so far. In a
+    /// forked child it does nothing.
     pub fn shutdown(&self, mode: Shutdown) -> ShutdownReport {
         self.engine.shut_down(|| match mode {
             Shutdown::Drain => NEVER,

@@ -47,8 +47,8 @@ impl ManualClock {
     /// `advance(Duration::ZERO)` waits for the jobs that are due now.
     ///
     /// A job that has polled a sleep future counts as waiting for the clock, which moves on. A job
-    /// that blocks on anything else blocks this call. Called from a job, it moves the clock at once,
-    /// as if the job had taken that long.
+    /// that blocks on anything else blocks this call. Called from a job, it moves the clock at
+    /// once, as if the job had taken that long.
     pub fn advance(&self, by: Duration) {
         self.time.advance(nanos(by));
     }

@@ -1,6 +1,6 @@
 //! Lets deadlines share wake-ups while they come too densely for each to have its own.
 //!
-//! A wake-up costs 5 to 50 µs of CPU, so a steady stream of deadlines would take much of a core.
+//! A wake-up costs microseconds of CPU, so a steady stream of deadlines would take much of a core.
 //! A leaky bucket tells such a stream from a few deadlines that happen to lie close together.
 
 use super::heap::Heap;
@@ -13,6 +13,9 @@ const WINDOW: u64 = 50_000;
 const SPACING: u64 = 100_000;
 /// ...and there have been this many more of them than that spacing allows.
 const BURST: u64 = 64;
+
+/// How many upcoming deadlines a wake-up is fitted to.
+const FEW: usize = 24;
 
 #[derive(Default)]
 pub(crate) struct Coalescing {
@@ -29,23 +32,21 @@ pub(crate) struct Coalescing {
 
 /// The next few deadlines, in no order. If there are more than a few, any time counts as one.
 struct Upcoming {
-    times: [u64; 24],
+    times: [u64; FEW],
     count: usize,
 }
 
 impl Upcoming {
     fn until(limit: u64, heaps: [&Heap; 2]) -> Self {
         let mut upcoming = Self {
-            times: [0; 24],
+            times: [0; FEW],
             count: 0,
         };
         for heap in heaps {
             heap.visit_until(limit, &mut |time| {
                 upcoming.count += 1;
-                upcoming
-                    .times
-                    .get_mut(upcoming.count - 1)
-                    .map(|place| *place = time)
+                *upcoming.times.get_mut(upcoming.count - 1)? = time;
+                Some(())
             });
         }
         upcoming
@@ -78,8 +79,8 @@ impl Coalescing {
         self.delay = delay.min(2 * WINDOW);
     }
 
-    /// When to wake for `first`, the earliest entry of the `heaps`, if it is to wait for others; and
-    /// when to wake after that, or `NEVER` if that cannot be foreseen.
+    /// When to wake for `first`, the earliest entry of the `heaps`, if it is to wait for others;
+    /// and when to wake after that, or `NEVER` if that cannot be foreseen.
     pub(crate) fn shared_wake_ups(&mut self, first: u64, heaps: [&Heap; 2]) -> Option<[u64; 2]> {
         if self.level <= BURST * SPACING {
             return None;
@@ -103,15 +104,12 @@ impl Coalescing {
         Some([time, self.foreseen])
     }
 
-    /// A timer at the end of the window would serve the deadlines up to a wake-up's delay beyond it.
-    /// If the last of those comes sooner, waiting any longer gains nothing.
+    /// A timer at the end of the window would serve the deadlines up to a wake-up's delay beyond
+    /// it. If the last of those comes sooner, waiting any longer gains nothing.
     fn wake_up_for(&self, first: u64, upcoming: &Upcoming) -> Option<u64> {
         let end = first.saturating_add(WINDOW);
-        Some(
-            upcoming
-                .last_until(end.saturating_add(self.delay))?
-                .min(end),
-        )
+        let last = upcoming.last_until(end.saturating_add(self.delay))?;
+        Some(last.min(end))
     }
 
     /// How much of the lateness of the jobs that run at `now` may be due to sharing.

@@ -1,8 +1,9 @@
 //! A heap of entries, kept in step with the jobs that they name.
 //!
 //! Nobody but the dispatcher touches the heap, so an entry may be out of date: its job has been
-//! cancelled, or pushed back, or brought forward and given another entry. That is put right when the
-//! entry comes to the top, or by a sweep. A slot's `filed_at` tells its current entry from the rest.
+//! cancelled, or pushed back, or brought forward and given another entry. That is put right when
+//! the entry comes to the top, or by a sweep. A slot's `filed_at` tells its current entry from the
+//! rest.
 
 use std::sync::atomic::Ordering::Relaxed;
 

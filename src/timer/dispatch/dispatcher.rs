@@ -117,7 +117,8 @@ impl Dispatcher {
         let index = self.backlog.first;
         let slot = store.slab.slot(index);
         self.backlog.first = slot.next_listed.load(Relaxed);
-        // Jobs that are submitted in a row mostly get neighbouring slots, so the list runs downwards.
+        // Jobs that are submitted in a row mostly get neighbouring slots, so the list runs
+        // downwards.
         if self.backlog.first == index.wrapping_sub(1) {
             prefetch_for_write(ptr::from_ref(slot).wrapping_sub(PREFETCH_DISTANCE));
         }

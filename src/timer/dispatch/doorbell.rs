@@ -1,8 +1,8 @@
 //! Wakes a sleeping thread, and spares the system call when that is not needed.
 //!
 //! The bell is *armed* or not. A ring of an armed bell wakes a thread and disarms it, and any other
-//! ring does nothing. A thread arms the bell and then looks for work, before it sleeps. So work that
-//! was published before a ring is found by that look, or the ring wakes a thread.
+//! ring does nothing. A thread arms the bell and then looks for work, before it sleeps. So work
+//! that was published before a ring is found by that look, or the ring wakes a thread.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 

@@ -98,7 +98,8 @@ impl EarlyWake {
     }
 
     /// The lead is the upper quartile of the delays, and a lower quantile as the credit falls. So
-    /// where wake-ups vary widely, every deadline gets a shorter lead, instead of some getting none.
+    /// where wake-ups vary widely, every deadline gets a shorter lead, instead of some getting
+    /// none.
     fn early(&self, now: u64, deadline: u64) -> u64 {
         if self.credit <= 0 {
             return deadline;

@@ -2,7 +2,8 @@
 //! entries are small, so a node's children take up a cache line's worth.
 //!
 //! Removing the first entry of a large heap is a chain of dependent cache misses. So when much of
-//! the heap is overdue, [`Heap::presort`] moves a part to a sorted run, which is several times faster.
+//! the heap is overdue, [`Heap::presort`] moves a part to a sorted run, which is several times
+//! faster.
 
 use std::hint::select_unpredictable;
 

@@ -104,27 +104,18 @@ impl Timekeeper {
                 return false;
             };
             let idle = ready == Ready::Empty && self.due_count() == 0;
-            match self.plan(now, deadline, idle) {
-                (WaitStep::SleepUntil(time), then) => {
-                    self.arm(driver, now, [time, then]);
-                    return lanes
-                        .iter()
-                        .all(|&lane| store.inbox.set_alarm(lane, deadline));
-                }
-                (WaitStep::Spin, _)
-                    if lanes
-                        .iter()
-                        .any(|&lane| store.inbox.has_before(lane, deadline + 1)) =>
-                {
-                    return false;
-                }
-                // One step at a time, so that a cancelled or postponed job ends the spin.
-                (WaitStep::Spin, _) => {
-                    spin_loop();
-                    let before = std::mem::replace(&mut now, driver.now());
-                    self.early_wake.spun(now - before);
-                }
+            let (step, then) = self.plan(now, deadline, idle);
+            let mut lanes = lanes.iter();
+            if let WaitStep::SleepUntil(time) = step {
+                self.arm(driver, now, [time, then]);
+                return lanes.all(|&lane| store.inbox.set_alarm(lane, deadline));
+            } else if lanes.any(|&lane| store.inbox.has_before(lane, deadline + 1)) {
+                return false;
             }
+            // One step of the spin at a time, so that a cancelled or postponed job ends it.
+            spin_loop();
+            let before = std::mem::replace(&mut now, driver.now());
+            self.early_wake.spun(now - before);
         }
     }
 

@@ -7,7 +7,8 @@ use super::key::Key;
 pub(crate) struct SlabHeader {
     /// The next serial number, over the first free slot. The number guards the list against ABA.
     pub(crate) next: Key,
-    /// How many slots are not on the free list. When none is free, that is also the first index never used.
+    /// How many slots are not on the free list. When none is free, that is also the first index
+    /// never used.
     pub(crate) held: u32,
     /// The low half of the count, kept here so that counting costs a cancel no atomic operation.
     pub(super) cancelled: u32,

@@ -31,7 +31,8 @@ pub(crate) struct Inbox {
     stack: CachePadded<AtomicU64>,
     /// For each lane, no later than any deadline announced since the last `take`.
     earliest: [AtomicU64; 2],
-    /// For each lane: the dispatcher looks at the inbox in time for this deadline, and any later one.
+    /// For each lane: the dispatcher looks at the inbox in time for this deadline, and any later
+    /// one.
     alarm: [AtomicU64; 2],
 }
 

@@ -195,7 +195,7 @@ impl<T> JobStore<T> {
         }
     }
 
-    /// Refuses new jobs, and then dooms periodic jobs and those due after `cutoff()`. The caller
+    /// Refuses new jobs, and then cuts off periodic jobs and those due after `cutoff()`. The caller
     /// goes on to `evict_all`.
     pub(crate) fn close(&self, cutoff: impl FnOnce() -> u64) {
         self.slab.close();
@@ -206,7 +206,7 @@ impl<T> JobStore<T> {
         self.wake_dispatcher();
     }
 
-    /// Removes the doomed jobs that are waiting.
+    /// Removes the waiting jobs that are cut off.
     pub(crate) fn evict_all(&self) -> impl Iterator<Item = (OwnedSlot<'_, T>, State)> {
         self.slab.slots().filter_map(|(index, slot)| {
             let state = slot.latest();
@@ -214,7 +214,7 @@ impl<T> JobStore<T> {
         })
     }
 
-    /// Removes a job if it is waiting and doomed. Whoever submits, moves or resumes a job calls
+    /// Removes a job if it is waiting and cut off. Whoever submits, moves or resumes a job calls
     /// this next: a `SeqCst` write of the state and read of the cutoff, against the reverse in
     /// `close` and `evict_all`, so that one of the two finds the job.
     #[inline]
@@ -223,8 +223,8 @@ impl<T> JobStore<T> {
         if cutoff == OPEN {
             return None;
         }
-        let doomed = |state: State| state.is_waiting() && is_cut_off(state, cutoff);
-        match self.slab.slot(key.index()).stop(key, doomed) {
+        let wanted = |state: State| state.is_waiting() && is_cut_off(state, cutoff);
+        match self.slab.slot(key.index()).stop(key, wanted) {
             Stop::Removed(owned, state) => Some((owned, state)),
             Stop::Flagged | Stop::TooLate => None,
         }

@@ -1,11 +1,11 @@
 //! Hands out slots and takes them back.
 //!
-//! One CAS on the header checks the capacity, checks for shutdown, numbers the job and pops the free
-//! list. That CAS is the linearization point of `acquire`, and another is that of `release`.
+//! One CAS on the header checks the capacity, checks for shutdown, numbers the job and pops the
+//! free list. That CAS is the linearization point of `acquire`, and another is that of `release`.
 //!
 //! A pool's thread would fight the submitters for the header at every job. So it *sets aside* the
-//! slots of its jobs, and returns them in batches. Such a slot stops counting against the capacity at
-//! once, through a counter of the thread's own, and the slab has that many slots to spare:
+//! slots of its jobs, and returns them in batches. Such a slot stops counting against the capacity
+//! at once, through a counter of the thread's own, and the slab has that many slots to spare:
 //!
 //! - pending jobs = serial numbers given out - cancels - `ended`, and is at most the capacity;
 //! - slots held = pending jobs + slots set aside, and is at most `BATCH` more for each thread.
@@ -125,7 +125,7 @@ impl<T> Slab<T> {
     pub(crate) fn acquire(&self) -> Result<OwnedSlot<'_, T>, Refusal> {
         let mut backoff = Backoff::new();
         loop {
-            // Pairs with `release`, for the link and for the last tenant's use of the value. No
+            // Pairs with `release`, for the link and for the last job's use of the value. No
             // header comes twice, so a CAS that succeeds has nothing more to acquire.
             let seen = self.header();
             if seen.closed {

@@ -55,7 +55,7 @@ const REPEATS: u32 = 1 << 2;
 const MOVED: u32 = 1 << 3;
 /// The dispatcher has not seen this job yet.
 const FRESH: u32 = 1 << 4;
-/// The slot is in the inbox. This outlasts a cancelled job, and then serves the next tenant.
+/// The slot is in the inbox. This outlasts a cancelled job, and then serves the next job.
 const LISTED: u32 = 1 << 5;
 /// The job only wakes a task.
 const WAKES: u32 = 1 << 6;
@@ -201,7 +201,8 @@ pub(crate) enum Stop<'a, T> {
 
 pub(crate) struct JobSlot<T> {
     /// Changes that can bring a job forward, or make it outlast a shutdown, are `SeqCst`. Their
-    /// partners are the second look in `JobStore::follow_up` and the sweep in `JobStore::evict_all`.
+    /// partners are the second look in `JobStore::follow_up` and the sweep in
+    /// `JobStore::evict_all`.
     state: AtomicU128,
     pub(super) next_free: AtomicU32,
     pub(crate) next_listed: AtomicU32,

@@ -115,13 +115,13 @@ impl Engine {
     pub(crate) fn submit(&self, owned: OwnedSlot<'_, Job>, deadline: u64, kind: Kind) {
         let key = owned.key();
         self.store.submit(owned, deadline, kind);
-        self.evict_if_doomed(key);
+        self.evict_if_cut_off(key);
     }
 
     #[inline]
     pub(crate) fn reschedule(&self, key: Key, deadline: u64) -> bool {
         let moved = self.store.reschedule(key, deadline);
-        self.evict_if_doomed(key);
+        self.evict_if_cut_off(key);
         moved
     }
 
@@ -190,7 +190,7 @@ impl Engine {
     }
 
     #[inline]
-    fn evict_if_doomed(&self, key: Key) {
+    fn evict_if_cut_off(&self, key: Key) {
         if let Some((owned, state)) = self.store.evict(key) {
             self.discard_evicted(owned, state);
         }
@@ -263,7 +263,7 @@ impl Engine {
         }
         match self.store.resume(owned, next.unwrap_or(NEVER)) {
             Ok(wake_dispatcher) => {
-                self.evict_if_doomed(key);
+                self.evict_if_cut_off(key);
                 wake_dispatcher
             }
             Err(owned) => {

@@ -20,8 +20,8 @@ impl<T> Leadership<T> {
         Self { callers, state }
     }
 
-    /// Does one `round` as the leader, unless another thread is that. Returns whether the caller owes
-    /// another, because the round said so or because somebody was turned away during it.
+    /// Does one `round` as the leader, unless another thread is that. Returns whether the caller
+    /// owes another, because the round said so or because somebody was turned away during it.
     #[must_use]
     pub(crate) fn lead(&self, round: impl FnOnce(&mut T) -> bool) -> bool {
         // Acquires the state from the last holder's swap. Pairs with itself for the news that a

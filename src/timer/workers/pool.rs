@@ -34,8 +34,8 @@ pub(crate) trait Work {
 
     fn store(&self) -> &JobStore<Self::Job>;
 
-    /// Claims and runs the job of a due entry, on the thread of `batch`. Returns whether that left a
-    /// deadline in the inbox for which the dispatcher has to be woken.
+    /// Claims and runs the job of a due entry, on the thread of `batch`. Returns whether that left
+    /// a deadline in the inbox for which the dispatcher has to be woken.
     fn run(&self, due: HeapEntry, batch: &mut SetAside) -> bool;
 
     /// Says how long the jobs that come next may have been held back on purpose.
@@ -63,7 +63,8 @@ pub(crate) struct Pool<W: Work> {
 }
 
 impl<W: Work> Pool<W> {
-    /// `driver` is the one that the store wakes. With a `workers_driver` the dispatcher is dedicated.
+    /// `driver` is the one that the store wakes. With a `workers_driver` the dispatcher is
+    /// dedicated.
     pub(crate) fn new(
         work: Arc<W>,
         driver: Arc<dyn Driver>,

@@ -66,8 +66,8 @@ fn a_stale_pop_fails() {
     });
 }
 
-/// The slab is full until the worker begins a job, and then has room for exactly one more: in a spare
-/// slot while the worker keeps the old one, and in the old one afterwards.
+/// The slab is full until the worker begins a job, and then has room for exactly one more: in a
+/// spare slot while the worker keeps the old one, and in the old one afterwards.
 #[test]
 fn a_slot_that_is_set_aside_frees_its_capacity_once() {
     let full = Err(Refusal::Full);

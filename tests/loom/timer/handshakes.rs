@@ -116,7 +116,8 @@ fn counting_cancels_against_recording_them() {
     });
 }
 
-/// A worker makes room and looks for waiters, while a submitter says that it waits and looks for room.
+/// A worker makes room and looks for waiters, while a submitter says that it waits and looks for
+/// room.
 #[test]
 fn setting_aside_against_waiting_for_room() {
     type Shared = (Slab<()>, AtomicBool);

@@ -102,8 +102,8 @@ impl Jobs {
     }
 }
 
-/// Runs two threads of a pool until `jobs` are done, and returns how many ran. The last one shuts down.
-/// A `late` job is submitted while the first thread is already at work.
+/// Runs two threads of a pool until `jobs` are done, and returns how many ran. The last one shuts
+/// down. A `late` job is submitted while the first thread is already at work.
 fn runs(workers: usize, dedicated: bool, jobs: &[Job], late: Option<Job>) -> u8 {
     let kernel = Arc::new(Kernel::default());
     let work = Arc::new(Jobs {

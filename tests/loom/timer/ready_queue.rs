@@ -1,7 +1,7 @@
 //! Stands in for the pool's ready queue, which has models of its own.
 //!
-//! Each call is one atomic step with no more than acquire and release ordering. So the pool's models
-//! are small enough to finish, and cannot lean on a fence inside the queue.
+//! Each call is one atomic step with no more than acquire and release ordering. So the pool's
+//! models are small enough to finish, and cannot lean on a fence inside the queue.
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};

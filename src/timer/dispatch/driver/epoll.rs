@@ -12,8 +12,8 @@ use crate::timer::clock::NEVER;
 /// Two timerfds and an eventfd under one epoll.
 ///
 /// Setting a CPU's earliest timer reprograms the hardware, which takes microseconds in a virtual
-/// machine. With the next wake-up set ahead on the other timerfd, the kernel does that once for each
-/// wake-up instead of twice.
+/// machine. With the next wake-up set ahead on the other timerfd, the kernel does that once for
+/// each wake-up instead of twice.
 pub(crate) struct EpollDriver {
     epoll: Epoll,
     timers: [Timer; 2],
