@@ -9,7 +9,7 @@ use super::key::{Key, MAX_CAPACITY};
 use super::slab::{Ending, Refusal, SetAside, Slab};
 use super::slot::{Claim, FollowUp, Kind, Lane, OwnedSlot, State, Stop};
 use crate::sync::AtomicU64;
-use crate::sys::cache::prefetch;
+use crate::sys::cache::prefetch_for_write;
 use crate::sys::fork::Origin;
 use crate::timer::clock::NEVER;
 use crate::timer::dispatch::doorbell::Doorbell;
@@ -125,7 +125,7 @@ impl<T> JobStore<T> {
     /// Starts fetching the job's slot, for a caller that has something else to do first.
     #[inline]
     pub(crate) fn prefetch(&self, key: Key) {
-        prefetch(self.slab.slot(key.index()));
+        prefetch_for_write(self.slab.slot(key.index()));
     }
 
     pub(crate) fn is_pending(&self, key: Key) -> bool {

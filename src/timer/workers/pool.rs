@@ -12,10 +12,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::leader::{Leadership, Permits};
-#[cfg(not(all(test, loom)))]
-use crate::Queue;
 #[cfg(all(test, loom))]
-use crate::models::timer::ready_queue::Queue;
+use crate::models::timer::ready_queue::{Consumer, Producer, Queue};
 use crate::sync::{AtomicBool, MODEL, fence};
 use crate::timer::dispatch::dispatcher::BUDGET;
 use crate::timer::dispatch::doorbell::Doorbell;
@@ -23,10 +21,16 @@ use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::dispatch::timekeeper::{Ready, Timekeeper};
 use crate::timer::store::job_store::JobStore;
+use crate::timer::store::key::Key;
 use crate::timer::store::slab::SetAside;
+#[cfg(not(all(test, loom)))]
+use crate::{Consumer, Producer, Queue};
 
 /// With this many jobs ready the rest stay in the heap, where cancelled ones can be swept away.
 const READY_LIMIT: usize = if MODEL { 1 } else { 4 * BUDGET };
+
+/// How many jobs ahead of its turn a slot is fetched.
+const PREFETCH_DISTANCE: usize = 4;
 
 /// The jobs that a pool works on.
 pub(crate) trait Work {
@@ -51,12 +55,38 @@ struct IdleWorkers {
     doorbell: Doorbell,
 }
 
+/// A job in the ready queue.
+#[derive(Clone, Copy)]
+struct ReadyJob {
+    due: HeapEntry,
+    /// A job a little further back, whose slot is worth fetching meanwhile.
+    later: Key,
+}
+
+/// What each of the pool's threads has to itself.
+struct PoolThread {
+    number: usize,
+    ready: Consumer<ReadyJob>,
+    wakers: Vec<HeapEntry>,
+}
+
+impl PoolThread {
+    /// Whether jobs are ready. The fence pairs with itself on other threads: between queueing jobs
+    /// and looking for a permit, and between giving back a permit and looking for jobs. So no job
+    /// is left with nobody to run it.
+    fn has_ready(&self) -> bool {
+        fence(SeqCst);
+        !self.ready.is_empty()
+    }
+}
+
 pub(crate) struct Pool<W: Work> {
     work: Arc<W>,
     driver: Arc<dyn Driver>,
     idle_workers: Option<IdleWorkers>,
-    timekeeper: Leadership<Timekeeper>,
-    ready: Queue<HeapEntry>,
+    leader: Leadership<(Timekeeper, Producer<ReadyJob>)>,
+    /// Each thread has a clone.
+    ready: Consumer<ReadyJob>,
     permits: Permits,
     /// The dispatcher has stopped at `READY_LIMIT`, and the workers have to wake it.
     stalled: AtomicBool,
@@ -77,26 +107,26 @@ impl<W: Work> Pool<W> {
             doorbell.arm();
             IdleWorkers { driver, doorbell }
         });
+        let (producer, ready) = Queue::with_capacity(2 * READY_LIMIT).split();
         Self {
             work,
             driver,
             idle_workers,
-            timekeeper: Leadership::new(timekeeper),
-            ready: Queue::with_capacity(2 * READY_LIMIT),
+            leader: Leadership::new((timekeeper, producer)),
+            ready,
             permits: Permits::new(workers),
             stalled: AtomicBool::new(false),
         }
     }
 
     /// The life of a thread that runs jobs.
-    pub(crate) fn serve(&self, thread: usize) {
-        let ((driver, doorbell), mut wakers) = (self.workers_wait_on(), Vec::new());
+    pub(crate) fn serve(&self, number: usize) {
+        let ((driver, doorbell), thread) = (self.workers_wait_on(), &mut self.thread(number));
         self.until_finished(driver, doorbell, || {
             let mut just_woken = true;
             loop {
-                let round_owed =
-                    self.idle_workers.is_none() && self.dispatch(just_woken, &mut wakers);
-                self.call_wakers(thread, &mut wakers);
+                let round_owed = self.idle_workers.is_none() && self.dispatch(thread, just_woken);
+                self.call_wakers(thread);
                 if !self.run_ready(thread, round_owed) && !round_owed {
                     break;
                 }
@@ -106,19 +136,27 @@ impl<W: Work> Pool<W> {
     }
 
     /// The life of a dedicated dispatcher.
-    pub(crate) fn keep_time(&self, thread: usize) {
-        let mut wakers = Vec::new();
+    pub(crate) fn keep_time(&self, number: usize) {
+        let thread = &mut self.thread(number);
         self.until_finished(&*self.driver, &self.work.store().doorbell, || {
             let (mut just_woken, mut round_owed) = (true, true);
             while round_owed {
-                round_owed = self.dispatch(std::mem::take(&mut just_woken), &mut wakers);
-                if self.has_ready() && self.permits.any_left() {
+                round_owed = self.dispatch(thread, std::mem::take(&mut just_woken));
+                if thread.has_ready() && self.permits.any_left() {
                     self.wake_worker();
                 }
-                self.call_wakers(thread, &mut wakers);
+                self.call_wakers(thread);
             }
         });
         self.workers_wait_on().0.wake();
+    }
+
+    fn thread(&self, number: usize) -> PoolThread {
+        PoolThread {
+            number,
+            ready: self.ready.clone(),
+            wakers: Vec::new(),
+        }
     }
 
     fn workers_wait_on(&self) -> (&dyn Driver, &Doorbell) {
@@ -143,17 +181,9 @@ impl<W: Work> Pool<W> {
         driver.wake();
     }
 
-    /// Whether jobs are ready. The fence pairs with itself on other threads: between queueing jobs
-    /// and looking for a permit, and between giving back a permit and looking for jobs. So no job
-    /// is left with nobody to run it.
-    fn has_ready(&self) -> bool {
-        fence(SeqCst);
-        !self.ready.is_empty()
-    }
-
     /// Runs ready jobs, if there are any and a permit is free. Returns whether it did.
-    fn run_ready(&self, thread: usize, round_owed: bool) -> bool {
-        if !(self.has_ready() && self.permits.try_take()) {
+    fn run_ready(&self, thread: &mut PoolThread, round_owed: bool) -> bool {
+        if !(thread.has_ready() && self.permits.try_take()) {
             return false;
         }
         let store = self.work.store();
@@ -161,16 +191,17 @@ impl<W: Work> Pool<W> {
         if round_owed {
             store.wake_dispatcher();
         }
-        let mut batch = SetAside::new(thread);
-        while let Some(due) = self.ready.pop() {
-            if self.ready.is_empty() {
+        let mut batch = SetAside::new(thread.number);
+        while let Some(ReadyJob { due, later }) = thread.ready.pop() {
+            store.prefetch(later);
+            if thread.ready.is_empty() {
                 // Partner: `has_ready` after a stall. Either the dispatcher sees that the queue has
                 // run dry, or the load below sees the stall.
                 fence(SeqCst);
             } else if self.permits.any_left() {
                 self.wake_worker();
             }
-            if self.stalled.load(Relaxed) && 2 * self.ready.len() < READY_LIMIT {
+            if self.stalled.load(Relaxed) && 2 * thread.ready.len() < READY_LIMIT {
                 store.wake_dispatcher();
             }
             if self.work.run(due, &mut batch) {
@@ -186,29 +217,34 @@ impl<W: Work> Pool<W> {
         true
     }
 
-    /// Does a round as the dispatcher, if nobody else is, and adds those that are due to `wakers`.
+    /// Does a round as the dispatcher, if nobody else is, and leaves the due wakers to `thread`.
     /// Returns whether another round is owed.
-    fn dispatch(&self, just_woken: bool, wakers: &mut Vec<HeapEntry>) -> bool {
-        self.timekeeper.lead(|timekeeper| {
-            let ready = match self.ready.len() {
+    fn dispatch(&self, thread: &mut PoolThread, just_woken: bool) -> bool {
+        self.leader.lead(|(timekeeper, producer)| {
+            let ready = match thread.ready.len() {
                 0 => Ready::Empty,
                 len if len < READY_LIMIT => Ready::Some,
                 _ => Ready::Full,
             };
             self.stalled.store(ready == Ready::Full, Relaxed);
             let settled = timekeeper.round(self.work.store(), &*self.driver, just_woken, ready);
-            wakers.append(&mut timekeeper.due.wakers);
-            if !timekeeper.due.jobs.is_empty() {
+            thread.wakers.append(&mut timekeeper.due.wakers);
+            let jobs = &mut timekeeper.due.jobs;
+            if let Some(last) = jobs.last() {
                 self.work.set_grace(timekeeper.grace);
-                self.ready.push_batch(timekeeper.due.jobs.drain(..));
+                producer.push_batch(jobs.iter().enumerate().map(|(position, &due)| {
+                    let later = jobs.get(position + PREFETCH_DISTANCE).unwrap_or(last).key;
+                    ReadyJob { due, later }
+                }));
+                jobs.clear();
             }
-            !settled || ready == Ready::Full && !self.has_ready()
+            !settled || ready == Ready::Full && !thread.has_ready()
         })
     }
 
-    fn call_wakers(&self, thread: usize, wakers: &mut Vec<HeapEntry>) {
-        let mut batch = SetAside::new(thread);
-        for due in wakers.drain(..) {
+    fn call_wakers(&self, thread: &mut PoolThread) {
+        let mut batch = SetAside::new(thread.number);
+        for due in thread.wakers.drain(..) {
             self.work.run(due, &mut batch);
         }
         self.work.store().release_batch(&mut batch);

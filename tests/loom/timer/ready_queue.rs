@@ -3,12 +3,15 @@
 //! Each call is one atomic step with no more than acquire and release ordering. So the pool's
 //! models are small enough to finish, and cannot lean on a fence inside the queue.
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::{Arc, Mutex};
 
 use crate::sync::AtomicU32;
 
 const PUSHED: u32 = 1 << 16;
+
+pub(crate) type Producer<T> = Arc<Queue<T>>;
+pub(crate) type Consumer<T> = Arc<Queue<T>>;
 
 /// For one producer at a time.
 pub(crate) struct Queue<T> {
@@ -28,6 +31,11 @@ impl<T: Copy> Queue<T> {
             counts: AtomicU32::new(0),
             items: Mutex::default(),
         }
+    }
+
+    pub(crate) fn split(self) -> (Producer<T>, Consumer<T>) {
+        let queue = Arc::new(self);
+        (Arc::clone(&queue), queue)
     }
 
     pub(crate) fn push_batch(&self, batch: impl ExactSizeIterator<Item = T>) {
