@@ -67,6 +67,23 @@ impl Pool for Tolerant {
     }
 }
 
+/// On the driver of macOS and Windows.
+pub struct Portable(Hazq);
+
+impl Pool for Portable {
+    const NAME: &str = "hazq, std driver";
+    type Handle = Timer;
+
+    fn with_workers(workers: usize) -> Self {
+        let builder = Scheduler::builder().workers(workers).portable_driver();
+        Self(Hazq(builder.build().unwrap()))
+    }
+
+    fn after(&self, delay: Duration, job: impl FnOnce() + Send + 'static) -> Timer {
+        self.0.after(delay, job)
+    }
+}
+
 pub struct Stp(pub ScheduledThreadPool);
 
 impl Pool for Stp {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use hazq::timer::{MissedTicks, Periodic, Ticker};
 use peers::{Suite, Table, quantile};
 
-use super::contenders::{Hazq, Pool, Stp, StpNoSlack, Tokio, Tolerant};
+use super::contenders::{Hazq, Pool, Portable, Stp, StpNoSlack, Tokio, Tolerant};
 use super::meters::{BareTimer, cpu_time, sleeps_of_others};
 
 const ROWS: [&str; 4] = ["p50", "p90", "p99", "CPU per timer"];
@@ -53,6 +53,7 @@ pub fn lone_timers(suite: &mut Suite) {
         .max_rounds(5);
     add::<Hazq>(&mut table, count);
     add::<Hazq<false>>(&mut table, count);
+    add::<Portable>(&mut table, count);
     add::<Stp>(&mut table, count);
     add::<StpNoSlack>(&mut table, count);
     add::<Tokio>(&mut table, count / 2);
