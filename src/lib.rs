@@ -22,8 +22,22 @@
 //! | `rt` | Priority, affinity and memory locking | Feature `timer`; most settings need Linux |
 //! | `telemetry` | Metrics, and a debug server that never blocks its callers | Linux, feature `telemetry` |
 //!
+//! The feature `futures` adds `Stream` and `Sink` to the channel. The feature `loom` shows the queues
+//! and the channel to your own loom models, under `--cfg loom`.
+//!
 //! The guarantees hold on x86_64 and aarch64. For other processors, see
 //! [`AtomicTagged::is_lock_free`](hazard::AtomicTagged::is_lock_free).
+
+#![cfg_attr(
+    docsrs,
+    feature(doc_cfg),
+    doc(auto_cfg(hide(loom, test, feature = "loom")))
+)]
+// The mocks leave much of the real queues unused.
+#![cfg_attr(
+    all(loom, feature = "loom", not(test)),
+    allow(dead_code, unused_imports)
+)]
 
 mod sync;
 mod sys;
@@ -31,6 +45,8 @@ mod sys;
 mod array_queue;
 pub mod channel;
 pub mod hazard;
+#[cfg(all(loom, feature = "loom", not(test)))]
+mod mock;
 mod queue;
 #[cfg(feature = "timer")]
 pub mod rt;
@@ -39,8 +55,14 @@ pub mod telemetry;
 #[cfg(feature = "timer")]
 pub mod timer;
 
-pub use array_queue::{ArrayQueue, IntoIter as ArrayIntoIter};
-pub use queue::{Consumer, IntoIter, Producer, Queue, prepare_thread};
+#[cfg(all(loom, feature = "loom", not(test)))]
+pub use mock::{ArrayIntoIter, ArrayQueue, Consumer, IntoIter, Producer, Queue};
+pub use queue::prepare_thread;
+#[cfg(not(all(loom, feature = "loom", not(test))))]
+pub use {
+    array_queue::{ArrayQueue, IntoIter as ArrayIntoIter},
+    queue::{Consumer, IntoIter, Producer, Queue},
+};
 
 /// Makes doctests of the manual's examples.
 #[cfg(all(doctest, target_os = "linux", feature = "telemetry"))]

@@ -68,4 +68,41 @@ mod chosen {
     pub(crate) use repeat;
 }
 
+/// What the channel needs so that it can also run in a dependent's model, on `crate::mock`.
+#[cfg(not(all(loom, feature = "loom", not(test))))]
+mod unmocked {
+    use std::time::Instant;
+
+    pub(crate) use super::chosen::AtomicUsize as Counter;
+
+    /// Whether a model is running, whose course must not depend on timing.
+    #[inline(always)]
+    pub(crate) fn in_model() -> bool {
+        super::MODEL
+    }
+
+    #[inline(always)]
+    pub(crate) fn now() -> Instant {
+        Instant::now()
+    }
+
+    #[inline(always)]
+    pub(crate) fn replayable(seed: u64) -> u64 {
+        seed
+    }
+
+    #[inline(always)]
+    pub(crate) fn unmodelled(check: impl FnOnce() -> bool) -> bool {
+        check()
+    }
+}
+
 pub(crate) use chosen::*;
+#[cfg(not(all(loom, feature = "loom", not(test))))]
+pub(crate) use unmocked::*;
+
+#[cfg(all(loom, feature = "loom", not(test)))]
+pub(crate) use crate::mock::{
+    Counter, Mutex, MutexGuard, in_model, unmodelled,
+    waiting::{now, replayable},
+};

@@ -6,10 +6,13 @@ use crossbeam_utils::CachePadded;
 
 use super::rendezvous::Rendezvous;
 use super::wait::End;
-use crate::array_queue::Ring;
 pub(super) use crate::array_queue::{Popped, Pushed, Reserved};
-use crate::queue::{Queue, Vacant};
+#[cfg(all(loom, feature = "loom", not(test)))]
+use crate::mock::{Queue, Ring};
+use crate::queue::Vacant;
 use crate::sync::AtomicUsize;
+#[cfg(not(all(loom, feature = "loom", not(test))))]
+use crate::{array_queue::Ring, queue::Queue};
 
 /// How many threads a bounded channel is made for, unless it is told.
 pub(super) const DEFAULT_THREADS: usize = Ring::<()>::DEFAULT_THREADS;

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use super::shared::Shared;
 use super::wait::End;
-use crate::sync::{AtomicBool, AtomicUsize};
+use crate::sync::{AtomicBool, Counter};
 
 pub(super) struct Handle<T, const SENDS: bool>(NonNull<Shared<T>>, PhantomData<Shared<T>>);
 
@@ -24,7 +24,7 @@ impl<T, const SENDS: bool> Unpin for Handle<T, SENDS> {}
 
 pub(super) struct Counts {
     /// By [`End`].
-    handles: [AtomicUsize; 2],
+    handles: [Counter; 2],
     /// Set by the first end to have finished with the channel. The second frees it.
     one_end_is_gone: AtomicBool,
 }
@@ -34,7 +34,7 @@ impl Counts {
     #[inline]
     pub(super) fn new() -> Self {
         Self {
-            handles: [AtomicUsize::new(1), AtomicUsize::new(1)],
+            handles: [Counter::new(1), Counter::new(1)],
             one_end_is_gone: AtomicBool::new(false),
         }
     }
@@ -54,7 +54,7 @@ pub(super) fn pair<T>(shared: Box<Shared<T>>) -> (Handle<T, true>, Handle<T, fal
 impl<T, const SENDS: bool> Handle<T, SENDS> {
     const END: End = if SENDS { End::Send } else { End::Recv };
 
-    fn count(&self) -> &AtomicUsize {
+    fn count(&self) -> &Counter {
         &self.counts.handles[Self::END as usize]
     }
 

@@ -14,8 +14,11 @@ pub(crate) mod net;
 pub(crate) mod nice;
 #[cfg(all(target_os = "linux", feature = "timer"))]
 pub(crate) mod pages;
+#[cfg(not(all(loom, feature = "loom", not(test))))]
 #[cfg_attr(all(target_os = "linux", not(all(test, loom))), path = "park_linux.rs")]
 pub(crate) mod park;
+#[cfg(all(loom, feature = "loom", not(test)))]
+pub(crate) use crate::mock::waiting as park;
 #[cfg(feature = "timer")]
 #[cfg_attr(not(target_os = "linux"), path = "sched_portable.rs")]
 pub(crate) mod sched;

@@ -11,7 +11,7 @@ use super::endpoint::{Endpoint, Posted};
 use super::parcel::Parcel;
 use crate::channel::wait::{Deadline, End, Kind, Outlook, OwnSignal, Pace, Patience, Side, Waiter};
 use crate::channel::{Receiver, Sender};
-use crate::sync::MODEL;
+use crate::sync::{MODEL, replayable};
 
 /// One operation of a select.
 #[expect(missing_debug_implementations)]
@@ -96,7 +96,7 @@ fn count_select() -> (usize, u64) {
     COUNT.with(|count| {
         count.set(count.get().wrapping_add(1));
         let seed = count.get() as u64 ^ (ptr::from_ref(count).addr() as u64).rotate_left(32);
-        (count.get(), scramble(scramble(seed)))
+        (count.get(), scramble(scramble(replayable(seed))))
     })
 }
 

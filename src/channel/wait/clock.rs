@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub(crate) use crate::sync::now;
+
 /// How long a thread is prepared to wait.
 #[derive(Clone, Copy, Debug)]
 pub enum Patience {
@@ -62,10 +64,6 @@ impl Deadline {
     pub(crate) fn has_passed(self) -> bool {
         self.remaining() == Some(Duration::ZERO)
     }
-}
-
-pub(crate) fn now() -> Instant {
-    Instant::now()
 }
 
 /// The time as a wrapping count of microseconds, which fits an atomic.

@@ -30,7 +30,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{mem, ptr};
 
-use crate::sync::MODEL;
+use crate::sync::{MODEL, in_model, unmodelled};
 use crate::sys::park::Parked;
 pub(crate) use clock::Deadline;
 pub use clock::Patience;
@@ -109,7 +109,7 @@ impl<'a> Side<'a> {
         let waiter = &mut place.1;
         let mut pace = Pace::new();
         let limit = self.channel.limit();
-        if !MODEL && limit > 1 {
+        if !in_model() && limit > 1 {
             let source = ptr::from_ref(self.channel).addr();
             pace.follow(self.end, source, self.channel.progress(), limit);
         }
@@ -197,7 +197,7 @@ impl Waiter {
         let list = side.list();
         let ticket = self.ticket.insert(list.enlist(sleeper, kind));
         list.seniority.note_slot(self.rank, ticket.0);
-        if side.is_ready() {
+        if unmodelled(|| side.is_ready()) {
             return match list.seniority.holds_back(self.rank, || true) {
                 true => Outlook::Recheck,
                 false => Outlook::Ready,

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::End;
 use super::clock::{Deadline, now};
-use crate::sync::{MODEL, spin_loop};
+use crate::sync::{in_model, spin_loop};
 
 /// The longest first pause, in spins: a few microseconds.
 const LONGEST_PAUSE: usize = 128;
@@ -111,7 +111,7 @@ impl Pace {
         progress: impl Fn() -> usize,
         mut attempt: impl FnMut() -> bool,
     ) -> bool {
-        if MODEL || self.habits.sleeps_owed > 0 {
+        if in_model() || self.habits.sleeps_owed > 0 {
             return false;
         }
         let mut pauses = [std::mem::take(&mut self.pause)].into_iter().chain(SPINS);

@@ -15,11 +15,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::clock;
-use crate::sync::{AtomicU32, MODEL};
+use crate::sync::{AtomicU32, in_model};
 
 const NOBODY: u32 = 0;
-/// In microseconds. Zero in a model, whose course must not depend on the clock.
-const FIRST_GRACE: u32 = if MODEL { 0 } else { 1000 };
+/// In microseconds.
+const FIRST_GRACE: u32 = 1000;
 /// A senior that loses again, as when its CPU is busy, doubles its grace up to so many times.
 const MOST_DOUBLINGS: u8 = 5;
 
@@ -101,12 +101,14 @@ impl Seniority {
 
     fn grace_is_over(&self) -> bool {
         // Odd, so never 0.
-        let now = if MODEL { 1 } else { clock::micros() | 1 };
+        let now = if in_model() { 1 } else { clock::micros() | 1 };
         match self.held_since.load(Relaxed) {
             0 => {
                 self.held_since.store(now, Relaxed);
                 false
             }
+            // A model's course must not depend on the clock.
+            _ if in_model() => true,
             // Either way round, since another thread may have read the clock just after this one.
             since => {
                 now.wrapping_sub(since).cast_signed().unsigned_abs() >= self.grace.load(Relaxed)

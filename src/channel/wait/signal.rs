@@ -12,7 +12,7 @@ use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
 use super::{Deadline, Pace};
-use crate::sync::{AtomicU32, MODEL};
+use crate::sync::{AtomicU32, in_model};
 use crate::sys::park::{Parked, park};
 
 const WOKEN: u32 = 1;
@@ -127,7 +127,7 @@ fn replace_spare(signal: Option<Arc<Signal>>) -> Option<Arc<Signal>> {
         static SPARE: Cell<Option<Arc<Signal>>> = const { Cell::new(None) };
     }
     // The threads of a model share one real thread.
-    if MODEL {
+    if in_model() {
         return None;
     }
     SPARE.try_with(|spare| spare.replace(signal)).ok()?
