@@ -4,6 +4,10 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# Cargo's arguments for integration tests that are optimised, as by default they are not.
+# shellcheck disable=SC2034
+optimised=(--config profile.test.package.hazq-tests.opt-level=1)
+
 fail() {
     echo "$(basename "$0"): $*" >&2
     exit 1

@@ -33,7 +33,7 @@ fn round_trip<T: Send>(count: usize, make: impl Fn(usize) -> T, check: impl Fn(u
     }
 }
 
-/// Hardest with `CARGO_PROFILE_TEST_OPT_LEVEL=0`, where each move of an item takes its size in stack.
+/// Hardest unoptimised, where each move of an item takes its size in stack.
 #[test]
 fn huge_items_fit_a_small_stack() {
     const SIZE: usize = 32 << 10;
