@@ -124,19 +124,20 @@ pub(super) fn scan(domain: &Shared, reach: Reach) -> usize {
     domain.lists.vacate_idle();
     loop {
         owner.list(&domain.lists).shared().take(&mut scratch.taken);
-        let kept = put_back_protected(domain, *owner, &mut scratch);
+        put_back_protected(domain, *owner, &mut scratch);
         freed += scratch.taken.len();
         Retired::recycle_blocks(&mut scratch.taken, owner.spares());
         if scratch.taken.is_empty() {
             break;
         }
+        let kept = counted_objects(domain, *owner);
         drop(owner);
         for object in scratch.taken.drain(..) {
             first_panic.catch(|| object.delete());
         }
         owner = ThreadRecord::get(domain);
-        let grew = owner.list(&domain.lists).shared().len() > kept;
-        if !grew || reach == Reach::ExitedThreads && !is_over_limit(domain, *owner) {
+        let grew = counted_objects(domain, *owner) > kept;
+        if !grew || (reach == Reach::ExitedThreads && !is_over_limit(domain, *owner)) {
             break;
         }
     }
@@ -146,12 +147,16 @@ pub(super) fn scan(domain: &Shared, reach: Reach) -> usize {
     freed
 }
 
+fn counted_objects(registry: &Registry, owner: Owner<'_>) -> usize {
+    (owner.list(&registry.lists)).with_ledger(|ledger| ledger.retired.objects)
+}
+
 fn swap_scratch(registry: &Registry, owner: Owner<'_>, new: Scratch) -> Scratch {
     (owner.list(&registry.lists)).with_ledger(|ledger| mem::replace(&mut ledger.scratch, new))
 }
 
-/// Moves the protected objects from `taken` to the owner's empty list, and returns their number.
-fn put_back_protected(registry: &Registry, owner: Owner<'_>, scratch: &mut Scratch) -> usize {
+/// Moves the protected objects from `taken` to the owner's empty list.
+fn put_back_protected(registry: &Registry, owner: Owner<'_>, scratch: &mut Scratch) {
     let Scratch { taken, protected } = scratch;
     let list = owner.list(&registry.lists);
     let total = taken.len();
@@ -184,7 +189,6 @@ fn put_back_protected(registry: &Registry, owner: Owner<'_>, scratch: &mut Scrat
         ledger.check_at = registry.options.threshold.objects;
         ledger.last_scan = outcome;
     });
-    outcome.kept
 }
 
 /// Drops the unprotected old values of every cell, after one fence for them all.
