@@ -11,7 +11,7 @@
 use std::marker::PhantomData;
 use std::mem::needs_drop;
 use std::ptr;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::domain::Domain;
 use super::scan;
@@ -161,9 +161,9 @@ impl<T: Send + 'static> OldValues<T> {
     #[cold]
     fn open_backlog(&self) -> &Backlog {
         let ours = Pin::open(&self.domain.shared().backlogs, block::delete::<T>).into_raw();
-        // AcqRel and Acquire: pair with `backlog`, and with this exchange on another thread.
+        // Release: pairs with `backlog`, and with the failure of this exchange on another thread.
         let exchange =
-            (self.backlog).compare_exchange(ptr::null_mut(), ours.cast(), AcqRel, Acquire);
+            (self.backlog).compare_exchange(ptr::null_mut(), ours.cast(), Release, Acquire);
         // SAFETY: both pointers are pins, and ours was never shared if it lost.
         unsafe {
             let theirs = exchange.err().inspect(|_| drop(Pin::from_raw(ours)));

@@ -136,10 +136,8 @@ fn a_first_use_in_a_pthread_keys_destructor_leaks_nothing() {
         let keys = [(); 2].map(|()| {
             let mut key = 0;
             // SAFETY: the call writes only `key`.
-            assert_eq!(
-                unsafe { libc::pthread_key_create(&mut key, Some(use_the_domain)) },
-                0
-            );
+            let status = unsafe { libc::pthread_key_create(&mut key, Some(use_the_domain)) };
+            assert_eq!(status, 0);
             drop(CELL.load());
             key
         });

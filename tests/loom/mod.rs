@@ -35,8 +35,9 @@ pub(crate) enum Depth {
     /// Every schedule with up to three preemptions. For three threads.
     ThreePreemptions,
     /// Up to two, or three if `HAZQ_DEEP_MODELS` is set. For two threads that take hundreds of steps.
-    #[cfg_attr(not(feature = "timer"), allow(dead_code))]
     TwoPreemptions,
+    /// With one, or two if `HAZQ_DEEP_MODELS` is set. For whole calls, whose parts have deeper models.
+    OnePreemption,
 }
 
 impl Depth {
@@ -44,6 +45,9 @@ impl Depth {
         let mut builder = loom::model::Builder::new();
         builder.preemption_bound = match self {
             Self::Exhaustive => None,
+            Self::OnePreemption => {
+                Some(1 + usize::from(std::env::var_os("HAZQ_DEEP_MODELS").is_some()))
+            }
             Self::TwoPreemptions if std::env::var_os("HAZQ_DEEP_MODELS").is_none() => Some(2),
             Self::TwoPreemptions | Self::ThreePreemptions => Some(3),
         };

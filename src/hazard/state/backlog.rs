@@ -99,6 +99,7 @@ impl Backlog {
     ) -> impl Iterator<Item = *mut ()> {
         self.claim_where(horizon, move |old, address| {
             // Acquire: pairs with `remember`, and so sees the slot initialised.
+            // Loom cannot see this: it takes a new slot, and more steps than a model can have.
             // SAFETY: slots live as long as the domain.
             let known = unsafe { old.guard.load(Acquire).as_ref() };
             if known.is_some_and(|slot| slot.protects(address)) {
@@ -148,7 +149,7 @@ impl Backlog {
 impl OldValue {
     fn remember(&self, guard: Option<&Slot>) {
         let guard = guard.map_or(ptr::null(), ptr::from_ref);
-        // Release: pairs with the load in `sweep`.
+        // Release: pairs with the load in `sweep`. Loom cannot see this: as there.
         self.guard.store(guard.cast_mut(), Release);
     }
 }

@@ -204,6 +204,7 @@ impl<T> Segment<T> {
         let one_more = |claimed| (claimed < self.entries.len()).then_some(claimed + 1);
         // Acquire: pairs with the subtraction in `release`, and so sees its bit cleared. In a
         // segment smaller than a word, the lowest clear bit could otherwise be past the end.
+        // Loom cannot see this: its exchanges always meet the latest value.
         self.claimed.fetch_update(Acquire, Relaxed, one_more).ok()?;
         let mut word = self.likely_word.load(Relaxed);
         loop {

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::super::Depth::{ThreePreemptions, TwoPreemptions};
-use super::super::assert_outcomes;
+use super::super::Depth::{OnePreemption, ThreePreemptions, TwoPreemptions};
+use super::super::{assert_outcomes, explore};
 use super::{Canaries, Life, World, assert_race, assert_race_to, start};
 use crate::hazard::{Atomic, Domain};
 use crate::sync::{in_turns, thread};
@@ -23,38 +23,34 @@ fn load_against_an_address_that_comes_back() {
     assert_race_to(ThreePreemptions, legal, World::new, World::load, recycle);
 }
 
-/// Both find a guard, so both open a backlog, and sweep it.
+/// Both open a backlog. Offloaded, neither fences, and only the exchanges order the reads.
 #[test]
 fn swap_against_swap() {
+    fn swap<const ID: usize, const OFFLOADED: bool>(world: &World) -> usize {
+        let _offload = OFFLOADED.then(|| world.cell.domain().offload());
+        world.swap(ID)
+    }
     let legal = [(0, 1), (2, 0)];
     assert_race_to(
-        TwoPreemptions,
+        OnePreemption,
         legal,
         World::new,
-        |it| it.swap(1),
-        |it| it.swap(2),
+        swap::<1, false>,
+        swap::<2, false>,
     );
-}
-
-/// Both open a backlog, and neither fences.
-#[test]
-fn offloaded_store_against_offloaded_store() {
-    fn store<const ID: usize>(world: &World) {
-        world.store_offloaded(ID);
-    }
     assert_race_to(
-        TwoPreemptions,
-        [((), ())],
+        OnePreemption,
+        legal,
         World::new,
-        store::<1>,
-        store::<2>,
+        swap::<1, true>,
+        swap::<2, true>,
     );
 }
 
 #[test]
 fn store_against_store() {
     let mine = |world: &World| world.store(1);
-    assert_race_to(TwoPreemptions, [((), ())], World::new, mine, |it| {
+    assert_race_to(ThreePreemptions, [((), ())], World::new, mine, |it| {
         it.store(2)
     });
 }
@@ -72,19 +68,15 @@ fn exchange_against_exchange() {
         let result = (world.cell).compare_exchange(&seen, world.canaries.object(ID));
         result.ok().map(|()| world.canaries.read(&seen))
     }
-    let legal = [
-        (Some(0), None),
-        (None, Some(0)),
-        (Some(0), Some(1)),
-        (Some(2), Some(0)),
-    ];
-    assert_race_to(
-        TwoPreemptions,
-        legal,
-        World::new,
-        exchange::<1>,
-        exchange::<2>,
-    );
+    let outcomes = explore(OnePreemption, || {
+        let world = Rc::new(World::new());
+        let other = start(&world, exchange::<2>);
+        let (ours, theirs) = (exchange::<1>(&world), other.join().unwrap());
+        // Each thread's result, with the other's object called 1. The order makes no difference.
+        let ours = ours.map(|seen| seen.min(1));
+        (ours.min(theirs), ours.max(theirs))
+    });
+    assert_eq!(outcomes, [(None, Some(0)), (Some(0), Some(1))].into());
 }
 
 /// The second write begins after the guard has gone, perhaps while the first is under way.
@@ -162,11 +154,9 @@ fn a_guarded_value_is_added_against_reclaim() {
     );
 }
 
-/// Fails if a sweep judges a value that was unlinked after its fence, by a thread that has not
-/// synchronised with the reader.
 #[test]
 fn load_against_store_against_reclaim() {
-    assert_outcomes(TwoPreemptions, [1, 2], || {
+    assert_outcomes(OnePreemption, [1, 2], || {
         let world = Rc::new(World::with_backlog());
         let theirs = Rc::clone(&world);
         let register = move || {

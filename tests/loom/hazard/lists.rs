@@ -3,8 +3,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::super::{Depth, assert_outcomes};
-use super::{Canaries, assert_race, assert_race_to};
+use super::super::{Depth, assert_outcomes, explore};
+use super::{Canaries, assert_race, assert_race_to, start};
 use crate::hazard::{Atomic, Domain};
 use crate::sync::{in_turns, thread};
 
@@ -116,18 +116,18 @@ fn the_last_of_two_handles_frees_everything() {
     });
 }
 
-/// A value with no destructor goes through the list, and its block is reused after the scan.
+/// A value with no destructor goes through the list. If its block were freed, the second store
+/// would reuse it.
 #[test]
 fn load_against_stores_of_plain_values() {
-    let cell = || Atomic::new_in(0, &Domain::new());
-    let store_twice = |cell: &Atomic<u8>| (1..=2).for_each(|value| cell.store(value));
-    let read_twice = |cell: &Atomic<u8>| {
+    let seen = explore(Depth::OnePreemption, || {
+        let cell = Rc::new(Atomic::new_in(0, &Domain::new()));
+        let writer = start(&cell, |cell| (1..=2).for_each(|value| cell.store(value)));
         let guard = cell.load();
-        let first = *guard;
-        drop(cell.domain().hazard());
+        let first: u8 = *guard;
+        writer.join().unwrap();
         assert_eq!(*guard, first);
         first
-    };
-    let legal = [((), 0), ((), 1), ((), 2)];
-    assert_race_to(Depth::TwoPreemptions, legal, cell, store_twice, read_twice);
+    });
+    assert!(seen.contains(&0) && seen.contains(&2));
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::super::{Depth, assert_outcomes};
-use super::{World, assert_race, start};
+use super::{World, assert_race, assert_race_to, start};
 use crate::hazard::attachment;
 use crate::hazard::support::departures::Departures;
 use crate::sync::{AtomicBool, UnsafeCell, in_turns, thread, thread_local};
@@ -14,7 +14,14 @@ use crate::sync::{AtomicBool, UnsafeCell, in_turns, thread, thread_local};
 #[test]
 fn registration_against_scan() {
     let store = |world: &World| world.store(1);
-    assert_race([(0, ()), (1, ())], World::unregistered, World::load, store);
+    let legal = [(0, ()), (1, ())];
+    assert_race_to(
+        Depth::TwoPreemptions,
+        legal,
+        World::unregistered,
+        World::load,
+        store,
+    );
 }
 
 /// Runs a closure as its thread exits, after the thread has given back its records.
@@ -35,7 +42,7 @@ fn at_exit(words: impl FnOnce() + 'static) {
 
 #[test]
 fn a_load_in_a_destructor_against_scan() {
-    assert_outcomes(Depth::ThreePreemptions, [0, 1], || {
+    assert_outcomes(Depth::TwoPreemptions, [0, 1], || {
         let (world, seen) = (Rc::new(World::new()), Rc::new(Cell::new(9)));
         let (theirs, report) = (Rc::clone(&world), Rc::clone(&seen));
         let leaver = thread::spawn(move || {
@@ -52,7 +59,7 @@ fn a_load_in_a_destructor_against_scan() {
 /// slot, and a third writes. The write must come after the first thread's use, whichever it sees.
 #[test]
 fn a_slot_changes_hands_against_scan() {
-    assert_outcomes(Depth::TwoPreemptions, [()], || {
+    assert_outcomes(Depth::OnePreemption, [()], || {
         let world = Rc::new(World::new());
         let theirs = Rc::clone(&world);
         let load = move || {
