@@ -168,3 +168,28 @@ impl<T> Ring<T> {
         self.tail().1.state() == State::Full
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ends_are_found_from_any_older_hint() {
+        for (capacity, len) in [(1, 0), (1, 1), (3, 2), (37, 0), (37, 20), (37, 37)] {
+            let ring = Ring::new(capacity, 1);
+            let position = |number| (0..number).fold(Position(0), |it, _| ring.laps.advance(it, 1));
+            (0..len).for_each(|item| _ = ring.offer(&mut Some(item)));
+            for popped in 0..3 * capacity {
+                for age in 0..=popped + len {
+                    ring.head.set_hint(position(popped.saturating_sub(age)));
+                    ring.producers.tail.set_hint(position(popped + len - age));
+                    assert_eq!((ring.len(), ring.popped()), (len, popped as u64));
+                }
+                ring.force(&mut Some(popped));
+                if len < capacity {
+                    ring.pop().unwrap();
+                }
+            }
+        }
+    }
+}

@@ -168,3 +168,34 @@ impl<T> Ring<T> {
         Some((self.cell(self.laps.cell(link))).with_mut(|cell| read(cell.cast())))
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cells_that_are_out_of_place_go_home() {
+        const CAPACITY: usize = 100;
+        let mut random = fastrand::Rng::with_seed(1);
+        let ring = Ring::new(CAPACITY, 8);
+        let out_of_place = || {
+            let link = |slot| ring.link(Position(Link::initial(slot).0));
+            (0..CAPACITY)
+                .filter(|&slot| ring.laps.cell(link(slot)) != slot)
+                .count()
+        };
+        for item in 0..10 * CAPACITY {
+            ring.force(&mut Some(item));
+            if random.u8(..8) == 0 {
+                ring.pop().unwrap();
+            }
+        }
+        assert!(out_of_place() > CAPACITY / 2);
+        while ring.pop().is_ok() {}
+        for item in 0..10 * CAPACITY {
+            ring.offer(&mut Some(item));
+            assert_eq!(ring.pop(), Ok(item));
+        }
+        assert_eq!(out_of_place(), 0);
+    }
+}

@@ -183,6 +183,14 @@ impl<T> Ring<T> {
 
 #[cfg(all(test, loom))]
 impl<T> Ring<T> {
+    /// Runs `body` while stalled calls own all the spares.
+    pub(crate) fn without_spares<R>(&self, body: impl FnOnce() -> R) -> R {
+        let spares = Vec::from_iter(iter::from_fn(|| self.take_spare()));
+        let result = body();
+        spares.into_iter().for_each(|spare| self.give_spare(spare));
+        result
+    }
+
     /// Checks that no cell is lost or doubled. No call may be under way.
     pub(crate) fn assert_every_cell_has_one_owner(&self) {
         use super::link::{Position, State};

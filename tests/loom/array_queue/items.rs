@@ -44,9 +44,8 @@ fn a_stalled_pop_is_lapped() {
 }
 
 #[test]
-fn a_hint_that_is_set_far_back_is_caught_up() {
-    let others: &[Script] = &[&[Push(1)], &[Push(2), Push(3), Push(4), Push(5)]];
-    race(4, &[], others);
+fn a_call_with_an_old_hint_gallops_to_the_end() {
+    race(3, &[Push(0)], &[&[Len], &[Push(1), Push(2)]]);
 }
 
 #[test]

@@ -94,6 +94,7 @@ pub type Script = &'static [Call];
 #[derive(Clone, Copy)]
 pub struct Race {
     pub capacity: usize,
+    /// With 0, a thread that stays stalled throughout owns the only one.
     pub spares: usize,
     /// Runs before the threads start.
     pub before: Script,
@@ -129,9 +130,16 @@ impl Race {
             move || Vec::from_iter(script.iter().map(|call| call.on_ring(&ring)))
         };
         play(self.before)();
-        let others = Vec::from_iter(scripts[1..].iter().map(|it| thread::spawn(play(it))));
-        let mut answers = vec![play(scripts[0])()];
-        answers.extend(others.into_iter().map(|other| other.join().unwrap()));
+        let race = || {
+            let others = Vec::from_iter(scripts[1..].iter().map(|it| thread::spawn(play(it))));
+            let mut answers = vec![play(scripts[0])()];
+            answers.extend(others.into_iter().map(|other| other.join().unwrap()));
+            answers
+        };
+        let answers = match self.spares {
+            0 => ring.without_spares(race),
+            _ => race(),
+        };
 
         let left = std::iter::from_fn(|| ring.pop().ok().map(Item::id)).collect();
         ring.assert_every_cell_has_one_owner();

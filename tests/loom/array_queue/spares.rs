@@ -3,6 +3,12 @@
 use super::race::Call::*;
 use super::race::{Race, Script};
 
+const NO_SPARE: Race = Race {
+    capacity: 1,
+    spares: 0,
+    before: &[Push(0)],
+};
+
 fn one_spare(capacity: usize, before: Script) -> Race {
     Race {
         capacity,
@@ -30,8 +36,12 @@ fn forced_pushes_that_run_out_of_cells_allocate() {
 
 #[test]
 fn two_threads_allocate_at_once() {
-    let extra_cells = one_spare(1, &[Push(0)]).run(&[&[Force(1)], &[Force(2)], &[Force(3)]]);
-    assert_eq!(extra_cells, [0, 1, 2].into());
+    assert_eq!(NO_SPARE.run(&[&[Force(1)], &[Force(2)]]), [1, 2].into());
+}
+
+#[test]
+fn a_pop_finds_an_extra_cell() {
+    assert_eq!(NO_SPARE.run(&[&[Force(1)], &[Pop, Pop]]), [0, 1].into());
 }
 
 #[test]
