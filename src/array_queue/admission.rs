@@ -48,6 +48,7 @@ impl<T> Ring<T> {
     pub(super) fn reserved(&self) -> usize {
         // Pairs with the increment in `reserve`: a push either sees it, or has read its link before
         // the reserver does. Pairs with the decrement too, as `Place::link` does with a CAS.
+        // Loom cannot see this: the fence that stands for the link's `SeqCst` load comes before it.
         self.producers.reserved.load(SeqCst)
     }
 

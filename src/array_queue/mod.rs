@@ -29,13 +29,13 @@
 //! # Invariants
 //!
 //! 1. Positions are published in order, and taken in order: a thread tries one only when it knows
-//!    that the one before has been. So the links say where the ends are. Each end also has
-//!    a hint, which may be behind by any amount but is never ahead.
+//!    that the one before has been. So the links say where the ends are. Each end also has a
+//!    hint, which may be behind by any amount but is never ahead.
 //! 2. Each cell has one owner: a link that is `Free` or `Full`, the spares, or one call. A call
 //!    owns the cell of a link that it made `Writing` or `Reading`, whatever becomes of the link.
 //! 3. A call owns at most one cell. So `threads` spares suffice for that many stalled calls.
 //! 4. A CAS fails only because another call has made a step of its own, and each call needs but a
-//!    few. Every wait for another thread is bounded.
+//!    few. Every wait for another thread is bounded, up to the limit that `allocate_cell` states.
 //!
 //! # Files
 //!

@@ -119,8 +119,8 @@ impl<T> Ring<T> {
         }
     }
 
-    /// Gives up the vacant cell of the link `held`, which the caller put there: to that link if it is still
-    /// waiting for it, and otherwise to the spares.
+    /// Gives up the vacant cell of the link `held`, which the caller put there: to that link if
+    /// it is still waiting for it, and otherwise to the spares.
     #[cold]
     #[inline(never)]
     pub(super) fn release_slowly(&self, place: Place<'_>, held: Link) {
@@ -138,8 +138,8 @@ impl<T> Ring<T> {
     /// Trades the caller's vacant `cell` so that cells return to their own slots, and returns the
     /// one that it then owns, for the link of `slot`.
     ///
-    /// Each stall and each forced push leaves a cell out of place. Without this, a ring that had run
-    /// for long would take two cache misses and the slow path for every item.
+    /// Each stall and each forced push leaves a cell out of place. Without this, a ring that had
+    /// run for long would take two cache misses and the slow path for every item.
     fn sort_cell(&self, mut cell: usize, slot: usize) -> usize {
         if cell != slot && cell < self.capacity() {
             let home = self.place(Position(Link::initial(cell).0));

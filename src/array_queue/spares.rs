@@ -129,6 +129,7 @@ impl<T> Ring<T> {
         let (cell, wanted) = (entry_for(cell), entry_for(wanted));
         self.entries().any(|entry| {
             // Orders the uses of both cells, as a `give_spare` and a `take_spare` would.
+            // Loom cannot see this: the fence that stands for the next `SeqCst` access acquires too.
             entry.load(Relaxed) == wanted
                 && (entry.compare_exchange(wanted, cell, AcqRel, Relaxed)).is_ok()
         })

@@ -120,14 +120,14 @@ fn assert_never_missed(
 ) {
     let seen = explore(Exhaustive, move || {
         let waiting = Arc::new(AtomicBool::new(false));
-        let announced = Arc::clone(&waiting);
-        let waiter = move |ring: &_| {
-            announced.store(true, SeqCst);
-            is_ready(ring)
-        };
-        both(1, prepare, waiter, |ring| {
+        let watched = Arc::clone(&waiting);
+        let waker = move |ring: &_| {
             change(ring);
-            waiting.load(SeqCst)
+            watched.load(SeqCst)
+        };
+        both(1, prepare, waker, |ring| {
+            waiting.store(true, SeqCst);
+            is_ready(ring)
         })
     });
     assert_eq!(seen, [(true, true), (true, false), (false, true)].into());

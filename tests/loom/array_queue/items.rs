@@ -24,6 +24,11 @@ fn two_pushes_across_the_end_of_a_lap() {
 }
 
 #[test]
+fn a_push_that_follows_a_hint_sees_the_item_before_its_own() {
+    race(2, &[], &[&[Push(1)], &[Push(2), Pop]]);
+}
+
+#[test]
 fn two_pops_across_the_end_of_a_lap() {
     race(2, &[Push(0), Pop, Push(1), Push(2)], &[&[Pop], &[Pop, Pop]]);
 }
