@@ -28,12 +28,14 @@ impl End {
     #[inline]
     pub(super) fn hint(&self) -> Position {
         // Pairs with `set_hint`: the links are seen at least as far on as its caller saw them.
+        // Loom cannot see this: its `SeqCst` load of a link always gives the latest `SeqCst` write.
         Position(self.hint.load(Acquire))
     }
 
     #[inline]
     pub(super) fn set_hint(&self, position: Position) {
-        // Pairs with `hint`.
+        // Pairs with `hint`, whose caller must see the CAS that moved this end.
+        // Loom cannot see this: its `SeqCst` load of a link always gives the latest `SeqCst` write.
         self.hint.store(position.0, Release);
     }
 }
