@@ -225,6 +225,7 @@ impl<T> Slab<T> {
 
     #[cold]
     fn ended(&self) -> Option<u32> {
+        // Loom cannot see this: the fence that stands for SeqCst at the header's load covers both.
         let counts = self.ended.iter().map(|count| count.load(SeqCst));
         counts.reduce(u32::wrapping_add)
     }
