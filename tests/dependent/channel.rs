@@ -7,6 +7,7 @@ use loom::thread;
 use crate::{RACE, assert_fails, assert_outcomes, hand_over, race, share};
 
 type Kind = fn() -> (Sender<u8>, Receiver<u8>);
+type Wait = fn(&Receiver<u8>) -> Option<u8>;
 
 const BUFFERED: [Kind; 2] = [unbounded, || bounded(1)];
 const KINDS: [Kind; 3] = [unbounded, || bounded(1), || bounded(0)];
@@ -168,7 +169,7 @@ fn a_worker_that_stops_without_draining_fails() {
 
 #[test]
 fn a_timeout_may_pass_or_not() {
-    let waits: [fn(&Receiver<u8>) -> Option<u8>; 3] = [
+    let waits: [Wait; 3] = [
         |receiver| receiver.recv_timeout(HOUR).ok(),
         |receiver| receiver.recv_deadline(Instant::now() + HOUR).ok(),
         |receiver| select! { recv(receiver) -> got => got.ok(), recv(after(HOUR)) -> _ => None },

@@ -78,7 +78,9 @@ fn calls_that_hand_nothing_over_order_nothing() {
             let (ours, theirs) = share(Queue::from_iter([1]));
             let flag = share(AtomicBool::new(false));
             let publish = move || (call(&theirs), flag.0.store(true, Relaxed));
-            hand_over(publish, || flag.1.load(Relaxed) && call(&ours) == ())
+            hand_over(publish, || {
+                flag.1.load(Relaxed).then(|| call(&ours)).is_some()
+            })
         });
     }
 }

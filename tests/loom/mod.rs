@@ -7,12 +7,15 @@
 //! | `shim`, `threads`, `nodes` | the loom side of `src/sync.rs` |
 //! | `schedules` | finds the schedules that loom misses, and skips those that it repeats |
 //! | `litmus`, `unpruned` | check `shim` and `schedules` |
+//! | `stacks` | spares loom its system calls |
 //! | `mutant` | weakens one ordering for `scripts/mutate` |
 
 mod array_queue;
 mod channel;
 mod hazard;
 mod litmus;
+#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+mod stacks;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 mod telemetry;
 #[cfg(feature = "timer")]
