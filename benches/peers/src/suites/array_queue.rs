@@ -247,12 +247,11 @@ fn overwrite<T: Item, Q: Bounded<T>>(consumers: usize, items: usize) -> f64 {
             let displaced = (0..=last).filter_map(|id| queue.force_push(T::new(id)));
             sum = displaced.map(Item::id).sum();
         }
-        while index == consumers {
+        let mut is_receiving = index == consumers;
+        while is_receiving {
             let id = receive(queue);
             sum += id;
-            if id == last {
-                break;
-            }
+            is_receiving = id != last;
         }
         sum
     })
