@@ -199,7 +199,7 @@ mod tests {
     /// The start and the missed count of runs that take `lengths`, the first being `late`.
     fn runs(timing: Periodic, late: u64, lengths: &[u64]) -> Vec<(u64, u64)> {
         let epoch = Epoch::now();
-        let (mut cadence, mut due) = timing.start(&epoch, 0).unwrap();
+        let (mut cadence, mut due) = timing.start(&epoch, epoch.start()).unwrap();
         let mut now = due + late;
         let run = |length| {
             let start = now.max(due);
@@ -207,7 +207,7 @@ mod tests {
             assert_eq!(tick.scheduled() + tick.lateness(), epoch.instant_at(start));
             now = start + length;
             due = cadence.end(&tick, now, 0);
-            (start, tick.missed())
+            (start - epoch.start(), tick.missed())
         };
         lengths.iter().map(run).collect()
     }
