@@ -63,7 +63,7 @@ mod old_values;
 mod protect;
 mod reclaimer;
 mod scan;
-mod state;
+pub(crate) mod state;
 mod stats;
 pub(crate) mod support;
 mod tagged;

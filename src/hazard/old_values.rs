@@ -162,6 +162,7 @@ impl<T: Send + 'static> OldValues<T> {
     fn open_backlog(&self) -> &Backlog {
         let ours = Pin::open(&self.domain.shared().backlogs, block::delete::<T>).into_raw();
         // Release: pairs with `backlog`, and with the failure of this exchange on another thread.
+        // Loom cannot see this: the failure matters only with more backlogs than a model has.
         let exchange =
             (self.backlog).compare_exchange(ptr::null_mut(), ours.cast(), Release, Acquire);
         // SAFETY: both pointers are pins, and ours was never shared if it lost.

@@ -67,10 +67,10 @@ impl Backlog {
         self.len.load(Relaxed)
     }
 
-    /// The latest ticket. Acquire: pairs with the addition in `add`, so that the values up to
-    /// it are seen listed and unlinked.
+    /// The latest ticket. The scan fence that follows pairs with the addition in `add`, so the
+    /// values up to it are seen listed and unlinked.
     pub(crate) fn horizon(&self) -> u64 {
-        self.latest_ticket.load(Acquire)
+        self.latest_ticket.load(Relaxed)
     }
 
     /// # Safety

@@ -11,7 +11,7 @@
 //! | `backlog` | one cell's old values that wait for their destructor |
 //! | `block` | the memory of a cell's values |
 
-pub(super) mod backlog;
+pub(crate) mod backlog;
 pub(super) mod block;
 mod directory;
 pub(super) mod options;

@@ -1,4 +1,4 @@
-//! The table and the pool, alone.
+//! The table, the pool, the chain and a backlog's pins, each alone.
 
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::super::{Depth, assert_outcomes};
 use super::{assert_race, start};
 use crate::hazard::Chain;
+use crate::hazard::state::backlog::Pin;
 use crate::hazard::support::pool::{Idle, Pool};
 use crate::hazard::support::table::Table;
 use crate::sync::{AtomicBool, UnsafeCell};
@@ -94,4 +95,20 @@ fn push_against_push_and_walk() {
     }
     let legal = [(1, 2), (2, 1), (2, 2)];
     assert_race(legal, Chain::new, push_and_walk, push_and_walk);
+}
+
+/// Opening a backlog writes its deleter, which a reclaim reads under a pin of either cell.
+#[test]
+fn a_backlog_changes_cells_against_a_pin() {
+    assert_outcomes(Depth::Exhaustive, [false, true], || {
+        let backlogs = Rc::new(Table::new());
+        let first = Pin::open(&backlogs, drop);
+        let reclaimer = start(&backlogs, |backlogs| {
+            let pin = backlogs.iter().next().and_then(Pin::try_new);
+            pin.map(|pin| pin.delete()).is_some()
+        });
+        drop(first);
+        let _second = Pin::open(&backlogs, drop);
+        reclaimer.join().unwrap()
+    });
 }
