@@ -51,8 +51,8 @@ impl<T> Queue<T> {
     /// Like [`with_capacity`](Self::with_capacity), where up to `threads` threads may be stalled, or
     /// running, inside other calls during a call. Threads that are idle or gone do not count.
     ///
-    /// Each of the `threads` adds four to six nodes. A node has `items / 8` cells, from 128 to
-    /// 2,048: fewer for large items or tiny queues, and more where many threads make that cheaper. A
+    /// Each of the `threads` adds four to six nodes. A node has a quarter to an eighth as
+    /// many cells as there are items, from 128 to 2,048: fewer for large items or tiny queues, and more where many threads make that cheaper. A
     /// cell takes the size of an item, rounded up to 4 bytes, and 4 more.
     ///
     /// # Panics

@@ -76,7 +76,8 @@ impl Sizing {
     pub(super) fn plan(self, items: usize, threads: usize) -> Option<Plan> {
         // Even a short backlog needs nodes that are not changed every few items.
         let brisk = items.saturating_mul(32).min(self.largest / 16);
-        let usual = (items / 8).max(brisk).clamp(self.smallest, self.largest);
+        let usual =
+            ((items / 8).max((items / 4).min(512)).max(brisk)).clamp(self.smallest, self.largest);
         // The calls could waste nearly all of a node that has few more cells than there are calls.
         let roomier = [2, 4].map(|cells| threads.saturating_mul(cells).clamp(usual, MOST_CELLS));
         let plans = [usual].into_iter().chain(roomier);
@@ -120,7 +121,7 @@ impl Plan {
         let kept_cursors = threads.min(MOST_KEPT_CURSORS);
         let cursors = threads.checked_add(1 + kept_cursors)?;
         let run_limits = RunLimits {
-            longest: (capacity / if MODEL { 1 } else { 8 }).clamp(1, LONGEST_RUN),
+            longest: (capacity / if MODEL { 1 } else { 4 }).clamp(1, LONGEST_RUN),
             batch: (capacity / 4 / threads).clamp(1, LONGEST_RUN),
         };
         // A node is appended with an item in it, so none is wasted whole.

@@ -25,7 +25,7 @@ fn batches_race_for_a_link() {
 
 #[test]
 fn batch_against_push_across_nodes() {
-    let first = script(&[Push, Len], &[PushBatch(2)]);
+    let first = script(&[Push, Push], &[PushBatch(2)]);
     check_both_ways(Queue::new, [first, script(&[Len], &[Push])]);
 }
 

@@ -1,8 +1,10 @@
 //! Changing from occasional calls to a cached cursor and back, while another thread calls or scans.
 
-use super::race::{Script, check, check_on, script};
+use super::race::{Script, check, check_on, check_to, script};
 use super::roomy;
 use super::script::Op::*;
+use crate::models::Depth;
+use crate::queue::Queue;
 
 /// Its pop frees the second node, once the other thread has popped the last item there.
 fn scanner() -> Script {
@@ -11,14 +13,14 @@ fn scanner() -> Script {
 
 #[test]
 fn a_producer_caches_its_cursor_in_mid_stream() {
-    let changing = script(&[Prepare, Push], &[Push, CacheBack, Push]);
-    check_on(roomy, [changing, script(&[], &[Push])]);
+    let changing = script(&[Prepare, Push, Push], &[CacheBack, Push]);
+    check_on(roomy, [changing, script(&[Len], &[Push]).cached()]);
 }
 
 #[test]
 fn a_consumer_caches_its_cursor_in_mid_stream() {
     let changing = script(&[Prepare, PushBatch(2), Push], &[Pop, CacheFront, Pop]);
-    check_on(roomy, [changing, script(&[], &[Pop])]);
+    check_on(roomy, [changing, script(&[IsEmpty], &[Pop]).cached()]);
 }
 
 /// Both make the list of grants, and both ask for its first.
@@ -31,7 +33,8 @@ fn two_threads_ask_at_once() {
 /// The scan may or may not find the list, the grant and the hazard.
 #[test]
 fn the_first_grant_against_a_scan() {
-    let nodes = check([scanner(), script(&[Prepare, Pop], &[CacheFront, IsEmpty])]);
+    let scripts = [scanner(), script(&[Prepare, Pop], &[CacheFront, IsEmpty])];
+    let nodes = check_to(Depth::ThreePreemptions, Queue::new, scripts);
     assert_eq!(nodes.freed, [0, 1]);
 }
 
@@ -55,7 +58,10 @@ fn a_takeover_against_an_exit() {
         &[PushBatch(5), IsClosed, PopBatch(3), Prepare],
         &[CacheFront, Pop],
     );
-    assert_eq!(check([taker, script(&[Pop], &[]).cached()]).freed, [0, 1]);
+    assert_eq!(
+        check([taker, script(&[Pop], &[Exit]).cached()]).freed,
+        [0, 1]
+    );
 }
 
 /// The thread gets its ended grant back, just as the other has found it ended.
@@ -66,7 +72,12 @@ fn a_takeover_against_a_renewal() {
         &[CacheFront, Pop],
     );
     let returning = script(&[Pop, Switch, CacheFront, Switch], &[CacheFront, IsEmpty]);
-    assert_eq!(check([taker, returning.cached()]).freed, [0, 1]);
+    let nodes = check_to(
+        Depth::ThreePreemptions,
+        Queue::new,
+        [taker, returning.cached()],
+    );
+    assert_eq!(nodes.freed, [0, 1]);
 }
 
 /// The producer gives up its run of cells with its cursor.

@@ -17,6 +17,7 @@ mod owned_ends;
 mod reclamation;
 mod refusals;
 mod retired_list;
+mod shared_cursors;
 mod single_items;
 mod three_threads;
 mod two_queues;
@@ -27,12 +28,21 @@ use super::sizing::{Plan, RunLimits};
 
 /// A queue whose nodes have five cells: enough for two producers to hold runs in one.
 fn roomy() -> Queue<Item> {
+    preallocated(5)
+}
+
+/// Enough for two handles to earn their cursors first.
+fn roomier() -> Queue<Item> {
+    preallocated(9)
+}
+
+fn preallocated(capacity: usize) -> Queue<Item> {
     let plan = Plan {
-        items: 10,
+        items: 2 * capacity,
         nodes: 3,
-        capacity: 5,
+        capacity,
         run_limits: RunLimits::unplanned(2),
-        cursors: 2,
+        cursors: 3,
         kept_cursors: 2,
     };
     Queue::with_plan(plan).unwrap()

@@ -2,9 +2,10 @@
 //!
 //! A handle that is not alone leases its cursor at its second call.
 
-use super::race::{check, check_on, script};
-use super::roomy;
+use super::race::{check, check_on, check_to, script};
 use super::script::Op::*;
+use super::{roomier, roomy};
+use crate::models::Depth;
 
 #[test]
 fn sole_producer_against_sole_consumer() {
@@ -38,8 +39,12 @@ fn sole_producer_against_shared_consumers() {
 #[test]
 fn shared_producers_against_sole_consumer() {
     let producer = script(&[Push, Push], &[Push]).producer();
-    let consumer = script(&[PopBatch(4)], &[Pop, Pop]).consumer();
-    check([producer, producer, consumer]);
+    let consumer = script(&[PopBatch(4)], &[Pop]).consumer();
+    check_to(
+        Depth::TwoPreemptions,
+        roomier,
+        [producer, producer, consumer],
+    );
 }
 
 #[test]
@@ -83,8 +88,8 @@ fn a_consumer_is_cloned_and_alone_again() {
 /// The handle's lease ends as the other frees the node that it was on.
 #[test]
 fn a_drop_against_a_scan() {
-    let first = script(&[PushBatch(5), Len, PopBatch(2), Pop], &[Pop]).consumer();
-    let leaver = script(&[PopBatch(0), Pop], &[DropConsumer]).consumer();
+    let first = script(&[PushBatch(5), Push, Pop, Pop], &[Pop]).consumer();
+    let leaver = script(&[Pop, Pop], &[DropConsumer]).consumer();
     assert_eq!(check([first, leaver]).freed, [0, 1]);
 }
 

@@ -1,5 +1,6 @@
 //! Runs scripts against each other under loom, and compares the outcomes with the specification's.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -81,23 +82,35 @@ pub(super) fn check<const THREADS: usize>(scripts: [Script; THREADS]) -> Nodes {
     check_on(Queue::new, scripts)
 }
 
-/// Like [`check_on`], once with occasional calls and once with cached cursors.
+/// Like [`check_on`] with cached cursors, and again with occasional calls. Two of those at one end
+/// also race for their cursors, which multiplies the schedules, so they get two preemptions.
+/// `shared_cursors` explores that race in full.
 #[track_caller]
-pub(super) fn check_both_ways(new_queue: fn() -> Queue<Item>, scripts: [Script; 2]) -> [Nodes; 2] {
-    [scripts, scripts.map(Script::cached)].map(|scripts| check_on(new_queue, scripts))
+pub(super) fn check_both_ways(new_queue: fn() -> Queue<Item>, scripts: [Script; 2]) {
+    check_to(Depth::TwoPreemptions, new_queue, scripts);
+    check_on(new_queue, scripts.map(Script::cached));
 }
 
-/// Asserts that the scripts have just the outcomes that they can have on a plain queue. A batch
-/// may take effect in pieces, and need not.
+/// Like [`check_to`]: in full for two threads, and with three preemptions for more.
 #[track_caller]
 pub(super) fn check_on<const THREADS: usize>(
     new_queue: fn() -> Queue<Item>,
     scripts: [Script; THREADS],
 ) -> Nodes {
-    let depth = match THREADS {
-        2 => Depth::Exhaustive,
-        _ => Depth::ThreePreemptions,
-    };
+    match THREADS {
+        2 => check_to(Depth::Exhaustive, new_queue, scripts),
+        _ => check_to(Depth::ThreePreemptions, new_queue, scripts),
+    }
+}
+
+/// Asserts that the scripts have just the outcomes that they can have on a plain queue. A batch
+/// may take effect in pieces, and need not.
+#[track_caller]
+pub(super) fn check_to<const THREADS: usize>(
+    depth: Depth,
+    new_queue: fn() -> Queue<Item>,
+    scripts: [Script; THREADS],
+) -> Nodes {
     let executions = explore(depth, move || execute(new_queue, &scripts));
     let (seen, (allocated, freed)): (BTreeSet<_>, (BTreeSet<_>, BTreeSet<_>)) =
         executions.into_iter().unzip();
@@ -115,13 +128,21 @@ pub(super) fn check_on<const THREADS: usize>(
 
 /// One execution. Returns its outcome, and the nodes that the race allocated and freed.
 fn execute(new_queue: fn() -> Queue<Item>, scripts: &[Script]) -> (Outcome, (usize, usize)) {
+    let (racing, main) = (Rc::new(Cell::new(0)), thread::current());
     let (mut own, others) = in_turns(|| {
         let mut parts = subjects(new_queue(), scripts).into_iter().enumerate();
         let own = prepare(parts.next().unwrap(), scripts[0]);
         let start = |part: (usize, Subject)| {
-            let script = scripts[part.0];
+            let (script, racing, main) = (scripts[part.0], Rc::clone(&racing), main.clone());
+            racing.update(|threads| threads + 1);
             let race = move |mut part| {
                 play(&mut part, script.race);
+                racing.update(|threads| threads - 1);
+                // An exit returns the thread's cursors, which multiplies the schedules.
+                if script.race.last() != Some(&Op::Exit) {
+                    main.unpark();
+                    thread::park();
+                }
                 part
             };
             thread::spawn_prepared(move || prepare(part, script), race)
@@ -132,8 +153,21 @@ fn execute(new_queue: fn() -> Queue<Item>, scripts: &[Script]) -> (Outcome, (usi
     let before = NodeCounts::now();
     others.iter().for_each(|other| other.thread().unpark());
     play(&mut own, scripts[0].race);
-    let others = others.into_iter().map(|other| other.join().unwrap());
-    let (answers, subjects) = (std::iter::once(own).chain(others))
+    let others = match scripts.iter().any(|it| it.race.last() == Some(&Op::Exit)) {
+        true => Vec::from_iter(others.into_iter().map(|other| other.join().unwrap())),
+        false => {
+            while racing.get() > 0 {
+                thread::park();
+            }
+            let finish = |other: thread::JoinHandle<_>| {
+                other.thread().unpark();
+                other.join().unwrap()
+            };
+            in_turns(|| Vec::from_iter(others.into_iter().map(finish)))
+        }
+    };
+    let (answers, subjects) = std::iter::once(own)
+        .chain(others)
         .map(|(player, subject)| (player.answers, subject))
         .unzip();
     let after = NodeCounts::now();

@@ -103,7 +103,7 @@ fn free_against_a_push_behind_the_tail() {
 #[test]
 fn free_against_an_arrival_at_the_tail() {
     let first = script(&[PushBatch(3), Push, PopBatch(4)], &[Push, IsClosed, Pop]);
-    let nodes = check([script(&[], &[IsClosed]), first.cached()]);
+    let nodes = check([script(&[IsClosed], &[IsClosed]), first].map(Script::cached));
     assert_eq!(nodes.freed[..2], [0, 1]);
 }
 
@@ -126,6 +126,6 @@ fn two_threads_share_the_retire_list() {
 #[test]
 fn a_node_returns_to_the_tail() {
     let producer = script(&[Push, Push, PopBatch(2)], &[PushBatch(2), IsEmpty, Push]);
-    let nodes = check([producer.cached(), script(&[], &[IsClosed])]);
+    let nodes = check([producer, script(&[], &[IsClosed])].map(Script::cached));
     assert_eq!(nodes.allocated, [1, 2]);
 }

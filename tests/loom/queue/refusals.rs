@@ -1,8 +1,9 @@
 //! Pushes that can be refused: after a close or for want of a node.
 
-use super::race::{check_both_ways, check_on, script};
+use super::race::{Script, check_both_ways, check_on, check_to, script};
 use super::roomy;
 use super::script::Op::*;
+use crate::models::Depth;
 use crate::queue::Queue;
 
 #[test]
@@ -16,7 +17,7 @@ fn close_against_the_first_push() {
 
 #[test]
 fn close_against_push_across_nodes() {
-    let producer = script(&[Push, Len], &[PushUnlessClosed, PushUnlessClosed]);
+    let producer = script(&[Push, Push], &[PushUnlessClosed]);
     check_both_ways(
         Queue::new,
         [producer, script(&[Pop, Len], &[Close, PopOrReason])],
@@ -44,9 +45,13 @@ fn a_close_comes_after_the_last_item() {
 
 #[test]
 fn try_pushes_race_for_preallocated_nodes() {
-    let first = script(&[TryPush, Len], &[TryPush]);
-    let scripts = [first, script(&[Len], &[TryPush])];
-    let nodes = check_on(|| Queue::with_capacity_for_threads(3, 2), scripts);
+    let first = script(&[TryPush, TryPush], &[TryPush]);
+    let scripts = [first, script(&[Len], &[TryPush])].map(Script::cached);
+    let nodes = check_to(
+        Depth::TwoPreemptions,
+        || Queue::with_capacity_for_threads(4, 2),
+        scripts,
+    );
     assert_eq!(nodes.allocated, [0]);
 }
 

@@ -26,6 +26,8 @@ pub(super) enum Op {
     DropProducer,
     DropConsumer,
     HasNoProducer,
+    /// Ends the second of two threads during the race, and not after it.
+    Exit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,7 +101,7 @@ impl Player {
                 *producers = *producers + 2 * usize::from(op == Op::CloneProducer) - 1;
                 return None;
             }
-            Op::Prepare | Op::CacheFront | Op::CacheBack => return None,
+            Op::Prepare | Op::Exit | Op::CacheFront | Op::CacheBack => return None,
             Op::CloneConsumer | Op::DropConsumer => return None,
             Op::Switch => {
                 self.queue ^= 1;

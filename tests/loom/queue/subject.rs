@@ -17,6 +17,7 @@ impl Subject {
     pub(super) fn perform(&mut self, op: Op, player: &mut Player) {
         let answers = match self {
             _ if op == Op::Switch => return player.queue ^= 1,
+            _ if op == Op::Exit => return,
             Self::Shared(queues) => on_queue(&queues[player.queue], op, player),
             Self::Ends(producers, consumers) => on_ends(producers, consumers, op, player),
         };

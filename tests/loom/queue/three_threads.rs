@@ -70,10 +70,3 @@ fn a_node_passes_through_the_head() {
         .map(Script::cached),
     );
 }
-
-/// The third finds both of the end's own cursors held, and adds more.
-#[test]
-fn three_occasional_calls_at_once() {
-    let consumer = script(&[], &[Pop]);
-    check([script(&[PushBatch(2)], &[Pop]), consumer, consumer]);
-}

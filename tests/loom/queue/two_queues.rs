@@ -36,5 +36,7 @@ fn appended_nodes_are_not_both_missed() {
 
 #[test]
 fn closes_of_unused_queues_are_not_both_missed() {
-    check_mirrored(&[Len], &[Len, Switch], &[Close, Switch, IsClosed]);
+    let race = &[Close, Switch, IsClosed];
+    let first = script(&[CacheBack], race);
+    check([first, script(&[Switch, CacheBack], race)]);
 }
