@@ -21,12 +21,13 @@ pub(crate) enum Vacant {
     Closed,
 }
 
-/// What the fast path makes of a cursor's node.
-enum Claim<'a, T> {
-    /// The item in this cell is now the caller's.
-    Won(Node<'a, T>, usize),
+/// Why the fast path claimed no item.
+#[derive(Clone, Copy, PartialEq)]
+enum Miss {
     Empty,
-    /// A rival was first, or the answer is not in this node.
+    /// Another consumer was first.
+    Lost,
+    /// The answer is not in this node, or takes more than the fast path.
     Undecided,
 }
 
@@ -57,57 +58,77 @@ impl<T> Queue<T> {
         // SAFETY: the caller's promise, and the cursor is the caller's alone. A claim makes the cell
         // this thread's, and the other paths move an item to `value` before they report one.
         unsafe {
-            let moved = match self.ends.front.own_cursor::<T>(caller) {
-                Some(own) => match own.with_mut(|own| claim_one(&mut *own, caller.is_sole(), true))
-                {
-                    Claim::Won(node, cell) => return found(node.take(cell)),
-                    Claim::Empty => return vacant(Vacant::Empty),
-                    Claim::Undecided => self.take_one(caller, &mut value),
-                },
-                None => self.pop_shared::<true>(caller.may_earn(), &mut value),
-            };
-            match moved {
+            let mut miss = None;
+            if let Some(own) = self.ends.front.own_cursor::<T>(caller) {
+                match own.with(|own| claim_one(&*own, caller.is_sole(), false)) {
+                    Ok((node, cell)) => return found(node.take(cell)),
+                    Err(Miss::Empty) => return vacant(Vacant::Empty),
+                    Err(other) => miss = Some(other),
+                }
+            }
+            match self.pop_occasionally(caller, miss, &mut value) {
                 Ok(()) => found(value.assume_init_read()),
                 Err(why) => vacant(why),
             }
         }
     }
 
-    /// An occasional pop: the fast path on the `FIRST` shared cursor, then on any, and then the
-    /// slow path.
+    /// The fast path on the first shared cursor, unless the caller's own has missed. It makes only
+    /// tail calls, and so saves no registers, which a locked instruction would have to wait for.
+    ///
+    /// # Safety
+    /// As for [`pop_one`](Self::pop_one).
     #[inline(never)]
-    fn pop_shared<const FIRST: bool>(
+    unsafe fn pop_occasionally(
         &self,
-        may_earn: bool,
+        caller: Caller<'_>,
+        mut miss: Option<Miss>,
         out: &mut MaybeUninit<T>,
     ) -> Result<(), Vacant> {
-        let front = &self.ends.front;
-        // SAFETY: the step holds the cursor, and touches only that and its node. A claim makes the
-        // cell this thread's, and an occasional caller has no lease.
+        // SAFETY: the caller's promise, and the fast path touches only the cursor and its node.
         unsafe {
-            let step = |cursor: &mut Cursor| match claim_one(cursor, false, !FIRST) {
-                Claim::Won(node, cell) => {
-                    node.read(cell, slice::from_mut(out));
-                    Some(Ok(()))
-                }
-                Claim::Empty => Some(Err(Vacant::Empty)),
-                Claim::Undecided => None,
-            };
-            match front.with_shared_cursor::<FIRST, T, _>(may_earn, true, step) {
-                Some(decided) => decided,
-                None if FIRST => self.pop_shared::<false>(may_earn, out),
-                None => self.take_one(Caller::occasional(may_earn), out),
+            let front = &self.ends.front;
+            if miss.is_none()
+                && let Some(decided) = front.with_first_cursor::<T, _>(caller, true, |cursor| {
+                    move_one(cursor, false, out)
+                        .map_err(|why| miss = Some(why))
+                        .ok()
+                })
+            {
+                return decided;
             }
+            self.pop_again(caller, miss == Some(Miss::Lost), out)
         }
     }
 
+    /// The fast path on whichever cursor the caller can have, and then the slow path.
+    ///
     /// # Safety
     /// As for [`pop_one`](Self::pop_one).
-    #[cold]
     #[inline(never)]
-    unsafe fn take_one(&self, caller: Caller<'_>, out: &mut MaybeUninit<T>) -> Result<(), Vacant> {
-        // SAFETY: the caller's promise.
-        unsafe { self.take(caller, slice::from_mut(out)) }.map(drop)
+    unsafe fn pop_again(
+        &self,
+        caller: Caller<'_>,
+        mut has_lost: bool,
+        out: &mut MaybeUninit<T>,
+    ) -> Result<(), Vacant> {
+        let step = |mut guard: Guard<'_, T>| loop {
+            let (cursor, node) = guard.node()?;
+            if has_lost {
+                back_off(cursor, node);
+            }
+            // SAFETY: the guard holds the cursor.
+            match unsafe { move_one(cursor, caller.is_sole(), out) } {
+                Ok(decided) => return Some(decided),
+                Err(Miss::Lost) => has_lost = true,
+                Err(_) => return None,
+            }
+        };
+        // SAFETY: the caller's promise, and the fast path touches only the cursor and its node.
+        unsafe {
+            let decided = self.ends.front.with_cursor(caller, true, step).flatten();
+            decided.unwrap_or_else(|| self.take(caller, slice::from_mut(out)).map(drop))
+        }
     }
 
     /// Moves one or more items to the start of `out`, with one claim, and says how many.
@@ -124,7 +145,7 @@ impl<T> Queue<T> {
             let to = walk(node, from, out.len(), |_| ());
             // SAFETY: `from` was `taken`, and `to` lies past filled links only.
             if !unsafe { node.claim(from, to, caller.is_sole()) } {
-                back_off(cursor, node, from);
+                back_off(cursor, node);
                 return None;
             }
             let mut moved = 0;
@@ -246,48 +267,67 @@ impl<T> Queue<T> {
     }
 }
 
-/// The fast path: one attempt to claim the first item of the cursor's node. With `pause`, a lost
-/// race counts towards backing off.
+/// The fast path: one attempt to claim the first item of the cursor's node, whose cell it returns.
+/// Items that were pushed as a batch are tried only with `batches`, which makes it too large to inline.
 ///
 /// # Safety
 /// The caller holds the cursor, which is at the front of a queue of `T`s, and leaves it there
 /// during `'a`.
 #[inline(always)]
-unsafe fn claim_one<'a, T>(cursor: &mut Cursor, sole: bool, pause: bool) -> Claim<'a, T> {
+unsafe fn claim_one<'a, T>(
+    cursor: &Cursor,
+    sole: bool,
+    batches: bool,
+) -> Result<(Node<'a, T>, usize), Miss> {
     // SAFETY: the caller's promise.
-    let Some(node) = (unsafe { cursor.node() }) else {
-        return Claim::Undecided;
-    };
+    let node = unsafe { cursor.node() }.ok_or(Miss::Undecided)?;
     let (first, link) = node.front();
     // With one cell, the new position does not depend on the link, so the claim need not wait for it.
     let (cell, after) = match link.only_cell() {
         Some(cell) => (cell, first.next_link()),
-        None if link == Link::EMPTY => return Claim::Empty,
-        None if link.count() == 0 => return Claim::Undecided,
+        None if link == Link::EMPTY => return Err(Miss::Empty),
+        None if link.count() == 0 || !batches => return Err(Miss::Undecided),
         None => {
             let (cells, after) = first.advance(link, 1);
             (cells.start, after)
         }
     };
     // SAFETY: `first` was `taken`, and `after` lies one item further.
-    if unsafe { node.claim(first, after, sole) } {
-        return Claim::Won(node, cell);
+    match unsafe { node.claim(first, after, sole) } {
+        true => Ok((node, cell)),
+        false => Err(Miss::Lost),
     }
-    if pause {
-        back_off(cursor, node, first);
-    }
-    Claim::Undecided
 }
 
-/// What a consumer does after another has claimed the item at `lost`.
+/// Like [`claim_one`], but moves the item to `out`. An empty queue is an answer, and no miss.
+///
+/// # Safety
+/// As for `claim_one`.
+#[inline(always)]
+unsafe fn move_one<T>(
+    cursor: &Cursor,
+    sole: bool,
+    out: &mut MaybeUninit<T>,
+) -> Result<Result<(), Vacant>, Miss> {
+    // SAFETY: the caller's promise, and the claim makes the cell this thread's.
+    unsafe {
+        match claim_one(cursor, sole, true) {
+            Ok((node, cell)) => node.read(cell, slice::from_mut(out)),
+            Err(Miss::Empty) => return Ok(Err(Vacant::Empty)),
+            Err(miss) => return Err(miss),
+        }
+    }
+    Ok(Ok(()))
+}
+
+/// What a consumer does after it has lost a race.
 #[cold]
 #[inline(never)]
-fn back_off<T>(cursor: &mut Cursor, node: Node<'_, T>, lost: Position) {
-    let position = move || {
+fn back_off<T>(cursor: &mut Cursor, node: Node<'_, T>) {
+    cursor.back_off(node.taken().items_before(), || {
         let (first, link) = node.front();
         (link != Link::SEALED).then_some(first.items_before())
-    };
-    cursor.back_off(lost.items_before(), position);
+    });
 }
 
 /// Visits the cells of up to `most` items from `position` on, and returns the position after them.

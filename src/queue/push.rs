@@ -80,54 +80,60 @@ impl<T> Queue<T> {
                 return true;
             }
             // A small value goes as a copy, so that it can stay in registers on the path above.
-            let may_earn = caller.may_earn();
-            match (const { size_of::<T>() <= 4 * size_of::<usize>() }, own) {
-                (true, None) => self.push_shared::<true>(may_earn, ptr::read(value), may_allocate),
-                (false, None) => self.push_shared::<true>(may_earn, value, may_allocate),
-                (true, Some(_)) => self.publish_one(caller, ptr::read(value), may_allocate),
-                (false, Some(_)) => self.publish_one(caller, value, may_allocate),
+            if const { size_of::<T>() <= 4 * size_of::<usize>() } {
+                self.push_occasionally(caller, own.is_some(), ptr::read(value), may_allocate)
+            } else {
+                self.push_occasionally(caller, own.is_some(), value, may_allocate)
             }
         }
     }
 
-    /// An occasional push: the fast path on the `FIRST` shared cursor, then on any, and then the
-    /// slow path.
+    /// The fast path on the first shared cursor, unless the caller has tried its own. It makes only
+    /// tail calls, and so saves no registers, which a locked instruction would have to wait for.
     ///
     /// # Safety
     /// As for [`publish`](Self::publish).
     #[inline(never)]
-    unsafe fn push_shared<const FIRST: bool>(
+    unsafe fn push_occasionally(
         &self,
-        may_earn: bool,
+        caller: Caller<'_>,
+        has_own: bool,
         value: impl Borrow<MaybeUninit<T>>,
         may_allocate: bool,
     ) -> bool {
-        let back = &self.ends.back;
         // SAFETY: the caller's promises, and the fast path touches only the cursor and its node.
         unsafe {
             let step = |cursor: &mut Cursor| {
-                push_in_run(cursor, value.borrow(), Caller::Anonymous, !FIRST).then_some(true)
+                push_in_run(cursor, value.borrow(), Caller::Anonymous, false).then_some(true)
             };
-            match back.with_shared_cursor::<FIRST, T, _>(may_earn, may_allocate, step) {
-                Some(pushed) => pushed,
-                None if FIRST => self.push_shared::<false>(may_earn, value, may_allocate),
-                None => self.publish_one(Caller::occasional(may_earn), value, may_allocate),
+            let back = &self.ends.back;
+            if !has_own
+                && let Some(pushed) = back.with_first_cursor::<T, _>(caller, may_allocate, step)
+            {
+                return pushed;
             }
+            self.push_again(caller, value, may_allocate)
         }
     }
 
+    /// The fast path on whichever cursor the caller can have, and then the slow path.
+    ///
     /// # Safety
     /// As for [`publish`](Self::publish).
-    #[cold]
     #[inline(never)]
-    unsafe fn publish_one(
+    unsafe fn push_again(
         &self,
         caller: Caller<'_>,
         value: impl Borrow<MaybeUninit<T>>,
         may_allocate: bool,
     ) -> bool {
-        // SAFETY: the caller's promises.
-        unsafe { self.publish(caller, slice::from_ref(value.borrow()), may_allocate) }.is_some()
+        let value = value.borrow();
+        // SAFETY: the caller's promises, and the fast path touches only the cursor and its node.
+        unsafe {
+            let step = |guard: Guard<'_, T>| push_in_run(guard.cursor, value, caller, true);
+            self.ends.back.with_cursor(caller, may_allocate, step) == Some(true)
+                || (self.publish(caller, slice::from_ref(value), may_allocate)).is_some()
+        }
     }
 
     /// Publishes one or more of the first `values`, and says how many. With none, closes the queue.

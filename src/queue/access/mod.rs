@@ -50,20 +50,6 @@ pub(super) enum Caller<'a> {
 }
 
 impl Caller<'_> {
-    #[inline(always)]
-    pub(super) fn occasional(may_earn: bool) -> Self {
-        if may_earn {
-            Self::Thread
-        } else {
-            Self::Anonymous
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn may_earn(self) -> bool {
-        matches!(self, Self::Thread)
-    }
-
     /// Whether nobody else can be adding or removing items at this end.
     #[inline(always)]
     pub(super) fn is_sole(self) -> bool {
@@ -182,32 +168,26 @@ impl End {
         }
     }
 
-    /// The fast path for everybody else: calls `step` with a shared cursor, which it leaves at its
-    /// node. Fails if there is none to be had without allocating.
-    ///
-    /// With `FIRST`, it tries only the first cursor. Nearly all occasional calls get that one, and
-    /// code that can give up at once makes no call from which it must return, so saves no registers.
+    /// The fast path for everybody else: calls `step` with the first shared cursor, if that is idle
+    /// and has a node, where `step` leaves it. Nearly all occasional calls get that one.
     ///
     /// # Safety
     /// As for [`with_cursor`](Self::with_cursor).
     #[inline(always)]
-    pub(super) unsafe fn with_shared_cursor<const FIRST: bool, T, R: Copy>(
+    pub(super) unsafe fn with_first_cursor<T, R>(
         &self,
-        may_earn: bool,
+        caller: Caller<'_>,
         may_allocate: bool,
         step: impl FnOnce(&mut Cursor) -> Option<R>,
     ) -> Option<R> {
-        let shared = match FIRST {
-            true => self.shared.resume_first()?,
-            false => self.shared.hold(may_allocate)?,
-        };
+        let shared = self.shared.resume_first()?;
         // SAFETY: this call is the holder.
         unsafe {
             let Some(result) = shared.cursor.with_mut(|cursor| step(&mut *cursor)) else {
                 shared.release();
                 return None;
             };
-            Some(self.release::<T, R>(shared, may_earn, may_allocate, result))
+            Some(self.release::<T, R>(shared, caller, may_allocate, result))
         }
     }
 
@@ -234,9 +214,7 @@ impl End {
         let result = cursor.with_mut(|cursor| step(unsafe { Guard::new(&mut *cursor, hazard) }));
         Some(match shared {
             // SAFETY: this call is the holder.
-            Some(shared) => unsafe {
-                self.release::<T, R>(shared, caller.may_earn(), may_allocate, result)
-            },
+            Some(shared) => unsafe { self.release::<T, R>(shared, caller, may_allocate, result) },
             None => result,
         })
     }
@@ -249,7 +227,7 @@ impl End {
     unsafe fn release<T, R>(
         &self,
         shared: &SharedCursor,
-        may_earn: bool,
+        caller: Caller<'_>,
         may_allocate: bool,
         result: R,
     ) -> R {
@@ -259,7 +237,7 @@ impl End {
                 (*cursor).uses = (*cursor).uses.wrapping_add(1);
                 (*cursor).uses
             });
-            if uses >= SAMPLING_PERIOD && may_earn {
+            if uses >= SAMPLING_PERIOD && matches!(caller, Caller::Thread) {
                 return self.release_and_sample::<T, R>(shared, may_allocate, result);
             }
             shared.release();

@@ -85,7 +85,7 @@ impl<T, const SIDE: usize> Handle<T, SIDE> {
     }
 
     /// Calls `operation` with the queue, and how to call it. A lease is of this end, and nothing
-    /// else uses it meanwhile. Each branch gets a copy of the fast path, free of the other's tests.
+    /// else uses it meanwhile. Only a sole handle's fast path is inlined, which keeps callers small.
     #[inline(always)]
     pub(super) fn call<R>(
         &mut self,
@@ -96,13 +96,23 @@ impl<T, const SIDE: usize> Handle<T, SIDE> {
             Some(lease) if self.is_sole.load(Relaxed) => {
                 operation(self.queue(), Caller::SoleHandle(lease))
             }
+            _ => self.call_shared(may_allocate, operation),
+        }
+    }
+
+    #[inline(never)]
+    fn call_shared<R>(
+        &mut self,
+        may_allocate: bool,
+        operation: impl FnOnce(&Queue<T>, Caller<'_>) -> R,
+    ) -> R {
+        match &self.lease {
             Some(lease) if self.handles(SIDE) > 1 => operation(self.queue(), Caller::Handle(lease)),
             _ => self.call_otherwise(may_allocate, operation),
         }
     }
 
     /// For a handle that has no lease, or has just been left alone.
-    #[cold]
     #[inline(never)]
     fn call_otherwise<R>(
         &mut self,

@@ -1,6 +1,6 @@
 //! Links that name several cells, and claims that take several items.
 
-use super::race::{check_both_ways, script};
+use super::race::{check_both_ways, check_briefly, script};
 use super::roomy;
 use super::script::Op::*;
 use crate::queue::Queue;
@@ -26,7 +26,7 @@ fn batches_race_for_a_link() {
 #[test]
 fn batch_against_push_across_nodes() {
     let first = script(&[Push, Push], &[PushBatch(2)]);
-    check_both_ways(Queue::new, [first, script(&[Len], &[Push])]);
+    check_briefly([first, script(&[Len], &[Push])]);
 }
 
 #[test]

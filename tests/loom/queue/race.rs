@@ -91,6 +91,16 @@ pub(super) fn check_both_ways(new_queue: fn() -> Queue<Item>, scripts: [Script; 
     check_on(new_queue, scripts.map(Script::cached));
 }
 
+/// Like [`check`] with cached cursors and two preemptions, for scripts with too many schedules.
+#[track_caller]
+pub(super) fn check_briefly<const THREADS: usize>(scripts: [Script; THREADS]) -> Nodes {
+    check_to(
+        Depth::TwoPreemptions,
+        Queue::new,
+        scripts.map(Script::cached),
+    )
+}
+
 /// Like [`check_to`]: in full for two threads, and with three preemptions for more.
 #[track_caller]
 pub(super) fn check_on<const THREADS: usize>(

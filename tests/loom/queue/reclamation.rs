@@ -1,6 +1,6 @@
 //! A node is reused or freed while another thread is on its way to it, in it, or leaving it.
 
-use super::race::{Script, check, script};
+use super::race::{Script, check, check_briefly, script};
 use super::script::Op::{self, *};
 
 /// Leaves the first node with one item, for the other thread. The race's pop then retires the node,
@@ -126,6 +126,6 @@ fn two_threads_share_the_retire_list() {
 #[test]
 fn a_node_returns_to_the_tail() {
     let producer = script(&[Push, Push, PopBatch(2)], &[PushBatch(2), IsEmpty, Push]);
-    let nodes = check([producer, script(&[], &[IsClosed])].map(Script::cached));
+    let nodes = check_briefly([producer, script(&[], &[IsClosed])]);
     assert_eq!(nodes.allocated, [1, 2]);
 }

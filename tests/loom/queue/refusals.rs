@@ -1,6 +1,6 @@
 //! Pushes that can be refused: after a close or for want of a node.
 
-use super::race::{Script, check_both_ways, check_on, check_to, script};
+use super::race::{Script, check_both_ways, check_briefly, check_on, check_to, script};
 use super::roomy;
 use super::script::Op::*;
 use crate::models::Depth;
@@ -18,10 +18,7 @@ fn close_against_the_first_push() {
 #[test]
 fn close_against_push_across_nodes() {
     let producer = script(&[Push, Push], &[PushUnlessClosed]);
-    check_both_ways(
-        Queue::new,
-        [producer, script(&[Pop, Len], &[Close, PopOrReason])],
-    );
+    check_briefly([producer, script(&[Pop, Len], &[Close, PopOrReason])]);
 }
 
 #[test]

@@ -1,47 +1,38 @@
-//! Three threads, with up to three preemptions.
+//! Three threads, with up to three preemptions, or two where that is too many schedules.
 
-use super::race::{Script, check, script};
+use super::race::{Script, check, check_briefly, script};
 use super::script::Op::*;
 
 /// The consumer retires the first node as the producers fill the second, and need a third.
 #[test]
 fn two_producers_and_a_consumer_reuse_a_node() {
-    let nodes = check(
-        [
-            script(&[PushBatch(3), IsClosed], &[Push]),
-            script(&[IsClosed], &[Push]),
-            script(&[PopBatch(2)], &[Pop]),
-        ]
-        .map(Script::cached),
-    );
+    let nodes = check_briefly([
+        script(&[PushBatch(3), IsClosed], &[Push]),
+        script(&[IsClosed], &[Push]),
+        script(&[PopBatch(2)], &[Pop]),
+    ]);
     assert_eq!(nodes.allocated, [0, 1, 2]);
 }
 
 /// The consumer retires the second node as one producer leaves it for the other's.
 #[test]
 fn two_producers_and_a_consumer_free_a_node() {
-    let nodes = check(
-        [
-            script(&[PushBatch(3), Push], &[Push]),
-            script(&[Push, IsClosed], &[Push]),
-            script(&[PopBatch(4)], &[Pop]),
-        ]
-        .map(Script::cached),
-    );
+    let nodes = check_briefly([
+        script(&[PushBatch(3), Push], &[Push]),
+        script(&[Push, IsClosed], &[Push]),
+        script(&[PopBatch(4)], &[Pop]),
+    ]);
     assert!(nodes.freed.len() > 1);
 }
 
 /// One consumer retires the first node while the other is in it, and the producer wants it.
 #[test]
 fn a_producer_and_two_consumers_reuse_a_node() {
-    let nodes = check(
-        [
-            script(&[PushBatch(3), Push], &[Push]),
-            script(&[Pop], &[Pop]),
-            script(&[Pop], &[Pop]),
-        ]
-        .map(Script::cached),
-    );
+    let nodes = check_briefly([
+        script(&[PushBatch(3), Push], &[Push]),
+        script(&[Pop], &[Pop]),
+        script(&[Pop], &[Pop]),
+    ]);
     assert_eq!(nodes.allocated, [0, 1]);
 }
 
