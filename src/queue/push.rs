@@ -75,12 +75,12 @@ impl<T> Queue<T> {
         // SAFETY: the caller's promises, and the cursor is the caller's alone.
         unsafe {
             if let Some(cursor) = own
-                && cursor.with_mut(|cursor| push_in_run(&mut *cursor, value, caller, true))
+                && cursor
+                    .with_mut(|cursor| push_in_run(&mut *cursor, value, caller, !is_small::<T>()))
             {
                 return true;
             }
-            // A small value goes as a copy, so that it can stay in registers on the path above.
-            if const { size_of::<T>() <= 4 * size_of::<usize>() } {
+            if const { is_small::<T>() } {
                 self.push_occasionally(caller, own.is_some(), ptr::read(value), may_allocate)
             } else {
                 self.push_occasionally(caller, own.is_some(), value, may_allocate)
@@ -300,7 +300,15 @@ impl<T> Queue<T> {
     }
 }
 
+/// A small value is cheap to write again, so the inlined path leaves retries to the next. It goes
+/// there as a copy, and so can stay in registers until then.
+const fn is_small<T>() -> bool {
+    size_of::<T>() <= 4 * size_of::<usize>()
+}
+
 /// The fast path: publishes the value in the cursor's next reserved cell, if it has one.
+///
+/// Without `retry` it is smaller, and gives up if the cursor is behind.
 ///
 /// # Safety
 /// The caller holds the cursor, which is at the back of a queue of `T`s. The value is initialised,
@@ -317,6 +325,10 @@ unsafe fn push_in_run<T>(
         let Some(node) = cursor.node_with_cell() else {
             return false;
         };
+        // An occasional call's node may be small, and its next call far off.
+        if !matches!(caller, Caller::Anonymous) {
+            node.prefetch_past(cursor.next_cell as usize);
+        }
         node.put(cursor.next_cell as usize, value);
         link_cells(cursor, node, 1, caller, retry)
     }

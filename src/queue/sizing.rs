@@ -5,7 +5,8 @@ use crate::sync::MODEL;
 /// The most nodes that a queue from `new` keeps for reuse.
 pub(super) const MOST_KEPT_NODES: usize = if MODEL { 1 } else { 22 };
 
-/// The most cursors that threads or handles keep at one end between calls. Each can pin a node.
+/// The most cursors that threads, or a preallocated queue's handles, keep at one end between calls.
+/// Each can pin a node.
 pub(super) const MOST_KEPT_CURSORS: usize = if MODEL { 3 } else { 8 };
 
 /// The most cells that a producer reserves at once.
@@ -65,7 +66,7 @@ impl Sizing {
     pub(super) fn next_capacity(self, demand: Demand) -> usize {
         let for_backlog = (demand.backlog / 8).next_power_of_two();
         let for_traffic = match demand.busy {
-            true => (demand.pushed / 64).next_power_of_two().min(self.busy),
+            true => (demand.pushed / 8).next_power_of_two().min(self.busy),
             false => 0,
         };
         let capacity = for_backlog.max(for_traffic).max(demand.last_capacity);

@@ -17,7 +17,7 @@ use crate::queue::cursor::Cursor;
 use crate::sync::{AtomicUsize, MODEL, UnsafeCell, thread_local};
 
 /// How many cursors a thread can keep. The address of a queue's end picks the entry.
-pub(super) const ENTRIES: usize = if MODEL { 2 } else { 64 };
+pub(super) const ENTRIES: usize = if MODEL { 2 } else { 128 };
 
 /// A thread earns a cursor by this many uses of one end...
 const EARNING_USES: u32 = 128;

@@ -320,6 +320,14 @@ impl<'a, T> Node<'a, T> {
         }
     }
 
+    /// Starts taking the cache lines some way past `cell`. A consumer's own prefetching takes them,
+    /// and each would then stall a CAS.
+    #[inline(always)]
+    pub(super) fn prefetch_past(self, cell: usize) {
+        let slot = self.slots().as_ptr().wrapping_add(cell);
+        prefetch_for_write(slot.wrapping_byte_add(PREFETCH_BYTES));
+    }
+
     /// Like [`write`](Self::write), for one value.
     ///
     /// # Safety
@@ -328,8 +336,6 @@ impl<'a, T> Node<'a, T> {
     pub(super) unsafe fn put(self, cell: usize, value: &MaybeUninit<T>) {
         // SAFETY: `reserve` gives out only cells that exist.
         let slot = unsafe { self.slots().get_unchecked(cell) };
-        // A consumer's own prefetching takes the lines ahead, and each would then stall a CAS.
-        prefetch_for_write(ptr::from_ref(slot).wrapping_byte_add(PREFETCH_BYTES));
         let value = ptr::from_ref(value).cast();
         // SAFETY: no other thread touches a reserved cell.
         slot.cell

@@ -4,11 +4,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::queue::Queue;
 use crate::queue::access::{Caller, End, Lease};
-use crate::queue::sizing::MOST_KEPT_CURSORS;
 use crate::sync::{Arc, AtomicBool, AtomicUsize, MODEL};
 
 /// A handle that is not its end's only one asks for a cursor after each so many calls without.
 const CALLS_PER_REQUEST: u8 = if MODEL { 2 } else { 64 };
+
+/// How many handles of one end may keep a cursor, and so a node, unless the queue has a plan.
+const MOST_LEASES: usize = 64;
 
 pub(super) const FRONT: usize = 0;
 pub(super) const BACK: usize = 1;
@@ -41,7 +43,7 @@ unsafe impl<T: Send, const SIDE: usize> Sync for Handle<T, SIDE> {}
 
 pub(super) fn pair<T>(mut queue: Queue<T>) -> (Handle<T, BACK>, Handle<T, FRONT>) {
     queue.ends.cancel_grants();
-    let leases = (queue.pool.plan()).map_or(MOST_KEPT_CURSORS, |plan| plan.kept_cursors);
+    let leases = (queue.pool.plan()).map_or(MOST_LEASES, |plan| plan.kept_cursors);
     let counts = [FRONT, BACK].map(|_| Counts {
         handles: AtomicUsize::new(1),
         leases_left: AtomicUsize::new(leases),
@@ -85,28 +87,18 @@ impl<T, const SIDE: usize> Handle<T, SIDE> {
     }
 
     /// Calls `operation` with the queue, and how to call it. A lease is of this end, and nothing
-    /// else uses it meanwhile. Only a sole handle's fast path is inlined, which keeps callers small.
+    /// else uses it meanwhile.
     #[inline(always)]
     pub(super) fn call<R>(
         &mut self,
         may_allocate: bool,
         operation: impl FnOnce(&Queue<T>, Caller<'_>) -> R,
     ) -> R {
+        // Each arm gets a copy of the fast path that is free of the other's tests.
         match &self.lease {
             Some(lease) if self.is_sole.load(Relaxed) => {
                 operation(self.queue(), Caller::SoleHandle(lease))
             }
-            _ => self.call_shared(may_allocate, operation),
-        }
-    }
-
-    #[inline(never)]
-    fn call_shared<R>(
-        &mut self,
-        may_allocate: bool,
-        operation: impl FnOnce(&Queue<T>, Caller<'_>) -> R,
-    ) -> R {
-        match &self.lease {
             Some(lease) if self.handles(SIDE) > 1 => operation(self.queue(), Caller::Handle(lease)),
             _ => self.call_otherwise(may_allocate, operation),
         }
