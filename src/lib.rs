@@ -2,7 +2,7 @@
 //!
 //! - **Lock-free.** A thread that is frozen anywhere in a push or pop holds up no other.
 //! - **Linearizable**, first in and first out, for any number of producers and consumers.
-//! - **No allocation** after [`Queue::with_capacity`] and [`prepare_thread`], and no system call.
+//! - **No allocation** and no system call, within the terms of [`Queue::with_capacity`].
 //!
 //! ```
 //! let queue = hazq::Queue::new();
@@ -15,8 +15,9 @@
 //! | Module | What it is | Needs |
 //! |---|---|---|
 //! | [`Queue`] | Replaces crossbeam's `SegQueue` | |
+//! | [`Producer`], [`Consumer`] | Its owned ends, which need no compare-and-swap while they have no clone | |
 //! | [`ArrayQueue`] | A bounded queue, which replaces crossbeam's | |
-//! | [`channel`] | Blocking and async channels over the queue | |
+//! | [`channel`] | Blocking and async channels over the queues, with `select!` | |
 //! | [`hazard`] | The memory reclamation under it, and a cell for shared state | |
 //! | `timer` | A scheduler that is precise to microseconds | Feature `timer` (default) |
 //! | `rt` | Priority, affinity and memory locking | Feature `timer`; most settings need Linux |
