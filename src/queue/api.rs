@@ -37,7 +37,7 @@ impl<T> Queue<T> {
 
     /// Creates a queue with memory set aside for `items` items. That is not a limit.
     ///
-    /// While at most `items` are queued, no operation calls the allocator and
+    /// As long as no more than `items` have been queued at once, no operation calls the allocator and
     /// [`try_push`](Self::try_push) does not fail. Any number of threads may use the queue, with no
     /// set-up, provided that each call overlaps at most [eight](Self::DEFAULT_THREADS) others at
     /// once. For more, see [`with_capacity_for_threads`](Self::with_capacity_for_threads).

@@ -1,7 +1,7 @@
 //! Backing off from a rival that never lets up.
 //!
 //! Two threads that take turns at one end of a queue move a cache line for every item, and run
-//! several times slower than one of them alone. A pause lets the winner keep the line for a run of
+//! several times slower than one of them alone. A pause lets the winner keep the line for many
 //! items. But most lost races are chance, and a pause would only make that call late. So the pause
 //! grows only while losses come close together and the rival makes good use of it.
 

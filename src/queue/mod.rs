@@ -74,7 +74,8 @@ use crate::sync::AtomicPtr;
 ///   [`pop`](Self::pop) returns `None` only if the queue was empty at such a moment.
 /// - **Lock-free.** A thread that is stopped anywhere in an operation holds up no other thread.
 ///   The queue never yields. It calls the allocator when it grows or shrinks, which
-///   [`with_capacity`](Self::with_capacity) rules out, and otherwise makes no system call.
+///   [`with_capacity`](Self::with_capacity) rules out, and otherwise makes no system call. On
+///   processors other than x86_64 and aarch64, see [`AtomicTagged::is_lock_free`].
 /// - **No surprises.** Items are stored inline, and the queue runs no destructor but theirs.
 ///
 /// It has all of the interface of crossbeam's `SegQueue`. Where an end has one owner,

@@ -66,7 +66,7 @@ impl<T> Queue<T> {
                     Err(other) => miss = Some(other),
                 }
             }
-            match self.pop_occasionally(caller, miss, &mut value) {
+            match self.pop_on_first_cursor(caller, miss, &mut value) {
                 Ok(()) => found(value.assume_init_read()),
                 Err(why) => vacant(why),
             }
@@ -79,7 +79,7 @@ impl<T> Queue<T> {
     /// # Safety
     /// As for [`pop_one`](Self::pop_one).
     #[inline(never)]
-    unsafe fn pop_occasionally(
+    unsafe fn pop_on_first_cursor(
         &self,
         caller: Caller<'_>,
         mut miss: Option<Miss>,

@@ -81,9 +81,9 @@ impl<T> Queue<T> {
                 return true;
             }
             if const { is_small::<T>() } {
-                self.push_occasionally(caller, own.is_some(), ptr::read(value), may_allocate)
+                self.push_on_first_cursor(caller, own.is_some(), ptr::read(value), may_allocate)
             } else {
-                self.push_occasionally(caller, own.is_some(), value, may_allocate)
+                self.push_on_first_cursor(caller, own.is_some(), value, may_allocate)
             }
         }
     }
@@ -94,7 +94,7 @@ impl<T> Queue<T> {
     /// # Safety
     /// As for [`publish`](Self::publish).
     #[inline(never)]
-    unsafe fn push_occasionally(
+    unsafe fn push_on_first_cursor(
         &self,
         caller: Caller<'_>,
         has_own: bool,
@@ -325,7 +325,8 @@ unsafe fn push_in_run<T>(
         let Some(node) = cursor.node_with_cell() else {
             return false;
         };
-        // An occasional call's node may be small, and its next call far off.
+        // Calls on the first shared cursor come as `Anonymous`. Their node may be small, and their
+        // next call far off.
         if !matches!(caller, Caller::Anonymous) {
             node.prefetch_past(cursor.next_cell as usize);
         }

@@ -107,7 +107,8 @@ impl Plan {
     ///
     /// **Linked when the search began.** The first of these may be all but drained. Every cell of
     /// the others holds a queued item or was wasted: reserved, and not published before its node was
-    /// sealed or its cursor given up. A run is at most `credit / 4` cells ahead, and one batch long:
+    /// sealed or its cursor given up. A cursor's *credit* is the cells that it has used since it last
+    /// wasted one, and its run is at most `credit / 4` cells and one batch long:
     ///
     /// - Batches are wasted only by the calls that are under way as a node is sealed, so
     ///   `threads × batch` cells of each node.

@@ -203,3 +203,20 @@ fn a_thousand_handles_share_one_order() {
         }
     }
 }
+
+#[test]
+fn a_clone_that_is_refused_leaves_the_sole_producer_in_order() {
+    for drains_first in [false, true] {
+        let (mut producer, mut consumer) = Queue::new().split();
+        let mut popped = Vec::new();
+        // The second push reserves the rest of the node, so the clone finds no cell and seals it.
+        producer.push(0);
+        producer.push(1);
+        assert_eq!(producer.clone().try_push(99), Err(99));
+        producer.push_batch([2]);
+        consumer.pop_batch(&mut popped, if drains_first { 3 } else { 0 });
+        producer.push(3);
+        consumer.pop_batch(&mut popped, 9);
+        assert_eq!(popped, [0, 1, 2, 3]);
+    }
+}

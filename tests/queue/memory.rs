@@ -254,3 +254,21 @@ fn dropped_queues_and_ends_leave_nothing() {
         assert_eq!(held_by(use_and_drop), 0);
     });
 }
+
+#[test]
+fn one_threads_handles_take_memory_in_proportion() {
+    isolated(|| {
+        let bytes = held_by(|| {
+            let (producer, mut consumer) = Queue::new().split();
+            let mut producers = vec![producer; 100];
+            for producer in &mut producers {
+                for number in 0..100u8 {
+                    producer.push(number);
+                    assert_eq!(consumer.pop(), Some(number));
+                }
+            }
+            (producers, consumer)
+        });
+        assert!(bytes < 512 << 10, "{bytes} bytes");
+    });
+}

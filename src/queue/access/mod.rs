@@ -45,7 +45,8 @@ pub(super) enum Caller<'a> {
     Exclusive,
     /// One of several handles of an owned end.
     Handle(&'a Lease),
-    /// The only handle of an owned end. At the back, its cursor is past every other's items.
+    /// The only handle of an owned end. At the back, its cursor is at the first empty link whenever it
+    /// has a reserved cell.
     SoleHandle(&'a Lease),
 }
 

@@ -1,11 +1,14 @@
 //! The cursors that an end of a queue keeps for whoever calls.
 //!
-//! A call holds one for its own length, so its thread keeps nothing and needs no set-up. There are
-//! as many as calls were ever under way at once, and an idle one keeps no node from being reused.
+//! A call holds one for its own length, so its thread keeps nothing and needs no set-up. Their number
+//! follows the most that were ever held at once, and an idle one keeps no node from being reused.
 //!
 //! A call tries the *planned* cursors in order, and passes one only while another holds it. So of
 //! `k` holders and callers at once, at most `k - 1` pass the first, `k - 2` the second, and none the
-//! `k`th (Moir and Anderson's long-lived renaming). Past the plan, cursors are added in blocks and
+//! `k`th (Moir and Anderson's long-lived renaming). A handle that leases one skips the first, but the
+//! plan has a cursor for each lease beside one for each call.
+//!
+//! Past the plan, cursors are added in blocks and
 //! searched as a hash table is, so that a call does not step over every thread that is stalled.
 
 use std::{iter, ptr};
@@ -118,16 +121,30 @@ impl SharedCursors {
         // The address of a local tells threads apart, and needs no thread-local.
         let start = scatter(ptr::from_ref(&may_allocate).addr());
         loop {
-            let mut added = 0;
             for block in self.added.iter() {
                 let probe = |step: usize| &block[(start + step) & (block.len() - 1)].0;
                 if let Some(found) = (0..PROBES).map(probe).find(try_hold) {
                     return Some(found);
                 }
-                added += block.len();
             }
-            may_allocate.then(|| self.added.push(block((added + PROBES).next_power_of_two())))?;
+            // Probes can miss in a table that is nearly empty, as one thread's handles all do.
+            let total = self.all_added().count();
+            let idle = self
+                .all_added()
+                .filter_map(|shared| shared.hazard.idle_key());
+            if may_allocate && idle.count() <= total / 2 {
+                self.added.push(block((total + PROBES).next_power_of_two()));
+            } else if let found @ Some(_) = self.all_added().find(try_hold) {
+                return found;
+            } else if !may_allocate {
+                return None;
+            }
         }
+    }
+
+    #[inline]
+    fn all_added(&self) -> impl Iterator<Item = &SharedCursor> {
+        self.added.iter().flatten().map(|padded| &padded.0)
     }
 
     #[inline]
@@ -140,6 +157,6 @@ impl SharedCursors {
     pub(super) fn for_each_hazard(&self, mut visit: impl FnMut(&HazardSlot)) {
         visit(&self.first.hazard);
         (self.planned_after_first()).for_each(|shared| visit(&shared.hazard));
-        (self.added.iter().flatten()).for_each(|padded| visit(&padded.0.hazard));
+        self.all_added().for_each(|shared| visit(&shared.hazard));
     }
 }

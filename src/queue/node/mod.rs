@@ -220,6 +220,7 @@ impl<'a, T> Node<'a, T> {
         // SAFETY: the caller's promise.
         let word = unsafe { &self.slots().get_unchecked(index).link };
         if sole {
+            debug_assert_eq!(word.load(Relaxed), Link::EMPTY.0);
             // Partner: `Slot::link`, which acquires the cells.
             word.store(link.0, Release);
             return true;

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::queue::Queue;
 use crate::queue::access::{Caller, End, Lease};
+use crate::queue::link::Link;
 use crate::sync::{Arc, AtomicBool, AtomicUsize, MODEL};
 
 /// A handle that is not its end's only one asks for a cursor after each so many calls without.
@@ -23,14 +24,14 @@ pub(super) struct Shared<T> {
 
 struct Counts {
     handles: AtomicUsize,
-    /// How many more of them may keep a cursor. This orders nothing.
+    /// How many more of them may keep a cursor.
     leases_left: AtomicUsize,
 }
 
 pub(super) struct Handle<T, const SIDE: usize> {
     lease: Option<Lease>,
-    /// Whether this handle is known to be its end's only one, with its cursor past all that others
-    /// pushed. Atomic only because `clone` clears it through `&self`.
+    /// Whether this handle is known to be its end's only one, at the back with its cursor at the
+    /// first empty link. Atomic only because `clone` clears it through `&self`.
     is_sole: AtomicBool,
     calls_without_lease: u8,
     shared: Arc<Shared<T>>,
@@ -119,13 +120,12 @@ impl<T, const SIDE: usize> Handle<T, SIDE> {
         let Some(lease) = &self.lease else {
             return operation(self.queue(), Caller::Anonymous);
         };
-        if !is_sole {
+        // A sole producer stores to its cursor's link unseen, so that has to be empty. Counting moves
+        // the cursor past the others' items, but one of them may also have sealed the node.
+        // SAFETY: the lease is of the back end there, and is not in use.
+        let is_at_end = || unsafe { self.queue().pushed(Caller::Handle(lease)) }.1 == Link::EMPTY;
+        if !is_sole || (SIDE == BACK && !is_at_end()) {
             return operation(self.queue(), Caller::Handle(lease));
-        }
-        if SIDE == BACK {
-            // Counting moves the cursor to the first empty link.
-            // SAFETY: the lease is of the back end, and is not in use.
-            unsafe { self.queue().pushed(Caller::Handle(lease)) };
         }
         self.is_sole.store(true, Relaxed);
         operation(self.queue(), Caller::SoleHandle(lease))
@@ -136,7 +136,9 @@ impl<T, const SIDE: usize> Handle<T, SIDE> {
         self.calls_without_lease = (self.calls_without_lease + 1) % CALLS_PER_REQUEST;
         let left = &self.shared.counts[SIDE].leases_left;
         if (is_sole || self.calls_without_lease == 0)
-            && (left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1))).is_ok()
+            // Partner: `drop`. The shared cursor that the last lease held is then seen as free.
+            // Loom cannot see this: the plans of its models have more cursors than they can hold.
+            && (left.fetch_update(Acquire, Relaxed, |left| left.checked_sub(1))).is_ok()
         {
             // SAFETY: the `Arc` keeps the end in place, and `drop` ends the lease before that goes.
             self.lease = unsafe { Lease::new(self.end(), may_allocate) };
@@ -162,7 +164,8 @@ impl<T, const SIDE: usize> Drop for Handle<T, SIDE> {
     fn drop(&mut self) {
         let counts = &self.shared.counts[SIDE];
         if self.lease.take().is_some() {
-            counts.leases_left.fetch_add(1, Relaxed);
+            // Partner: `request_lease`. Loom cannot see this: the reason is given there.
+            counts.leases_left.fetch_add(1, Release);
         }
         // Partner: `handles`.
         counts.handles.fetch_sub(1, Release);

@@ -64,6 +64,13 @@ fn a_producer_is_left_alone() {
     );
 }
 
+/// The other handle can seal the node, and append the next, just before it goes.
+#[test]
+fn a_producer_is_left_alone_in_a_sealed_node() {
+    let stayer = script(&[Push, Push, Push], &[PushBatch(1), Push]).producer();
+    check([stayer, script(&[], &[Push, DropProducer]).producer()]);
+}
+
 #[test]
 fn a_consumer_is_left_alone() {
     let stayer = script(&[PushBatch(2), PushBatch(2), Pop, Pop], &[Pop]).consumer();
