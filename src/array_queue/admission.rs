@@ -4,7 +4,8 @@
 //! goes ahead only if there is more room than that. One push may still be under way with an older
 //! count, and only at the present tail, since a push at the next position reads the count after
 //! this one is published. If that push would take the room, the reserver makes the link `Bare`,
-//! which it never was in quite that form, and so the push's CAS fails.
+//! with a new version, and so the push's CAS fails. Versions wrap at 2^17: a push that sleeps through
+//! exactly that many reservations takes the room, and the selected send then waits as any other.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 

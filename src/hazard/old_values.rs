@@ -28,6 +28,9 @@ use crate::sync::AtomicPtr;
 pub(super) struct OldValues<T> {
     /// Null until a value has to wait. Then a `Pin`, from `into_raw`.
     backlog: AtomicPtr<()>,
+    /// The backlog's deleter. Taken where the cell is made, since a writer may be in a plug-in that
+    /// is unloaded first.
+    delete: unsafe fn(*mut ()),
     domain: Domain,
     of: PhantomData<fn(T) -> T>,
 }
@@ -36,6 +39,7 @@ impl<T> OldValues<T> {
     pub(super) fn new(domain: Domain) -> Self {
         Self {
             backlog: AtomicPtr::new(ptr::null_mut()),
+            delete: block::delete::<T>,
             domain,
             of: PhantomData,
         }
@@ -160,7 +164,7 @@ impl<T: Send + 'static> OldValues<T> {
 
     #[cold]
     fn open_backlog(&self) -> &Backlog {
-        let ours = Pin::open(&self.domain.shared().backlogs, block::delete::<T>).into_raw();
+        let ours = Pin::open(&self.domain.shared().backlogs, self.delete).into_raw();
         // Release: pairs with `backlog`, and with the failure of this exchange on another thread.
         // Loom cannot see this: the failure matters only with more backlogs than a model has.
         let exchange =

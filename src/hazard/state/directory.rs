@@ -17,6 +17,8 @@ use crate::sync::MODEL;
 
 const BUCKETS: usize = 128;
 const NOBODY: usize = 0;
+/// No thread has this pointer. A forked child never finds a bucket with a thread and without its slots.
+const FILLING: usize = 1;
 
 pub(crate) struct Directory([Bucket; BUCKETS]);
 
@@ -70,10 +72,12 @@ impl Directory {
         // that the last thread's pointer cannot overwrite ours.
         if (bucket
             .thread
-            .compare_exchange(NOBODY, thread, Acquire, Relaxed))
+            .compare_exchange(NOBODY, FILLING, Acquire, Relaxed))
         .is_ok()
         {
             bucket.slots.store(NonNull::from(slots).as_ptr(), Relaxed);
+            // Loom cannot see this: models have no `fork`, which is all that it orders these for.
+            bucket.thread.store(thread, Release);
         }
     }
 
