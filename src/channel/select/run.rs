@@ -9,7 +9,7 @@ use std::{mem, ptr};
 
 use super::endpoint::{Endpoint, Posted};
 use super::parcel::Parcel;
-use crate::channel::wait::{Deadline, End, Kind, Outlook, OwnSignal, Pace, Patience, Side, Waiter};
+use crate::channel::wait::{Deadline, Kind, Outlook, OwnSignal, Pace, Patience, Side, Waiter};
 use crate::channel::{Receiver, Sender};
 use crate::sync::{MODEL, replayable};
 
@@ -200,9 +200,10 @@ impl Waiting<'_, '_> {
         // Two that lingered with no offer posted would never meet.
         let posts = run.parcel.is_some() && run.cases.iter().any(Case::is_rendezvous);
         let (signal, mut pace) = (OwnSignal::new(), Pace::new());
-        let sides = run.cases.iter().filter_map(|case| case.side());
-        let least_room = sides.map(|side| side.channel.limit()).min();
-        pace.follow(End::Recv, 0, count, least_room.unwrap_or(0));
+        let mut sides = run.cases.iter().filter_map(Case::side);
+        if sides.any(|side| side.channel.limit() == usize::MAX) {
+            pace.follow(0, count);
+        }
         while !deadline.has_passed() {
             let mut found = None;
             let pass = || {

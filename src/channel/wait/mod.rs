@@ -108,10 +108,12 @@ impl<'a> Side<'a> {
         let mut place = Place(self, Waiter::default());
         let waiter = &mut place.1;
         let mut pace = Pace::new();
-        let limit = self.channel.limit();
-        if !in_model() && limit > 1 {
-            let source = ptr::from_ref(self.channel).addr();
-            pace.follow(self.end, source, self.channel.progress(), limit);
+        match (self.end, self.channel.limit()) {
+            (End::Send, capacity) => pace.backlog = capacity,
+            (End::Recv, usize::MAX) if !in_model() => {
+                pace.follow(ptr::from_ref(self.channel).addr(), self.channel.progress());
+            }
+            (End::Recv, _) => {}
         }
         let progress = || self.channel.progress();
         while !deadline.has_passed() {

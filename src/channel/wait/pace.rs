@@ -5,9 +5,9 @@
 //! a sleeper is woken at once. So each thread does only what has lately paid off for it.
 
 use std::cell::Cell;
+use std::mem;
 use std::time::{Duration, Instant};
 
-use super::End;
 use super::clock::{Deadline, now};
 use crate::sync::{in_model, spin_loop};
 
@@ -17,7 +17,7 @@ const LONGEST_PAUSE: usize = 128;
 const SPINS: [usize; 10] = [2, 2, 2, 2, 2, 2, 2, 2, 4, 4];
 /// Enough to outlast a wake-up at the other end. With fewer, two ends that keep pace with each
 /// other fall into sleeping in turn.
-const YIELDS: usize = 32;
+const YIELDS: usize = 16;
 
 /// After a sleep this short, lingering would have done.
 const NEEDLESS_SLEEP: Duration = Duration::from_micros(12);
@@ -25,6 +25,8 @@ const NEEDLESS_SLEEP: Duration = Duration::from_micros(12);
 const SHORT_SLEEP: Duration = Duration::from_micros(200);
 /// Each failure to linger doubles the number of short sleeps before the next try, up to 2^this.
 const MOST_FAILURES: u8 = 8;
+/// How many short sleeps it takes to outweigh a long one, so that a trickle never leads to a yield.
+const OWED_FOR_LONG_SLEEP: u16 = 8;
 
 /// A yield that takes this long has gone to a thread that does not yield back.
 const LONG_YIELD: Duration = Duration::from_micros(500);
@@ -37,7 +39,7 @@ const SAVING: Duration = Duration::from_micros(5);
 const MOST_SAVINGS: Duration = Duration::from_millis(10);
 /// How long yielding stops after a loss that the savings do not cover. The next such loss stops it
 /// for four times as long, up to the second figure, so that a busy CPU costs a slice in seconds.
-const BANS: (Duration, Duration) = (Duration::from_millis(16), Duration::from_secs(4));
+const BANS: (Duration, Duration) = (Duration::from_millis(64), Duration::from_secs(4));
 
 /// What a thread has learnt from its recent waits.
 #[derive(Clone, Copy)]
@@ -49,19 +51,19 @@ struct Habits {
     savings: Duration,
     next_ban: Duration,
     no_yield_before: Option<Instant>,
-    /// For each end: what the thread last waited on, and how far that had got.
-    last_waits: [(usize, usize); 2],
+    /// The stream that the thread last waited on, and how far that had got.
+    last_wait: (usize, usize),
 }
 
 thread_local! {
     static HABITS: Cell<Habits> = const {
         Cell::new(Habits {
             failures: 0,
-            sleeps_owed: 1,
+            sleeps_owed: OWED_FOR_LONG_SLEEP,
             savings: Duration::ZERO,
             next_ban: BANS.0,
             no_yield_before: None,
-            last_waits: [(0, 0); 2],
+            last_wait: (0, 0),
         })
     };
 }
@@ -70,8 +72,8 @@ thread_local! {
 pub(crate) struct Pace {
     habits: Habits,
     pause: usize,
-    /// How many messages can be received while this thread is the only one to send.
-    backlog: usize,
+    /// How many messages can be received although this thread is the only one to send.
+    pub(super) backlog: usize,
 }
 
 impl Pace {
@@ -91,16 +93,13 @@ impl Pace {
     /// spin for each since this thread last waited on it.
     ///
     /// Many mean a stream. Polling that at once would fight the other end for the cache line of
-    /// every message, whereas a pause lets it get ahead, though not through the whole `capacity`.
-    /// Request and reply get no pause.
-    pub(crate) fn follow(&mut self, end: End, source: usize, progress: usize, capacity: usize) {
-        let last = &mut self.habits.last_waits[end as usize];
+    /// every message, whereas a pause lets it get ahead. Request and reply get no pause. This is
+    /// for unbounded channels, since a ring pauses by itself.
+    pub(crate) fn follow(&mut self, source: usize, progress: usize) {
+        let last = mem::replace(&mut self.habits.last_wait, (source, progress));
         if last.0 == source {
-            let streak = progress.wrapping_sub(last.1).min(capacity);
-            self.pause = streak.saturating_sub(1).min(LONGEST_PAUSE);
+            self.pause = LONGEST_PAUSE.min(progress.wrapping_sub(last.1).saturating_sub(1));
         }
-        *last = (source, progress);
-        self.backlog = if end == End::Send { capacity } else { 0 };
     }
 
     /// Repeats `attempt` for some microseconds, if that is likely to pay. Returns whether it ended
@@ -114,7 +113,7 @@ impl Pace {
         if in_model() || self.habits.sleeps_owed > 0 {
             return false;
         }
-        let mut pauses = [std::mem::take(&mut self.pause)].into_iter().chain(SPINS);
+        let mut pauses = [mem::take(&mut self.pause)].into_iter().chain(SPINS);
         let ended = pauses.any(|spins| {
             (0..spins).for_each(|_| spin_loop());
             attempt()
@@ -174,11 +173,13 @@ impl Pace {
         let start = now();
         sleep(timeout);
         let (slept, owed) = (now() - start, &mut self.habits.sleeps_owed);
-        if slept < NEEDLESS_SLEEP {
-            *owed = 0;
+        *owed = if slept < NEEDLESS_SLEEP {
+            *owed / 4
         } else if slept < SHORT_SLEEP {
-            *owed = owed.saturating_sub(1);
-        }
+            owed.saturating_sub(1)
+        } else {
+            OWED_FOR_LONG_SLEEP.max(*owed)
+        };
     }
 }
 

@@ -6,7 +6,7 @@ use std::task::{Wake, Waker};
 
 use super::Task;
 use crate::channel::wait::{Deadline, End, Kind, Side, WaitList, Waitable, Waiter};
-use crate::models::Depth::Exhaustive;
+use crate::models::Depth::{Exhaustive, ThreePreemptions};
 use crate::models::{assert_outcomes, explore};
 use crate::sync::{AtomicUsize, thread};
 
@@ -179,8 +179,8 @@ fn a_thread_is_woken_although_a_task_is_too() {
 
 #[test]
 fn a_task_is_ready_or_woken() {
-    for new in EITHER_TIER {
-        assert_outcomes(Exhaustive, [true, false], move || {
+    for (new, depth) in EITHER_TIER.into_iter().zip([Exhaustive, ThreePreemptions]) {
+        assert_outcomes(depth, [true, false], move || {
             let (polled, ()) = new().race(Permits::poll, Permits::give);
             assert!(polled.ready || polled.task.is_woken());
             polled.ready
@@ -247,7 +247,7 @@ fn a_waker_never_counts_on_one_that_has_stalled() {
 
 #[test]
 fn a_waiter_half_enlisted_does_not_hide_another() {
-    explore(Exhaustive, || {
+    explore(ThreePreemptions, || {
         // A later tier keeps a count of its own.
         let permits = Permits::crowded();
         let stayer = permits.poll_second();

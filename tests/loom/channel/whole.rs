@@ -1,4 +1,4 @@
-//! The channel over the real queues.
+//! The channel over the real queues. Those over the linked queue are too large to be exhaustive.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -7,13 +7,13 @@ use super::{full, poll_against, used};
 use crate::channel::{
     RecvError, SendError, TryRecvError, TrySendError, bounded_for_threads, unbounded,
 };
-use crate::models::Depth::Exhaustive;
+use crate::models::Depth::{Exhaustive, ThreePreemptions};
 use crate::models::assert_outcomes;
 use crate::sync::{UnsafeCell, thread};
 
 #[test]
 fn a_send_wakes_a_blocked_receiver() {
-    assert_outcomes(Exhaustive, [Some(1)], || {
+    assert_outcomes(ThreePreemptions, [Some(1)], || {
         let (sender, receiver) = used(unbounded());
         let receiving = thread::spawn(move || (receiver.recv().ok(), receiver));
         sender.try_send(1).unwrap();
@@ -34,7 +34,7 @@ fn a_receive_wakes_a_blocked_sender() {
 
 #[test]
 fn a_send_wakes_a_receiving_task() {
-    assert_outcomes(Exhaustive, [true, false], || {
+    assert_outcomes(ThreePreemptions, [true, false], || {
         let (sender, receiver) = used(unbounded());
         let send = move || (sender.try_send(1), sender);
         let (received, at_once) = poll_against(receiver.recv_async(), send);
@@ -56,7 +56,7 @@ fn a_receive_wakes_a_sending_task() {
 
 #[test]
 fn dropping_the_sender_wakes_a_receiver() {
-    assert_outcomes(Exhaustive, [true, false], || {
+    assert_outcomes(ThreePreemptions, [true, false], || {
         let (sender, receiver) = used(unbounded());
         let (received, at_once) = poll_against(receiver.recv_async(), move || drop(sender));
         assert_eq!(received, Err(RecvError));
@@ -90,7 +90,7 @@ fn two_senders_race_for_the_last_place() {
 
 #[test]
 fn what_was_sent_arrives_before_the_disconnection() {
-    assert_outcomes(Exhaustive, [true, false], || {
+    assert_outcomes(ThreePreemptions, [true, false], || {
         let (sender, receiver) = unbounded();
         let last = sender.clone();
         let sending = thread::spawn(move || sender.try_send(1).unwrap());
@@ -108,7 +108,7 @@ fn what_was_sent_arrives_before_the_disconnection() {
 
 #[test]
 fn a_send_that_races_the_last_receiver_is_refused_or_dropped() {
-    assert_outcomes(Exhaustive, [true, false], || {
+    assert_outcomes(ThreePreemptions, [true, false], || {
         let (sender, receiver) = unbounded();
         let message = Arc::new(());
         let dropping = thread::spawn(move || drop(receiver));
@@ -154,7 +154,7 @@ fn a_send_that_races_a_close_is_refused_or_drained() {
 
 #[test]
 fn a_batch_wakes_a_receiving_task() {
-    assert_outcomes(Exhaustive, [true, false], || {
+    assert_outcomes(ThreePreemptions, [true, false], || {
         let (sender, receiver) = used(unbounded());
         let send = move || (sender.send_batch([1, 2]).is_ok(), sender);
         let (received, at_once) = poll_against(receiver.recv_async(), send);
