@@ -9,6 +9,7 @@ use super::panics::Panics;
 use super::rendezvous::Rendezvous;
 use super::wait::{End, Kind, Side, WaitList, Waitable};
 
+#[repr(C)] // Keeps `counts`, which each clone writes, away from the words that every call reads.
 pub(super) struct Shared<T> {
     /// Closed by `close`, or when either end loses its last handle.
     pub(super) buffer: Buffer<T>,
