@@ -102,6 +102,7 @@ impl<T, const SENDS: bool> Handle<T, SENDS> {
     fn drop_last(&mut self) {
         let panics = self.disconnect(Self::END);
         // Pairs with itself: all that the first end did comes before the second frees the channel.
+        // Loom cannot see this: it does not take the freeing of memory for an access.
         if self.counts.one_end_is_gone.swap(true, AcqRel) {
             // SAFETY: it came from a box, and every handle of both ends has finished with it.
             drop(unsafe { Box::from_raw(self.0.as_ptr()) });

@@ -30,7 +30,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{mem, ptr};
 
-use crate::sync::{MODEL, in_model, unmodelled};
+use crate::sync::{MODEL, unmodelled};
 use crate::sys::park::Parked;
 pub(crate) use clock::Deadline;
 pub use clock::Patience;
@@ -110,7 +110,7 @@ impl<'a> Side<'a> {
         let mut pace = Pace::new();
         match (self.end, self.channel.limit()) {
             (End::Send, capacity) => pace.backlog = capacity,
-            (End::Recv, usize::MAX) if !in_model() => {
+            (End::Recv, usize::MAX) if pace.lingers() => {
                 pace.follow(ptr::from_ref(self.channel).addr(), self.channel.progress());
             }
             (End::Recv, _) => {}

@@ -102,6 +102,11 @@ impl Pace {
         }
     }
 
+    /// Whether the thread is to linger before its next sleep.
+    pub(crate) fn lingers(&self) -> bool {
+        !in_model() && self.habits.sleeps_owed == 0
+    }
+
     /// Repeats `attempt` for some microseconds, if that is likely to pay. Returns whether it ended
     /// the wait. `progress` counts the messages that have been received.
     pub(crate) fn linger(
@@ -110,7 +115,7 @@ impl Pace {
         progress: impl Fn() -> usize,
         mut attempt: impl FnMut() -> bool,
     ) -> bool {
-        if in_model() || self.habits.sleeps_owed > 0 {
+        if !self.lingers() {
             return false;
         }
         let mut pauses = [mem::take(&mut self.pause)].into_iter().chain(SPINS);
