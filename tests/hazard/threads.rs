@@ -171,6 +171,7 @@ fn a_thread_that_only_reads_allocates_little_and_once() {
 
 /// Thread-locals end in order of first use, or in its reverse, so both orders are tried.
 #[test]
+#[cfg_attr(windows, ignore = "no thread can start during such a destructor")]
 fn a_guard_in_a_thread_local_protects_to_the_end() {
     static CELL: LazyLock<Atomic<String>> =
         LazyLock::new(|| Atomic::new_in("kept".into(), &Domain::new()));
