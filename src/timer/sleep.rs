@@ -77,9 +77,14 @@ impl Sleep {
 
     fn pending<T>(&self) -> Poll<T> {
         if let Some(time) = &self.scheduler.engine.clock.manual {
-            time.begin_sleep(self.deadline);
+            time.begin_sleep(self.identity(), self.deadline);
         }
         Poll::Pending
+    }
+
+    /// Tells apart the sleeps that have begun. The future itself may move.
+    fn identity(&self) -> usize {
+        (self.job.as_ref()).map_or(0, |(sleeper, _)| Arc::as_ptr(sleeper).addr())
     }
 
     fn is_due(&self) -> bool {
@@ -117,7 +122,7 @@ impl Drop for Sleep {
         // Cancelling drops the job, which would wake the task for nothing.
         let waker = self.job.as_ref().map(|(sleeper, _)| sleeper.waker().take());
         if let Some(time) = &self.scheduler.engine.clock.manual {
-            time.end_sleep();
+            time.end_sleep(self.identity());
         }
         drop(waker);
     }

@@ -181,6 +181,21 @@ fn time_moves_on_for_a_job_that_blocks_on_a_sleep() {
 }
 
 #[test]
+fn time_moves_on_for_a_job_that_joins_two_sleeps() {
+    on_a_clock(Scheduler::builder(), |scheduler, log, advance| {
+        let handle = scheduler.handle();
+        let job = move || {
+            // Each is dropped as it ends, the shorter while the longer is still awaited.
+            let sleep = async |seconds| handle.sleep(secs(seconds)).await.unwrap();
+            block_on(futures_lite::future::zip(sleep(5), sleep(1)));
+            log.note();
+        };
+        scheduler.schedule(job).unwrap();
+        assert_eq!(advance(10), [5]);
+    });
+}
+
+#[test]
 fn a_job_that_advances_the_clock_takes_that_long() {
     on_a_clock(Scheduler::builder(), |scheduler, log, advance| {
         let job = move |_: &_| {

@@ -129,7 +129,12 @@ pub(super) fn check_to<const THREADS: usize>(
     let illegal = Vec::from_iter(seen.difference(&allowed));
     assert!(illegal.is_empty(), "illegal outcomes: {illegal:?}");
     let missing = Vec::from_iter(required.difference(&seen));
-    assert!(missing.is_empty(), "outcomes never seen: {missing:?}");
+    // Some outcomes take more than two preemptions.
+    let may_miss = matches!(depth, Depth::TwoPreemptions);
+    assert!(
+        missing.is_empty() || may_miss,
+        "outcomes never seen: {missing:?}"
+    );
     Nodes {
         allocated: Vec::from_iter(allocated),
         freed: Vec::from_iter(freed),

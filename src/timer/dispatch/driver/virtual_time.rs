@@ -28,12 +28,16 @@ pub(crate) struct VirtualTime {
 struct State {
     now: u64,
     threads: HashMap<ThreadId, Activity>,
+    sleeps: Sleeps,
     /// By the number of their driver.
     events: HashMap<u64, Events>,
     drivers_made: u64,
     /// The descriptors of `Timers` that are to be made readable, and when.
     alarms: Vec<(Weak<dyn Wake>, u64)>,
 }
+
+/// The sleep futures that running jobs have polled, by identity: on which thread, and until when.
+type Sleeps = HashMap<usize, (ThreadId, u64)>;
 
 #[derive(Clone, Copy, Debug)]
 enum Activity {
@@ -134,25 +138,29 @@ impl VirtualTime {
         self.settled.notify_all();
     }
 
-    /// Notes that the caller waits for a sleep future. If it is a job, time has to move for it.
-    pub(crate) fn begin_sleep(&self, deadline: u64) {
-        self.change_activity(|activity, now| match activity {
-            Activity::Sleeping(other) if (now + 1..deadline).contains(&other) => activity,
-            _ => Activity::Sleeping(deadline),
-        });
+    /// Notes that the caller waits for the sleep future `sleep`. If it is a job, time has to move
+    /// for it.
+    pub(crate) fn begin_sleep(&self, sleep: usize, deadline: u64) {
+        self.change_sleeps(|sleeps, thread| _ = sleeps.insert(sleep, (thread, deadline)));
     }
 
-    /// Notes that the caller has dropped a sleep future.
-    pub(crate) fn end_sleep(&self) {
-        self.change_activity(|_, _| Activity::Busy);
+    /// Notes that the caller has dropped a sleep future. It may still be waiting for others.
+    pub(crate) fn end_sleep(&self, sleep: usize) {
+        lock(&self.state).sleeps.remove(&sleep);
+        self.change_sleeps(|_, _| ());
     }
 
-    fn change_activity(&self, change: impl FnOnce(Activity, u64) -> Activity) {
-        let state = &mut *lock(&self.state);
-        if let Some(activity) = state.threads.get_mut(&current_thread_id()) {
-            *activity = change(*activity, state.now);
-            self.settled.notify_all();
-        }
+    fn change_sleeps(&self, change: impl FnOnce(&mut Sleeps, ThreadId)) {
+        let (state, thread) = (&mut *lock(&self.state), current_thread_id());
+        let Some(activity) = state.threads.get_mut(&thread) else {
+            return;
+        };
+        change(&mut state.sleeps, thread);
+        let ahead = (state.sleeps.values())
+            .filter(|&&(sleeper, deadline)| sleeper == thread && deadline > state.now);
+        let earliest = ahead.map(|&(_, deadline)| deadline).min();
+        *activity = earliest.map_or(Activity::Busy, Activity::Sleeping);
+        self.settled.notify_all();
     }
 
     fn move_to(&self, state: &mut State, time: u64) {
@@ -208,6 +216,7 @@ impl Driver for VirtualDriver {
     fn wait(&self) {
         let (mut state, thread) = (lock(&self.time.state), current_thread_id());
         state.threads.insert(thread, Activity::Waiting(self.number));
+        state.sleeps.retain(|_, (sleeper, _)| *sleeper != thread);
         if state.is_settled() {
             self.time.settled.notify_all();
         }
