@@ -108,8 +108,8 @@ fn what_was_sent_arrives_before_the_disconnection() {
 
 #[test]
 fn a_send_that_races_the_last_receiver_is_refused_or_dropped() {
-    assert_outcomes(ThreePreemptions, [true, false], || {
-        let (sender, receiver) = unbounded();
+    assert_outcomes(Exhaustive, [true, false], || {
+        let (sender, receiver) = bounded_for_threads(1, 2);
         let message = Arc::new(());
         let dropping = thread::spawn(move || drop(receiver));
         let sent = sender.try_send(Arc::clone(&message)).is_ok();

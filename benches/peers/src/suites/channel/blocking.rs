@@ -48,7 +48,7 @@ fn by_size(suite: &mut Suite) {
         .mean()
         .max_rounds(5)
         .publish(&["hazq", CROSSBEAM]);
-    let sizes: [(usize, [fn(Load) -> f64; 2]); 3] = [
+    let sizes: [(usize, [Run; 2]); 3] = [
         (8, [hazq::<u64>, crossbeam::<u64>]),
         (64, [hazq::<[u64; 8]>, crossbeam::<[u64; 8]>]),
         (1024, [hazq::<[u64; 128]>, crossbeam::<[u64; 128]>]),
@@ -94,7 +94,8 @@ macro_rules! transfer {
     }};
 }
 
-type Contender = (&'static str, fn(Load) -> f64);
+type Run = fn(Load) -> f64;
+type Contender = (&'static str, Run);
 
 fn hazq<T: Item>(load: Load) -> f64 {
     use hazq::channel::{bounded, unbounded};
