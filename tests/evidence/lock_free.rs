@@ -78,7 +78,8 @@ fn the_cell_and_its_reclamation() {
 }
 
 #[test]
-#[cfg(feature = "timer")]
+// Without a 128-bit compare-and-swap, the scheduler's calls take a lock.
+#[cfg(all(feature = "timer", target_pointer_width = "64"))]
 fn schedule_cancel_and_reschedule() {
     const LATER: Duration = Duration::from_secs(3600);
     let scheduler = hazq::timer::Scheduler::new(1).unwrap();
