@@ -88,7 +88,8 @@ impl<T, const SIDE: usize> Handle<T, SIDE> {
     }
 
     /// Calls `operation` with the queue, and how to call it. A lease is of this end, and nothing
-    /// else uses it meanwhile.
+    /// else uses it meanwhile. Callers force no inlining in a debug build, where each copy of
+    /// `operation` would take its own stack for the item.
     #[inline(always)]
     pub(super) fn call<R>(
         &mut self,

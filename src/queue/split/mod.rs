@@ -54,7 +54,7 @@ impl<T> Producer<T> {
         // SAFETY: the promise of `call`. The value is given up, and a split queue is never closed.
         self.0.call(
             true,
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             move |queue, caller| unsafe { queue.push_one(caller, &value, true) },
         );
     }
@@ -65,7 +65,7 @@ impl<T> Producer<T> {
         // SAFETY: the promise of `call`.
         self.0.call(
             false,
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             |queue, caller| unsafe { queue.push_or_return(caller, value, false) },
         )
     }
@@ -122,7 +122,7 @@ impl<T> Consumer<T> {
         // SAFETY: the promise of `call`.
         self.0.call(
             true,
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             |queue, caller| unsafe { queue.pop_one(caller, Some, |_| None) },
         )
     }
