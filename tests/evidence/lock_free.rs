@@ -87,10 +87,15 @@ fn schedule_cancel_and_reschedule() {
     let soon = || Duration::from_micros(fastrand::u64(..200));
     assert_lock_free(
         |victim| {
-            let delay = if fastrand::bool() { soon() } else { LATER };
+            // Never from soon to sooner: the job could run meanwhile, and the next one in its slot
+            // would wait for the frozen thread, as the manual's limits say.
+            let (delay, then) = match fastrand::bool() {
+                true => (soon(), LATER),
+                false => (LATER, soon()),
+            };
             let timer = victim.during("schedule", || scheduler.schedule_after(delay, || ()));
-            let (timer, delay) = (timer.unwrap(), soon());
-            victim.during("reschedule", || timer.reschedule_after(delay));
+            let timer = timer.unwrap();
+            victim.during("reschedule", || timer.reschedule_after(then));
             victim.during("cancel", || timer.cancel());
         },
         || {
