@@ -92,5 +92,7 @@ fn prefaulting_past_the_stack_is_refused_and_never_overflows() {
     let refusal = attempt(usize::MAX).unwrap_err();
     assert!(refusal.to_string().contains("stack_size"), "{refusal}");
     let unbounded = ThreadConfig::new().prefault_stack(usize::MAX).spawn(|| ());
-    assert_eq!(unbounded.unwrap_err().setting(), Setting::Thread);
+    // A 32-bit process may be granted the largest stack that is ever asked for.
+    let refused = unbounded.unwrap_err().setting();
+    assert!(refused == Setting::Thread || usize::BITS == 32 && refused == Setting::StackPrefault);
 }
