@@ -1,14 +1,17 @@
 //! `select!` and `Select`. `scripts/crossbeam-channel` runs many more tests of them.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::Wake;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use hazq::channel::*;
 
 use crate::common::{Drops, heap, watchdog};
-use crate::task::Task;
+use crate::task::{Task, poll_with};
 use crate::{both_kinds, full, let_it_sleep};
 
 #[test]
@@ -217,4 +220,38 @@ fn the_macro_allocates_only_for_a_threads_first_sleep() {
     };
     round();
     assert_eq!(heap::calls_during(round), 0);
+}
+
+#[test]
+fn a_waker_whose_panic_panics_when_dropped_leaves_no_offer_behind() {
+    struct Payload;
+    impl Drop for Payload {
+        fn drop(&mut self) {
+            panic!("the payload's destructor");
+        }
+    }
+    struct Panicking(AtomicBool);
+    impl Wake for Panicking {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, SeqCst);
+            resume_unwind(Box::new(Payload));
+        }
+    }
+
+    let _watchdog = watchdog();
+    let (meeting, met) = bounded::<u8>(0);
+    let (sender, receiver) = full(0);
+    let _kept = Task::pending(sender.send_async(1));
+    let (mut send, waker) = (sender.send_async(2), Arc::new(Panicking(false.into())));
+    assert!(poll_with(&mut send, &Arc::clone(&waker).into()).is_pending());
+    assert_eq!(receiver.recv(), Ok(0));
+
+    // It posts its offer, and then wakes the second send because the first does not run.
+    let mut select = Select::new_biased();
+    select.recv(&met);
+    select.recv(&receiver);
+    while !waker.0.load(SeqCst) {
+        assert!(select.select_timeout(Duration::from_millis(20)).is_err());
+    }
+    assert_eq!(meeting.try_send(3), Err(TrySendError::Full(3)));
 }

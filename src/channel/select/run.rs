@@ -187,7 +187,8 @@ impl Run<'_, '_> {
     }
 }
 
-/// A run that waits. When dropped, it hands on the wake-ups that it has not used.
+/// A run that waits. When dropped, it leaves every case idle, even in a panic: it hands on the
+/// wake-ups that it has not used, and takes back its offers.
 struct Waiting<'r, 'a>(Run<'r, 'a>);
 
 impl Waiting<'_, '_> {
@@ -283,6 +284,15 @@ impl Waiting<'_, '_> {
 impl Drop for Waiting<'_, '_> {
     fn drop(&mut self) {
         for case in &mut *self.0.cases {
+            if let Some(posted) = case.posted.take() {
+                let mut parcel = Parcel::empty();
+                // SAFETY: `enlist` got it from this endpoint, which fills the parcel if it is met.
+                unsafe {
+                    if case.endpoint.withdraw(posted, &mut parcel) {
+                        case.endpoint.abandon(&mut parcel);
+                    }
+                }
+            }
             if let Some(side) = case.side().filter(|_| !case.waiter.is_idle()) {
                 case.waiter.abandon(side);
             }
