@@ -225,3 +225,25 @@ fn an_overtaken_future_that_is_no_longer_polled_holds_others_back_only_briefly()
         assert_eq!(at_once, Poll::Ready(Ok(3)));
     }
 }
+
+#[test]
+fn an_overtaken_waiter_goes_before_one_that_is_woken_with_it() {
+    let goes_first = || {
+        let (sender, receiver) = unbounded();
+        let senior = overtaken(&sender, &receiver);
+        let mut other = Task::pending(receiver.recv_async());
+        // Both are woken for one message, as a thread and a task always are.
+        sender.send_batch([1, 2]).unwrap();
+        assert_eq!(receiver.try_recv(), Ok(1));
+        assert!(other.is_woken());
+        if other.poll().is_ready() {
+            return false;
+        }
+        assert_eq!(senior.finish(), Ok(2));
+        assert!(other.poll().is_pending());
+        sender.send(3).unwrap();
+        other.finish() == Ok(3)
+    };
+    // The grace may run out within a poll, if this thread is preempted.
+    assert!((0..20).any(|_| goes_first()));
+}

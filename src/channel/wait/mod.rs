@@ -160,8 +160,8 @@ impl Outlook {
 #[derive(Default)]
 pub(crate) struct Waiter {
     ticket: Option<Ticket>,
-    /// Whether it holds a wake-up that it has yet to use.
-    woken: bool,
+    /// How many wake-ups it has yet to use. More than one only after it has held back.
+    wakeups: u16,
     rank: Rank,
     /// How many times in a row it has found tasks listed at the other end.
     stalls: u16,
@@ -171,7 +171,7 @@ impl Waiter {
     /// Whether it has nothing to give up.
     #[inline]
     pub(crate) fn is_idle(&self) -> bool {
-        self.ticket.is_none() && !self.woken && !self.rank.exists()
+        self.ticket.is_none() && self.wakeups == 0 && !self.rank.exists()
     }
 
     /// Leaves the list, and makes the `attempt` unless it is another's turn.
@@ -179,12 +179,19 @@ impl Waiter {
     pub(crate) fn attempt(&mut self, side: Side<'_>, attempt: impl FnOnce() -> bool) -> bool {
         self.leave(side);
         let seniority = &side.list().seniority;
-        let woken = mem::take(&mut self.woken);
-        let ended = (woken || !seniority.holds_back(self.rank, || side.is_ready())) && attempt();
+        let woken = self.wakeups > 0;
+        // Even if woken, since a thread and a task are woken for the same message. It keeps its
+        // wake-ups, and `enlist` has it look again for as long as there is something to take.
+        let holds_back = seniority.holds_back(self.rank, || side.is_ready());
+        let ended = !holds_back && attempt();
         if ended {
-            self.resign(side);
+            self.wakeups = self.wakeups.saturating_sub(1);
+            self.abandon(side);
         } else if woken {
             seniority.claim(&mut self.rank);
+            if !holds_back {
+                self.wakeups = 0;
+            }
         }
         ended
     }
@@ -239,19 +246,23 @@ impl Waiter {
     #[inline]
     pub(crate) fn leave(&mut self, side: Side<'_>) {
         if let Some(ticket) = self.ticket.take() {
-            self.woken |= side.list().leave(ticket);
+            let woken = side.list().leave(ticket);
+            self.wakeups = self.wakeups.saturating_add(woken.into());
         }
     }
 
-    /// Leaves the list, and hands any wake-up on, unless what it stood for has gone.
+    /// Leaves the list, and hands any wake-ups on, unless what they stood for has gone.
+    #[inline]
     pub(crate) fn hand_on(&mut self, side: Side<'_>) {
         self.leave(side);
-        if mem::take(&mut self.woken) && side.is_ready() {
-            side.list().wake(1).ignore();
+        let wakeups = mem::take(&mut self.wakeups);
+        if wakeups > 0 && side.is_ready() {
+            side.list().wake(wakeups.into()).ignore();
         }
     }
 
     /// Ends the wait with no attempt to follow.
+    #[inline]
     pub(crate) fn abandon(&mut self, side: Side<'_>) {
         self.hand_on(side);
         self.resign(side);

@@ -1,10 +1,10 @@
 //! Which waiter goes next, once one has been overtaken.
 //!
 //! Strict hand-over would cost a context switch a message, so a call that arrives may overtake
-//! those that wait. A waiter that is woken and finds nothing has *lost its turn*, and takes a
+//! those that wait. A waiter that is woken and gets nothing has *lost its turn*, and takes a
 //! [`Rank`], which it keeps until its wait ends. The earliest rank to be claimed is the *senior*:
-//! it is woken first, and other calls that may wait leave the next message, or room, to it. Every
-//! ranked waiter becomes the earliest in the end, so none starves.
+//! it is woken first, and other calls that may wait, woken or not, leave the next message, or room,
+//! to it. Every ranked waiter becomes the earliest in the end, so none starves.
 //!
 //! The senior may be a future that is never polled again. So it has a period of grace, from when
 //! another call first holds back for it, after which that call removes it.
