@@ -247,3 +247,20 @@ fn an_overtaken_waiter_goes_before_one_that_is_woken_with_it() {
     // The grace may run out within a poll, if this thread is preempted.
     assert!((0..20).any(|_| goes_first()));
 }
+
+#[test]
+fn an_overtaken_future_that_is_no_longer_polled_does_not_hide_its_channel_from_a_select() {
+    let (sender, receiver) = unbounded();
+    let _kept = overtaken(&sender, &receiver);
+    sender.send(1).unwrap();
+    let (_, always_ready) = unbounded::<u8>();
+    let is_chosen = || {
+        select_biased! {
+            recv(receiver) -> message => message == Ok(1),
+            recv(always_ready) -> _ => false,
+        }
+    };
+    assert!(!is_chosen());
+    thread::sleep(Duration::from_millis(5));
+    assert!(is_chosen());
+}

@@ -25,9 +25,9 @@ pub(super) trait Endpoint {
     fn due(&self) -> Deadline;
     /// Commits to the operation, if that needs no wait, and fills `parcel`.
     fn attempt(&self, parcel: &mut Parcel) -> bool;
-    /// Like `attempt`, but fails if a waiter has been overtaken, and so may have to go first.
+    /// Like `attempt`, but fails if a waiter has been overtaken, and its grace is not over.
     fn attempt_at_once(&self, parcel: &mut Parcel) -> bool {
-        self.side().is_none_or(Side::allows_overtaking) && self.attempt(parcel)
+        self.side().is_none_or(Side::admits_newcomer) && self.attempt(parcel)
     }
 
     /// At capacity 0, posts an offer unless the operation could proceed.

@@ -110,7 +110,7 @@ fn scramble(bits: u64) -> u64 {
 
 #[derive(Clone, Copy)]
 enum Manner {
-    /// Passes over a channel where a waiter has been overtaken.
+    /// Passes over a channel where an overtaken waiter is to go first.
     AtOnce,
     /// Holds back for a waiter that has been overtaken.
     InTurn,

@@ -86,9 +86,17 @@ impl<'a> Side<'a> {
         &self.lists[self.end as usize]
     }
 
+    /// Whether a call that has just arrived may go ahead. Asking counts as holding back, so a
+    /// senior that never runs is removed in the end.
     #[inline]
-    pub(crate) fn allows_overtaking(self) -> bool {
-        self.list().allows_overtaking()
+    pub(crate) fn admits_newcomer(self) -> bool {
+        self.list().allows_overtaking() || self.outlasts_senior()
+    }
+
+    #[cold]
+    fn outlasts_senior(self) -> bool {
+        let seniority = &self.list().seniority;
+        !seniority.holds_back(Rank::default(), || self.is_ready())
     }
 
     pub(crate) fn is_ready(self) -> bool {
