@@ -225,11 +225,7 @@ impl<T> Buffer<T> {
             Self::List(queue, _) => return queue.pop_batch(out, max),
             Self::Rendezvous(place) => {
                 let max = max.min(place.on_offer());
-                out.extend((0..max).map_while(|_| {
-                    let mut received = None;
-                    place.try_recv(&mut received);
-                    received
-                }));
+                out.extend((0..max).map_while(|_| place.take_message()));
             }
         }
         out.len() - before

@@ -139,3 +139,16 @@ fn a_receiver_outlasts_a_selected_send_that_is_given_up() {
     }
     assert_eq!(receiving.join().unwrap(), Ok(1));
 }
+
+#[test]
+fn a_batch_passes_over_a_sender_that_selects() {
+    let _watchdog = watchdog();
+    let (sender, receiver) = bounded(0);
+    thread::scope(|scope| {
+        scope.spawn(|| select! { send(sender, 1) -> sent => sent.unwrap() });
+        let_it_sleep();
+        let _send = Task::pending(sender.send_async(2));
+        assert_eq!(Vec::from_iter(receiver.drain()), [2]);
+        assert_eq!(receiver.recv(), Ok(1));
+    });
+}

@@ -137,6 +137,15 @@ impl<T> Lists<T> {
         })
     }
 
+    /// Like `meet_sender`, but passes over senders that select, whose messages have yet to come.
+    pub(super) fn take_message(&mut self, wakeups: &mut Wakeups) -> Option<T> {
+        self.left_over.pop_front().or_else(|| {
+            let has_message = |listing: &Listing<T>| matches!(listing.owner, Owner::Committed);
+            let index = self.senders.iter().position(has_message)?;
+            self.unlist(End::Send, index)?.take_or_expect(wakeups)
+        })
+    }
+
     /// Unlists the oldest receiver that is sure to take a message, and wakes the tasks before it.
     pub(super) fn meet_committed_receiver(
         &mut self,

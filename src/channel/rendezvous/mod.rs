@@ -165,6 +165,11 @@ impl<T> Rendezvous<T> {
 
 /// Receiving.
 impl<T> Rendezvous<T> {
+    /// Takes a message that is already here, and so never waits for a selected send.
+    pub(super) fn take_message(&self) -> Option<T> {
+        self.with(Lists::take_message)
+    }
+
     /// Waits only for a message that a selected send has promised it.
     pub(super) fn try_recv(&self, received: &mut Option<T>) -> Popped {
         while received.is_none() {
