@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{process, thread};
 
 use crate::channel::panics::Panics;
 use crate::channel::wait::clock::now;
@@ -16,13 +16,14 @@ struct Alarms {
     /// By time, and then by a number that tells equal times apart.
     pending: BTreeMap<(Instant, u64), Waker>,
     numbered: u64,
-    has_thread: bool,
+    /// The process in which the thread runs, if it does. A child of `fork` has to start its own.
+    served_process: Option<u32>,
 }
 
 static ALARMS: Mutex<Alarms> = Mutex::new(Alarms {
     pending: BTreeMap::new(),
     numbered: 0,
-    has_thread: false,
+    served_process: None,
 });
 static EARLIER_ALARM: Condvar = Condvar::new();
 
@@ -37,12 +38,13 @@ pub(in crate::channel) struct Alarm((Instant, u64));
 impl Alarm {
     pub(in crate::channel) fn set(time: Instant, waker: Waker) -> Self {
         let mut alarms = lock();
-        if !alarms.has_thread {
+        let this_process = Some(process::id());
+        if alarms.served_process != this_process {
             let thread = thread::Builder::new()
                 .name("hazq-alarms".into())
                 .spawn(ring);
             thread.expect("cannot start the thread that wakes tasks for timer channels");
-            alarms.has_thread = true;
+            alarms.served_process = this_process;
         }
         alarms.numbered += 1;
         let key = (time, alarms.numbered);
@@ -84,7 +86,7 @@ fn ring() {
         let (guard, outcome) = waited.unwrap_or_else(PoisonError::into_inner);
         alarms = guard;
         if outcome.timed_out() && alarms.pending.is_empty() {
-            alarms.has_thread = false;
+            alarms.served_process = None;
             return;
         }
     }
