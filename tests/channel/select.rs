@@ -255,3 +255,22 @@ fn a_waker_whose_panic_panics_when_dropped_leaves_no_offer_behind() {
     }
     assert_eq!(meeting.try_send(3), Err(TrySendError::Full(3)));
 }
+
+#[test]
+fn tasks_sleep_while_a_selected_send_holds_the_only_room() {
+    let (sender, receiver) = bounded(1);
+    let mut select = Select::new();
+    select.send(&sender);
+    let selected = select.select();
+    let [kept, receive] = [(); 2].map(|()| Task::pending(receiver.recv_async()));
+    let mut send = Task::pending(sender.send_async(2));
+    let slept = !send.is_woken();
+    selected.send(&sender, 1).unwrap();
+    assert!(slept && kept.is_woken());
+
+    // The first receive is never polled, so the sender has to wake the second.
+    for _ in 0..2 {
+        assert!(send.is_woken() && send.poll().is_pending());
+    }
+    assert_eq!(receive.finish(), Ok(1));
+}

@@ -85,7 +85,11 @@ impl<T> Shared<T> {
                     self.waiters(End::Send).wake(1).ignore();
                 }
                 match pushed {
-                    Pushed::Done => self.waiters(End::Recv).wake(1).resume(),
+                    Pushed::Done => {
+                        let panics = self.waiters(End::Recv).wake(1);
+                        self.side(End::Recv).rouse();
+                        panics.resume();
+                    }
                     Pushed::Full => _ = self.send(unsent, Patience::Forever),
                     Pushed::Closed => {}
                 }
@@ -103,6 +107,7 @@ impl<T> Shared<T> {
             Room::Reserved => {
                 self.buffer.cancel_reservation();
                 self.waiters(End::Send).wake(1).ignore();
+                self.side(End::Send).rouse();
             }
             Room::Promised(promise) => promise.break_promise(),
             Room::Closed => {}

@@ -103,6 +103,15 @@ impl<'a> Side<'a> {
         self.channel.is_ready(self.end)
     }
 
+    /// Call it when a selected send has made this side ready, and woken a waiter. That may be a
+    /// future that nobody polls, so if tasks remain, this wakes the other end to watch over them.
+    #[inline]
+    pub(crate) fn rouse(self) {
+        if self.list().lists(Kind::Task) {
+            self.lists[self.end.other() as usize].wake(1).ignore();
+        }
+    }
+
     /// How many operations could proceed.
     fn available(self) -> usize {
         match self.end {
@@ -221,7 +230,9 @@ impl Waiter {
             };
         }
         let others = &side.lists[side.end.other() as usize];
-        if !others.lists(Kind::Task) {
+        // Neither end is ready while selected sends hold all the room. See `rouse`.
+        let is_ready = || side.channel.is_ready(side.end.other());
+        if !others.lists(Kind::Task) || !unmodelled(is_ready) {
             self.stalls = 0;
             return Outlook::Sleep;
         }
