@@ -269,11 +269,16 @@ impl<T> Buffer<T> {
         }
     }
 
+    /// How many messages it holds, but at most its capacity.
     pub(super) fn len(&self) -> usize {
+        self.held().min(self.capacity().unwrap_or(usize::MAX))
+    }
+
+    /// How many messages it holds. `force` overfills a list for a moment.
+    pub(super) fn held(&self) -> usize {
         match self {
             Self::Ring(ring) => ring.len(),
-            // `force` overfills a list for a moment.
-            Self::List(queue, _) => queue.len().min(self.capacity().unwrap_or(usize::MAX)),
+            Self::List(queue, _) => queue.len(),
             Self::Rendezvous(_) => 0,
         }
     }

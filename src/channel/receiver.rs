@@ -144,7 +144,7 @@ impl<T> Receiver<T> {
                 shared.pop_many(&mut messages, usize::MAX);
             }
             Some(shared) => {
-                let len = shared.buffer.len();
+                let len = shared.buffer.held();
                 messages.reserve_exact(len);
                 shared.pop_many(&mut messages, len);
             }
