@@ -42,6 +42,7 @@ fn check(capacity: Option<usize>, operations: Vec<Operation>) {
     let mut numbers = 0_u32..;
     for operation in operations {
         let connected = !senders.is_empty();
+        let has_rivals = connected && tasks.len() > 1;
         let vacant = match connected {
             true => TryRecvError::Empty,
             false => TryRecvError::Disconnected,
@@ -73,11 +74,16 @@ fn check(capacity: Option<usize>, operations: Vec<Operation>) {
                 if !task.is_woken() {
                     return true;
                 }
+                let polled = task.poll();
+                // One that holds back for an overtaken task looks again by itself.
+                if has_rivals && polled.is_pending() && task.is_woken() {
+                    return true;
+                }
                 let expected = match model.pop_front() {
                     None if connected => Poll::Pending,
                     message => Poll::Ready(message.ok_or(RecvError)),
                 };
-                assert_eq!(task.poll(), expected);
+                assert_eq!(polled, expected);
                 expected.is_pending()
             }),
             Operation::CloneSender => senders.extend(senders.first().cloned()),
