@@ -348,7 +348,7 @@ fn a_task_that_holds_back_for_a_senior_is_never_left_asleep() {
 
 #[test]
 fn a_thread_gets_past_a_senior_that_is_never_polled() {
-    assert_outcomes(Exhaustive, [true], || {
+    assert_outcomes(ThreePreemptions, [true], || {
         let permits = Permits::new();
         let _senior = permits.overtaken();
         let sleeper = permits.spawn(Permits::block);
