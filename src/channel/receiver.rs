@@ -261,3 +261,17 @@ impl<T> fmt::Debug for Receiver<T> {
         f.debug_struct("Receiver").finish_non_exhaustive()
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    #[test]
+    fn a_drain_takes_all_of_a_list_that_is_overfilled() {
+        let (sender, receiver) = crate::channel::on_demand(1);
+        sender.send(1).unwrap();
+        // As `force_send` leaves it, between its push and its pop.
+        sender.shared.buffer.push_reserved(&mut Some(2));
+        receiver.close();
+        assert_eq!(receiver.len(), 1);
+        assert!(receiver.drain().eq([1, 2]));
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{full, poll_against, used};
 use crate::channel::{
-    RecvError, SendError, TryRecvError, TrySendError, bounded_for_threads, on_demand, unbounded,
+    RecvError, SendError, TryRecvError, TrySendError, bounded_for_threads, unbounded,
 };
 use crate::models::Depth::{Exhaustive, ThreePreemptions};
 use crate::models::assert_outcomes;
@@ -160,19 +160,5 @@ fn a_batch_wakes_a_receiving_task() {
         let (received, at_once) = poll_against(receiver.recv_async(), send);
         assert_eq!(received, Ok(1));
         at_once
-    });
-}
-
-#[test]
-fn a_drain_empties_a_closed_list_that_a_forced_send_has_overfilled() {
-    assert_outcomes(ThreePreemptions, [true], || {
-        let (sender, receiver) = on_demand(1);
-        sender.try_send(1_u8).unwrap();
-        let forcing = thread::spawn(move || (sender.force_send(2), sender));
-        receiver.close();
-        receiver.drain();
-        let is_empty = receiver.is_empty();
-        let _alive = forcing.join().unwrap();
-        is_empty
     });
 }
