@@ -6,6 +6,7 @@ use super::race::{check, check_on, check_to, script};
 use super::script::Op::*;
 use super::{roomier, roomy};
 use crate::models::Depth;
+use crate::queue::Queue;
 
 #[test]
 fn sole_producer_against_sole_consumer() {
@@ -68,7 +69,8 @@ fn a_producer_is_left_alone() {
 #[test]
 fn a_producer_is_left_alone_in_a_sealed_node() {
     let stayer = script(&[Push, Push, Push], &[PushBatch(1), Push]).producer();
-    check([stayer, script(&[], &[Push, DropProducer]).producer()]);
+    let leaver = script(&[], &[Push, DropProducer]).producer();
+    check_to(Depth::TwoPreemptions, Queue::new, [stayer, leaver]);
 }
 
 #[test]
