@@ -91,6 +91,14 @@ pub(super) fn check_both_ways(new_queue: fn() -> Queue<Item>, scripts: [Script; 
     check_on(new_queue, scripts.map(Script::cached));
 }
 
+/// Like [`check_both_ways`], for a race to append a node. Each thread then scans the other's shared
+/// cursors as well, so occasional calls get one preemption.
+#[track_caller]
+pub(super) fn check_appending(scripts: [Script; 2]) {
+    check_to(Depth::OnePreemption, Queue::new, scripts);
+    check(scripts.map(Script::cached));
+}
+
 /// Like [`check`] with cached cursors and two preemptions, for scripts with too many schedules.
 #[track_caller]
 pub(super) fn check_briefly<const THREADS: usize>(scripts: [Script; THREADS]) -> Nodes {
@@ -129,8 +137,8 @@ pub(super) fn check_to<const THREADS: usize>(
     let illegal = Vec::from_iter(seen.difference(&allowed));
     assert!(illegal.is_empty(), "illegal outcomes: {illegal:?}");
     let missing = Vec::from_iter(required.difference(&seen));
-    // Some outcomes take more than two preemptions.
-    let may_miss = matches!(depth, Depth::TwoPreemptions);
+    // Some outcomes take more preemptions than these.
+    let may_miss = matches!(depth, Depth::OnePreemption | Depth::TwoPreemptions);
     assert!(
         missing.is_empty() || may_miss,
         "outcomes never seen: {missing:?}"

@@ -118,7 +118,7 @@ fn pop_moves_a_lagging_tail() {
 #[test]
 fn two_threads_share_the_retire_list() {
     let first = script(&[PushBatch(7), IsClosed, PopBatch(3)], &[Pop]);
-    let nodes = check([first, script(&[Pop], &[PopBatch(2)])].map(Script::cached));
+    let nodes = check([first, script(&[Pop], &[PopBatch(2), Exit])].map(Script::cached));
     assert_eq!(nodes.freed.last(), Some(&2));
 }
 

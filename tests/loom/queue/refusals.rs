@@ -1,6 +1,8 @@
 //! Pushes that can be refused: after a close or for want of a node.
 
-use super::race::{Script, check_both_ways, check_briefly, check_on, check_to, script};
+use super::race::{
+    Script, check_appending, check_both_ways, check_briefly, check_on, check_to, script,
+};
 use super::roomy;
 use super::script::Op::*;
 use crate::models::Depth;
@@ -9,10 +11,7 @@ use crate::queue::Queue;
 #[test]
 fn close_against_the_first_push() {
     let producer = script(&[Len], &[PushUnlessClosed]);
-    check_both_ways(
-        Queue::new,
-        [producer, script(&[Len], &[Close, PopOrReason])],
-    );
+    check_appending([producer, script(&[Len], &[Close, PopOrReason])]);
 }
 
 #[test]

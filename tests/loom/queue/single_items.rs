@@ -1,16 +1,13 @@
 //! Pushes and pops against each other, within a node and across the end of one.
 
-use super::race::{check_both_ways, script};
+use super::race::{check_appending, check_both_ways, script};
 use super::roomy;
 use super::script::Op::*;
 use crate::queue::Queue;
 
 #[test]
 fn first_pushes_race() {
-    check_both_ways(
-        Queue::new,
-        [script(&[Len], &[Push]), script(&[Len], &[Push])],
-    );
+    check_appending([script(&[Len], &[Push]), script(&[Len], &[Push])]);
 }
 
 #[test]
@@ -23,26 +20,17 @@ fn first_push_against_pop() {
 
 #[test]
 fn first_push_against_push_and_pop() {
-    check_both_ways(
-        Queue::new,
-        [script(&[Len], &[Push]), script(&[Len], &[Push, Pop])],
-    );
+    check_appending([script(&[Len], &[Push]), script(&[Len], &[Push, Pop])]);
 }
 
 #[test]
 fn pushes_race_for_the_last_cell() {
-    check_both_ways(
-        Queue::new,
-        [script(&[Push, Len], &[Push]), script(&[Len], &[Push])],
-    );
+    check_appending([script(&[Push, Len], &[Push]), script(&[Len], &[Push])]);
 }
 
 #[test]
 fn pushes_race_to_append() {
-    check_both_ways(
-        Queue::new,
-        [script(&[Push, Push], &[Push]), script(&[Len], &[Push])],
-    );
+    check_appending([script(&[Push, Push], &[Push]), script(&[Len], &[Push])]);
 }
 
 #[test]
