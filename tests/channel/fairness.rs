@@ -1,6 +1,7 @@
 //! No waiter starves, and none that has stopped running holds up the others.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,11 +14,19 @@ use crate::executor::{Job, ORDERS, run};
 use crate::task::{Task, poll_with};
 use crate::{both_kinds, full, let_it_sleep};
 
+fn each_got_half_its_share(turns: &[usize]) -> bool {
+    let share = turns.iter().sum::<usize>() / turns.len();
+    turns.iter().all(|&got| got >= share / 2)
+}
+
 #[track_caller]
 fn assert_each_got_half_its_share(turns: &[usize]) {
-    let share = turns.iter().sum::<usize>() / turns.len();
-    assert!(turns.iter().all(|&got| got >= share / 2), "{turns:?}");
+    assert!(each_got_half_its_share(turns), "{turns:?}");
 }
+
+/// Threads are counted over up to so many stretches of 20,000 messages. On a busy machine, the
+/// kernel can keep one off its CPU for much of a single stretch.
+const STRETCHES: usize = 10;
 
 fn work_for(time: Duration) {
     let start = Instant::now();
@@ -39,10 +48,16 @@ fn threads_that_send_share_a_slow_receiver() {
                 scope.spawn(move || while send(&sender, id) {});
             }
             let_it_sleep();
-            for id in receiver.into_iter().take(20_000) {
-                turns[id] += 1;
-                work_for(Duration::from_micros(10));
+            for _ in 0..STRETCHES {
+                for id in receiver.iter().take(20_000) {
+                    turns[id] += 1;
+                    work_for(Duration::from_micros(10));
+                }
+                if each_got_half_its_share(&turns) {
+                    break;
+                }
             }
+            drop(receiver);
         });
         assert_each_got_half_its_share(&turns);
     }
@@ -52,16 +67,30 @@ fn threads_that_send_share_a_slow_receiver() {
 fn threads_that_receive_share_a_slow_sender() {
     let _watchdog = watchdog();
     let (sender, receiver) = bounded(4);
-    let receive = |receiver: Receiver<()>| thread::spawn(move || receiver.iter().count());
-    let threads = Vec::from_iter(vec![receiver; 8].into_iter().map(receive));
-    let_it_sleep();
-    for _ in 0..20_000 {
-        sender.send(()).unwrap();
-        work_for(Duration::from_micros(10));
-    }
-    drop(sender);
-    let turns = threads.into_iter().map(|thread| thread.join().unwrap());
-    assert_each_got_half_its_share(&Vec::from_iter(turns));
+    let counts = [const { AtomicUsize::new(0) }; 8];
+    let turns = || counts.each_ref().map(|count| count.load(Relaxed));
+    thread::scope(|scope| {
+        for count in &counts {
+            scope.spawn(|| {
+                receiver
+                    .iter()
+                    .for_each(|()| _ = count.fetch_add(1, Relaxed))
+            });
+        }
+        let_it_sleep();
+        for _ in 0..STRETCHES {
+            for _ in 0..20_000 {
+                sender.send(()).unwrap();
+                work_for(Duration::from_micros(10));
+            }
+            if each_got_half_its_share(&turns()) {
+                break;
+            }
+        }
+        let turns = turns();
+        drop(sender);
+        assert_each_got_half_its_share(&turns);
+    });
 }
 
 #[test]

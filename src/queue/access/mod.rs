@@ -357,3 +357,8 @@ const SCATTERED_BITS: u32 = 24;
 fn scatter(address: usize) -> usize {
     ((address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SCATTERED_BITS)) as usize
 }
+
+// Mounted here, where the private parts are in reach.
+#[cfg(all(test, loom))]
+#[path = "../../../tests/loom/queue/hand_overs.rs"]
+mod models;

@@ -299,6 +299,7 @@ impl<'a, T> Node<'a, T> {
         let taken = &self.header().taken;
         if sole {
             // Partner: `taken`. Whoever counts these items as popped also sees them as pushed.
+            // Loom cannot see this: a count that is too low is one that split batches could give.
             taken.store(to.0, Release);
             return true;
         }

@@ -36,6 +36,10 @@ fn try_send_and_try_recv_while_another_selects() {
                 default(timeout) => None,
             }
         };
+        let witness = || {
+            let send = |item| sender.try_send(item).unwrap();
+            pass_through(send, || receiver.try_recv().ok());
+        };
         assert_lock_free(
             |victim| {
                 victim.during("selected send", || {
@@ -45,14 +49,14 @@ fn try_send_and_try_recv_while_another_selects() {
                     }
                 });
                 victim.during("selected receive", || receive(Duration::ZERO));
-                victim.during("select that waits", || receive(Duration::from_micros(3)));
             },
-            || {
-                _ = pass_through(
-                    |item| sender.try_send(item).unwrap(),
-                    || receiver.try_recv().ok(),
-                )
-            },
+            witness,
+        );
+        // Apart, since a round that sleeps is seldom frozen in its brief calls.
+        let wait = || receive(Duration::from_micros(3));
+        assert_lock_free(
+            |victim| _ = victim.during("select that waits", wait),
+            witness,
         );
     }
 }
