@@ -78,8 +78,8 @@ struct Visit {
 /// keeps its clone of `queue`.
 fn receive_visitors(mut queue: impl Access<usize>, capacity: usize, visit: Visit) {
     const VISITORS: usize = 40;
-    /// Enough to leave any node behind.
-    const TRAFFIC: usize = 2_100;
+    // More than a node of this queue holds.
+    let traffic = (capacity / 4).clamp(128, 1_250) + 50;
     println!("capacity {capacity}, {visit:?}");
     thread::scope(|scope| {
         let mut idle = Vec::new();
@@ -92,13 +92,13 @@ fn receive_visitors(mut queue: impl Access<usize>, capacity: usize, visit: Visit
                 pass(&mut clone, visit.calls, 1);
                 clone
             });
-            pass(&mut queue, TRAFFIC, capacity);
+            pass(&mut queue, traffic, capacity);
             clone = actor.run(move || {
                 let poll = || (0..visit.calls).for_each(|_| assert_eq!(clone.pop(), None));
                 assert_eq!(calls_during(poll), 0);
                 clone
             });
-            pass(&mut queue, TRAFFIC, capacity);
+            pass(&mut queue, traffic, capacity);
             idle.push((
                 clone,
                 if visit.exits {

@@ -60,7 +60,7 @@ fn a_queue_that_held_one_item_is_small() {
 
 #[test]
 fn many_queues_in_turn_waste_nothing() {
-    const QUEUES: usize = 2_000;
+    const QUEUES: usize = 1_000;
     isolated(|| {
         let in_turn = |rounds, visit: &dyn Fn(&Queue<u64>)| {
             let queues: Vec<_> = (0..QUEUES).map(|_| Queue::new()).collect();

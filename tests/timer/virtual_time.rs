@@ -186,8 +186,9 @@ fn time_moves_on_for_a_job_that_joins_two_sleeps() {
         let handle = scheduler.handle();
         let job = move || {
             // Each is dropped as it ends, the shorter while the longer is still awaited.
-            let sleep = async |seconds| handle.sleep(secs(seconds)).await.unwrap();
-            block_on(futures_lite::future::zip(sleep(5), sleep(1)));
+            let [long, short] = [5, 1].map(|seconds| handle.sleep(secs(seconds)));
+            let finish = async |sleep: hazq::timer::Sleep| sleep.await.unwrap();
+            block_on(futures_lite::future::zip(finish(long), finish(short)));
             log.note();
         };
         scheduler.schedule(job).unwrap();
