@@ -4,7 +4,7 @@
 #[inline(always)]
 pub(crate) fn prefetch_for_write<T>(address: *const T) {
     // The intrinsic gives this instruction only with a `target-cpu`.
-    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    #[cfg(all(target_arch = "x86_64", target_pointer_width = "64", not(miri)))]
     // SAFETY: a prefetch never faults, and changes no memory and no register.
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));

@@ -9,7 +9,6 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::mm::{MlockAllFlags, MsyncFlags, mlockall, msync, munlockall};
 use rustix::process::{Resource, getpid, getrlimit};
-use rustix::thread::gettid;
 
 use super::check;
 
@@ -33,11 +32,16 @@ fn check_pthread(status: c_int) -> io::Result<()> {
 }
 
 pub(crate) fn name() -> io::Result<String> {
-    Ok(rustix::thread::name()?.to_string_lossy().into_owned())
+    let mut name = [0u8; NAME_LIMIT + 1];
+    // SAFETY: the kernel writes at most 16 bytes.
+    check(unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) })?;
+    let name = CStr::from_bytes_until_nul(&name).map_err(io::Error::other)?;
+    Ok(name.to_string_lossy().into_owned())
 }
 
 pub(crate) fn set_name(name: &CStr) -> io::Result<()> {
-    Ok(rustix::thread::set_name(name)?)
+    // SAFETY: the kernel reads up to the string's terminator.
+    check(unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) }).map(drop)
 }
 
 /// The policy with its flags. A raw system call, since glibc's `pthread_getschedparam` answers
@@ -129,7 +133,8 @@ pub(crate) fn stack_left() -> io::Result<usize> {
 
 /// By how much `RLIMIT_STACK` lets the main thread's stack grow, if the caller is on that stack.
 fn main_stack_left() -> Option<usize> {
-    if gettid() != getpid() {
+    // SAFETY: the call takes no argument.
+    if unsafe { libc::syscall(libc::SYS_gettid) } as c_int != getpid().as_raw_nonzero().get() {
         return None;
     }
     // The kernel puts the program's path at the very top.

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use rustix::io::retry_on_intr;
-use rustix::thread::clock_nanosleep_absolute;
-use rustix::time::{ClockId, Timespec};
+use rustix::time::Timespec;
 
 use crate::sys::sched::{set_timer_slack, timer_slack};
 
@@ -28,9 +26,15 @@ pub(crate) fn sleep_until(deadline: u64) {
     // A real-time thread has none to remove.
     let own = timer_slack().ok().filter(|&slack| slack > LEAST);
     let lowered = own.filter(|_| set_timer_slack(LEAST).is_ok());
-    let until = timespec(deadline);
-    retry_on_intr(|| clock_nanosleep_absolute(ClockId::Monotonic, &until))
-        .expect("the monotonic clock can be slept on");
+    let Timespec { tv_sec, tv_nsec } = timespec(deadline);
+    // SAFETY: it holds only integers, with private padding on some targets.
+    let mut until: libc::timespec = unsafe { std::mem::zeroed() };
+    (until.tv_sec, until.tv_nsec) = (tv_sec as _, tv_nsec as _);
+    let (clock, no_remainder) = (libc::CLOCK_MONOTONIC, std::ptr::null_mut());
+    // SAFETY: `until` is valid for the read, and an absolute sleep writes no remainder.
+    while unsafe { libc::clock_nanosleep(clock, libc::TIMER_ABSTIME, &until, no_remainder) }
+        == libc::EINTR
+    {}
     if let Some(own) = lowered {
         set_timer_slack(own).expect("the thread had this slack before");
     }
