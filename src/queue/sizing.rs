@@ -47,6 +47,11 @@ impl Sizing {
         // Over a thousand cells keep node changes out of the 99.9th percentile.
         let largest = clamp((96 << 10) / cell, 4, 2048);
         let smallest = clamp((4 << 10) / cell, 2, 32);
+        // Items of a word pass so quickly that even a rare node change shows.
+        let busy = match size_of::<T>() {
+            0..=8 => largest,
+            _ => clamp((8 << 10) / cell, 32, usize::MAX),
+        };
         let kept = clamp((384 << 10) / largest.saturating_mul(cell), 8, usize::MAX);
         let places = if cfg!(hazq_no_pool) {
             0
@@ -55,7 +60,7 @@ impl Sizing {
         };
         Self {
             smallest: if MODEL { 2 } else { smallest },
-            busy: clamp(clamp((8 << 10) / cell, 32, usize::MAX), 0, largest),
+            busy: clamp(busy, 0, largest),
             largest: if MODEL { 5 } else { largest },
             kept_nodes: clamp(kept, 0, places),
         }
