@@ -84,9 +84,7 @@ macro_rules! row {
 }
 
 fn table(title: impl Into<String>) -> Table<'static> {
-    Table::new(title, "ns per item")
-        .against(CROSSBEAM)
-        .publish(&[HAZQ, CROSSBEAM])
+    Table::new(title, "ns per item").against(CROSSBEAM)
 }
 
 pub fn run(suite: &mut Suite) {
@@ -96,9 +94,10 @@ pub fn run(suite: &mut Suite) {
         (1_024, 300_000),
         (65_536, 400_000),
     ] {
-        let mut table = table(format!("Array queues of capacity {capacity}"))
-            .mean()
-            .publish_rows(&["1P1C", "geometric"]);
+        let mut table = table(format!("Array queues of capacity {capacity}")).mean();
+        if matches!(capacity, 16 | 1_024) {
+            table = (table.publish(&[HAZQ, CROSSBEAM])).publish_rows(&[", 8 B", "geometric"]);
+        }
         let items = suite.scale(items);
         for (name, shape) in [("1P1C", (1, 1)), ("4P4C", (4, 4)), ("8P1C", (8, 1))] {
             let name = |bytes| format!("{name}, {bytes} B");

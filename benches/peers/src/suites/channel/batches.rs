@@ -11,8 +11,7 @@ const BATCH: usize = 64;
 pub fn run(suite: &mut Suite) {
     let mut table = Table::new("Batches of 64", "ns per item")
         .note("crossbeam-channel has no batches, and passes single messages.")
-        .against(CROSSBEAM)
-        .publish(&["hazq", CROSSBEAM]);
+        .against(CROSSBEAM);
     for (kind, capacity) in [("unbounded", None), ("capacity 1024", Some(1024))] {
         for (name, shape) in SHAPES {
             let (row, load) = (

@@ -20,14 +20,10 @@ pub fn run(suite: &mut Suite) {
     let bounded = |capacity| Table::new(format!("Channels of capacity {capacity}"), "ns per item");
     for (table, capacity, items) in [
         (unbounded, None, 1_000_000),
-        (
-            bounded("1024").publish(&["hazq", CROSSBEAM]),
-            Some(1024),
-            500_000,
-        ),
+        (bounded("1024"), Some(1024), 500_000),
         (bounded("16"), Some(16), 50_000),
         (bounded("1"), Some(1), 10_000),
-        (bounded("0").publish(&["hazq", CROSSBEAM]), Some(0), 10_000),
+        (bounded("0"), Some(0), 10_000),
     ] {
         let mut table = table.against(CROSSBEAM).mean();
         for (name, shape) in SHAPES {
@@ -47,7 +43,8 @@ fn by_size(suite: &mut Suite) {
         .against(CROSSBEAM)
         .mean()
         .max_rounds(5)
-        .publish(&["hazq", CROSSBEAM]);
+        .publish(&["hazq", CROSSBEAM])
+        .publish_rows(&[", 8 B", "capacity 1,", "geometric"]);
     let sizes: [(usize, [Run; 2]); 3] = [
         (8, [hazq::<u64>, crossbeam::<u64>]),
         (64, [hazq::<[u64; 8]>, crossbeam::<[u64; 8]>]),

@@ -64,8 +64,7 @@ pub fn run(suite: &mut Suite) {
     let items = suite.scale(100_000);
     let mut table = Table::new("Request and reply", "ns per message")
         .against(CROSSBEAM)
-        .max_rounds(5)
-        .publish(&["hazq", CROSSBEAM]);
+        .max_rounds(5);
     table.cells(ROWS, "hazq", || measure!(hazq::channel::bounded, items));
     table.cells(ROWS, CROSSBEAM, || {
         measure!(crossbeam_channel::bounded, items)

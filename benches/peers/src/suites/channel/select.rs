@@ -97,7 +97,8 @@ pub fn run(suite: &mut Suite) {
         .note("In a stream one thread sends to each channel in turn, and another selects.")
         .against(CROSSBEAM)
         .mean()
-        .publish(&["hazq", CROSSBEAM]);
+        .publish(&["hazq", CROSSBEAM])
+        .publish_rows(&["2 unbounded", "ready of 16", "geometric"]);
     for (row, [ours, theirs], count, capacity, items) in [
         ("stream, 2 unbounded", stream, 2, None, 200_000),
         ("stream, 16 unbounded", stream, 16, None, 200_000),

@@ -94,7 +94,8 @@ pub fn run(suite: &mut Suite) {
             .note("tokio's own channel allows one consumer.")
             .against("flume")
             .mean()
-            .publish(&["hazq", TOKIO, "flume"]);
+            .publish(&["hazq", TOKIO, "flume"])
+            .publish_rows(&["1P1C", "geometric"]);
         for (kind, capacity, items) in [
             ("unbounded", None, 300_000),
             ("capacity 1024", Some(1024), 300_000),

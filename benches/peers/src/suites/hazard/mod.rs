@@ -118,11 +118,9 @@ fn prompt_stores(suite: &mut Suite) {
         table.cell(row, C::NAME, move || measure(calls, others, C::store));
     }
 
-    let new_table = |title: String| {
-        let table = Table::new(title, "ns per call").against("arc-swap");
-        table.publish(&["hazq", "arc-swap"])
-    };
-    let mut table = new_table("Store a value that has a destructor".into());
+    let new_table = |title: String| Table::new(title, "ns per call").against("arc-swap");
+    let mut table =
+        new_table("Store a value that has a destructor".into()).publish(&["hazq", "arc-swap"]);
     let calls = suite.scale(200_000);
     add::<Hazq<Droppable>, Hazq<Boxed>>(&mut table, calls);
     add::<ArcSwap<Droppable>, ArcSwap<Boxed>>(&mut table, calls);
@@ -190,7 +188,7 @@ pub fn run(suite: &mut Suite) {
         add(suite, &mut loads, &mut stores);
     }
     suite.run(loads.publish(&["hazq", "hazq asymmetric", "arc-swap", "crossbeam-epoch"]));
-    suite.run(stores.publish(&["hazq", "arc-swap"]));
+    suite.run(stores);
     suite.run(kept_hazard(suite));
     prompt_stores(suite);
 }

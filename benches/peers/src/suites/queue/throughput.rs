@@ -137,8 +137,7 @@ fn scaling(suite: &mut Suite) {
                 cores()
             ))
     };
-    let mut pairs =
-        table("Scaling, as many producers as consumers", "scaling").publish(&[HAZQ, SEG_QUEUE]);
+    let mut pairs = table("Scaling, as many producers as consumers", "scaling");
     let mut fan_in = table("Scaling, one consumer", "scaling-one-consumer");
     let load = Load::new(suite.scale(1_000_000));
     let contenders = usual_contenders::<u64, _>();
