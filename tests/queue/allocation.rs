@@ -44,7 +44,11 @@ fn a_steady_queue_stops_allocating() {
             warm_up: 100_000,
             ..Stream::DEFAULT
         };
-        assert_eq!(stream.allocator_calls(&Queue::new()), 0, "{stream:?}");
+        // It needs as many nodes as preempted threads ever pin at once, which may come late. There
+        // are 16 to allocate at most, so that cannot spoil every stream.
+        let queue = Queue::new();
+        let is_steady = |_| stream.allocator_calls(&queue) == 0;
+        assert!((0..20).any(is_steady), "{stream:?}");
     }
 }
 
