@@ -93,9 +93,10 @@ pub fn run(suite: &mut Suite) {
         let mut table = Table::new(format!("Tasks on tokio, {title}"), "ns per item")
             .note("tokio's own channel allows one consumer.")
             .against("flume")
-            .mean()
-            .publish(&["hazq", TOKIO, "flume"])
-            .publish_rows(&["1P1C", "geometric"]);
+            .mean();
+        if workers == 1 {
+            table = (table.publish(&["hazq", TOKIO, "flume"])).publish_rows(&["1P1C", "geometric"]);
+        }
         for (kind, capacity, items) in [
             ("unbounded", None, 300_000),
             ("capacity 1024", Some(1024), 300_000),

@@ -131,7 +131,6 @@ pub fn run(suite: &mut Suite) {
         .note("In random order, unless it says otherwise. Cancelling also drops the handle.")
         .note("`DelayQueue` has one owner; hazq's calls may come from any thread.")
         .against("DelayQueue")
-        .publish(&["hazq", "DelayQueue"])
         .max_rounds(3);
     let million = suite.scale(1_000_000);
     for (case, count, shuffled) in [
