@@ -58,7 +58,7 @@ fn the_cell_and_its_reclamation() {
             victim.during("store", || cell.store(value()));
             victim.during("swap", || cell.swap(value()));
             victim.during("update", || cell.update(|_| value()));
-            if fastrand::u8(..) == 0 {
+            if fastrand::u8(..4) == 0 {
                 victim.during("reclaim", || domain.reclaim());
             }
         },
