@@ -19,8 +19,11 @@ fn held_by<R>(body: impl FnOnce() -> R) -> usize {
 fn filled_by(producers: u64, each: u64) -> Queue<u64> {
     let queue = Queue::new();
     thread::scope(|scope| {
-        for _ in 0..producers {
-            scope.spawn(|| (0..each).for_each(|number| queue.push(number)));
+        let fill = || (0..each).for_each(|number| queue.push(number));
+        let threads = Vec::from_iter((0..producers).map(|_| scope.spawn(fill)));
+        // Unlike the scope's end, a join waits until the thread has handed its record on.
+        for thread in threads {
+            thread.join().unwrap();
         }
     });
     queue
