@@ -1,11 +1,13 @@
 //! Pauses and prefetches. They change no result, and every pause ends whatever other threads do.
 
 use std::mem;
+// Not from `sync`: no model pauses.
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Ring;
 use super::ends::End;
-use super::link::{Link, Position, State};
+use super::link::{Laps, Link, Position, State};
 use crate::sync::{MODEL, spin_loop};
 use crate::sys::cache::prefetch_for_write;
 
@@ -16,8 +18,10 @@ const STAGES: [(usize, i64); 3] = [(16, 2), (64, 12), (256, i64::MAX)];
 /// Large items take longer, so the stages are stretched for them, up to so many spins.
 const LONGEST_PAUSE: usize = 512;
 
-/// For how many items an end makes no pause after one that was in vain.
-pub(super) const QUIET_ITEMS: u64 = 64;
+/// For how many items an end makes no pause after one that was in vain. That doubles with each
+/// further one, as when all threads share a CPU.
+const SHORTEST_QUIET: u64 = 64;
+const LONGEST_QUIET: u64 = 1024;
 
 /// In a smaller ring, nobody can get far enough ahead to be worth a pause.
 const SMALLEST_TO_PAUSE: usize = 4;
@@ -35,6 +39,25 @@ pub(super) enum Meeting {
     PushMetPop,
     PopMetPush,
     PopMetPop,
+}
+
+/// When the calls at one end may pause again. Racing updates only move that time.
+pub(super) struct Quiet {
+    /// The position before which none does.
+    until: AtomicU64,
+    /// For how many items none is to, if the next pause is in vain.
+    next_length: AtomicU64,
+}
+
+impl Quiet {
+    /// A new ring is quiet, so that one that is used once never pauses.
+    #[inline]
+    pub(super) fn new(laps: Laps) -> Self {
+        Self {
+            until: AtomicU64::new(laps.position(SHORTEST_QUIET).0),
+            next_length: AtomicU64::new(SHORTEST_QUIET),
+        }
+    }
 }
 
 /// How long one push has waited.
@@ -58,26 +81,48 @@ impl<T> Ring<T> {
     /// Two threads in the same cache line move it for every item, and are several times slower than
     /// when they are apart. But a pause pays only while the rival keeps going at full speed and has
     /// somewhere to go. So it comes in stages, and one in vain is not soon repeated.
-    #[inline(never)]
+    #[inline]
     pub(super) fn stand_back(&self, meeting: Meeting, position: Position) -> bool {
-        if MODEL || self.capacity() < SMALLEST_TO_PAUSE {
-            return false;
+        let may_pause = self.may_pause(meeting, position);
+        if may_pause {
+            self.pause(meeting, position);
         }
+        may_pause
+    }
+
+    #[inline]
+    pub(super) fn may_pause(&self, meeting: Meeting, position: Position) -> bool {
+        let until = self.quiet(meeting).until.load(Relaxed);
+        !MODEL && self.capacity() >= SMALLEST_TO_PAUSE && until.wrapping_sub(position.0) as i64 <= 0
+    }
+
+    #[inline]
+    fn quiet(&self, meeting: Meeting) -> &Quiet {
+        match meeting {
+            Meeting::PushMetPush | Meeting::PushMetPop => &self.producers.tail.quiet,
+            Meeting::PopMetPush | Meeting::PopMetPop => &self.head.quiet,
+        }
+    }
+
+    #[inline(never)]
+    fn pause(&self, meeting: Meeting, position: Position) {
         let (head, tail) = (&*self.head, &self.producers.tail);
         let here = self.laps.ordinal(position);
-        let (own, rival, start) = match meeting {
-            Meeting::PushMetPush => (tail, tail, here),
-            Meeting::PushMetPop => (tail, head, here.wrapping_sub(self.capacity() as u64)),
-            Meeting::PopMetPush => (head, tail, here),
-            Meeting::PopMetPop => (head, head, here),
+        let (rival, start) = match meeting {
+            Meeting::PushMetPush | Meeting::PopMetPush => (tail, here),
+            Meeting::PushMetPop => (head, here.wrapping_sub(self.capacity() as u64)),
+            Meeting::PopMetPop => (head, here),
         };
-        if (1..=QUIET_ITEMS).contains(&own.quiet_until.load(Relaxed).wrapping_sub(here)) {
-            return false;
-        }
-        let paid_off = self.pause_while_it_pays(rival, start);
-        let quiet_for = if paid_off { 1 } else { QUIET_ITEMS };
-        own.quiet_until.store(here + quiet_for, Relaxed);
-        true
+        let quiet = self.quiet(meeting);
+        let (length, next_length) = match self.pause_while_it_pays(rival, start) {
+            true => (1, SHORTEST_QUIET),
+            false => {
+                let length = quiet.next_length.load(Relaxed);
+                (length, LONGEST_QUIET.min(2 * length))
+            }
+        };
+        (quiet.until).store(self.laps.position(here + length).0, Relaxed);
+        quiet.next_length.store(next_length, Relaxed);
     }
 
     /// Returns whether `rival` got ahead of the position numbered `start` in the first stage.

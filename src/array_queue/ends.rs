@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::Ring;
-use super::contention::QUIET_ITEMS;
-use super::link::{Link, Position, State};
+use super::contention::Quiet;
+use super::link::{Laps, Link, Position, State};
 use crate::sync::AtomicU64;
 
 /// What the threads at one end of the ring tell each other. It is written with plain stores, so a
@@ -12,16 +12,15 @@ use crate::sync::AtomicU64;
 pub(super) struct End {
     /// This end has gone past every position before this one.
     hint: AtomicU64,
-    /// The number of the position before which no call at this end pauses.
-    pub(super) quiet_until: AtomicU64,
+    pub(super) quiet: Quiet,
 }
 
 impl End {
     #[inline]
-    pub(super) fn new() -> Self {
+    pub(super) fn new(laps: Laps) -> Self {
         Self {
             hint: AtomicU64::new(0),
-            quiet_until: AtomicU64::new(QUIET_ITEMS),
+            quiet: Quiet::new(laps),
         }
     }
 
@@ -156,6 +155,7 @@ impl<T> Ring<T> {
     }
 
     /// How many items have left the ring. It starts again from 0 when the laps wrap.
+    #[inline]
     pub(crate) fn popped(&self) -> u64 {
         self.laps.ordinal(self.head().0)
     }
@@ -163,6 +163,13 @@ impl<T> Ring<T> {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.head().1.state() != State::Full
+    }
+
+    /// Whether a pop would get any answer but "empty".
+    #[inline]
+    pub(crate) fn can_pop(&self) -> bool {
+        let (_, link) = self.head();
+        link.state() == State::Full || link.is_closed()
     }
 
     #[inline]

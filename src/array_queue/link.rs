@@ -176,6 +176,16 @@ impl Laps {
         lap * self.capacity as u64 + self.slot(position) as u64
     }
 
+    /// The position with so many before it.
+    #[inline]
+    pub(super) fn position(self, ordinal: u64) -> Position {
+        let (lap, slot) = (
+            ordinal / self.capacity as u64,
+            ordinal % self.capacity as u64,
+        );
+        Position(lap.wrapping_mul(self.one_lap()) | slot << INDEX_SHIFT)
+    }
+
     /// The number of steps from `head` to `tail`, which is at most the capacity.
     pub(super) fn distance(self, head: Position, tail: Position) -> usize {
         if self.in_same_lap(head.home(State::Free), tail) {

@@ -119,9 +119,9 @@ impl<T> Ring<T> {
             );
         };
         Self {
-            head: CachePadded::new(End::new()),
+            head: CachePadded::new(End::new(laps)),
             producers: CachePadded::new(Producers {
-                tail: End::new(),
+                tail: End::new(laps),
                 reserved: AtomicUsize::new(0),
                 spares: Spares::new(slots.len() - capacity),
             }),

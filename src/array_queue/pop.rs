@@ -67,8 +67,13 @@ impl<T> Ring<T> {
         // SAFETY: a position's slot is below the capacity.
         let cell = unsafe { self.slots.cell(self.laps.slot(head.position)) };
         let reading = self.laps.taken(full);
-        let (place, reading, cell, at_home) = if head.link() == full && self.claim(head, full) {
+        let link = head.link();
+        let (place, reading, cell, at_home) = if link == full && self.claim(head, full) {
             (head, reading, cell, true)
+        } else if link == head.position.home(State::Free)
+            && !self.may_pause(Meeting::PopMetPush, head.position)
+        {
+            return refuse(Popped::Empty);
         } else {
             let (head, reading) = match self.claim_slowly() {
                 Ok(claimed) => claimed,

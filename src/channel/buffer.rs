@@ -264,8 +264,9 @@ impl<T> Buffer<T> {
     /// Whether a receive would be done or refused, rather than find it empty.
     pub(super) fn can_recv(&self) -> bool {
         match self {
+            Self::Ring(ring) => ring.can_pop(),
+            Self::List(queue, _) => queue.can_pop(),
             Self::Rendezvous(place) => place.is_ready(End::Recv),
-            _ => !self.is_empty() || self.is_closed(),
         }
     }
 

@@ -45,6 +45,10 @@ impl<T> Ring<T> {
         self.0.reserve(false) != Reserved::Full
     }
 
+    pub(crate) fn can_pop(&self) -> bool {
+        self.0.can_pop()
+    }
+
     pub(crate) fn cancel_reservation(&self) {
         self.0.cancel_reservation();
     }
@@ -103,6 +107,10 @@ impl<T> Queue<T> {
 
     pub(crate) fn is_closed(&self) -> bool {
         self.fifo.is_closed()
+    }
+
+    pub(crate) fn can_pop(&self) -> bool {
+        self.fifo.can_pop()
     }
 
     pub(crate) fn popped(&self) -> usize {

@@ -183,6 +183,14 @@ impl<T> Fifo<T> {
         })
     }
 
+    pub(super) fn can_pop(&self) -> bool {
+        self.step(|state| {
+            let oldest = state.items.front().map(|item| item.pushed.clone());
+            let cause = oldest.or_else(|| state.closed.clone());
+            (cause.is_some(), cause)
+        })
+    }
+
     /// Says whether there is room, and sets it aside if `take` is true.
     pub(super) fn reserve(&self, take: bool) -> Reserved {
         self.step(|state| match &state.closed {

@@ -212,6 +212,12 @@ impl<T> Queue<T> {
         self.popped_as(Caller::Thread)
     }
 
+    /// Whether a pop would get any answer but "empty".
+    pub(crate) fn can_pop(&self) -> bool {
+        // SAFETY: the caller has no lease.
+        unsafe { self.vacancy(Caller::Thread) != Some(Vacant::Empty) }
+    }
+
     pub(crate) fn is_closed(&self) -> bool {
         // SAFETY: the caller has no lease.
         unsafe { self.pushed(Caller::Thread) }.1 == Link::CLOSED

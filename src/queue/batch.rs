@@ -70,8 +70,8 @@ impl<T> Queue<T> {
         let mut wanted = max;
         while wanted > 0 {
             if out.len() == out.capacity() {
-                // SAFETY: the caller's promise, and the closure does nothing.
-                if unsafe { self.at_front(caller, |_, _, _| Some(())) }.is_err() {
+                // SAFETY: the caller's promise.
+                if unsafe { self.vacancy(caller) }.is_some() {
                     break;
                 }
                 out.reserve(wanted.min(capacity::<T>().max(1)));

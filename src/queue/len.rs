@@ -3,7 +3,7 @@
 use super::access::Caller;
 use super::cursor::Guard;
 use super::link::Link;
-use super::{Queue, distance};
+use super::{Queue, Vacant, distance};
 
 impl<T> Queue<T> {
     pub(super) fn len_as(&self, caller: Caller<'static>) -> usize {
@@ -22,8 +22,18 @@ impl<T> Queue<T> {
     }
 
     pub(super) fn is_empty_as(&self, caller: Caller<'static>) -> bool {
-        // SAFETY: the caller has no lease, and the closure does nothing.
-        unsafe { self.at_front(caller, |_, _, _| Some(())) }.is_err()
+        // SAFETY: the caller has no lease.
+        unsafe { self.vacancy(caller) }.is_some()
+    }
+
+    /// Why a pop would have found nothing at some moment of the call, if it would have.
+    ///
+    /// # Safety
+    /// As for [`pop_one`](Self::pop_one).
+    pub(super) unsafe fn vacancy(&self, caller: Caller<'_>) -> Option<Vacant> {
+        // SAFETY: the caller's promise, and the closure does nothing.
+        let front = unsafe { self.at_front(caller, |_, _, _| Some(())) };
+        front.err().map(|(why, _)| why)
     }
 
     /// How many items had been popped at some moment of the call, wrapping.

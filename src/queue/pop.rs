@@ -112,6 +112,9 @@ impl<T> Queue<T> {
         mut has_lost: bool,
         out: &mut MaybeUninit<T>,
     ) -> Result<(), Vacant> {
+        if self.is_unused() {
+            return Err(Vacant::Empty);
+        }
         let step = |mut guard: Guard<'_, T>| loop {
             let (cursor, node) = guard.node()?;
             if has_lost {
@@ -129,6 +132,13 @@ impl<T> Queue<T> {
             let decided = self.ends.front.with_cursor(caller, true, step).flatten();
             decided.unwrap_or_else(|| self.take(caller, slice::from_mut(out)).map(drop))
         }
+    }
+
+    /// Whether the first push is yet to come, which takes no cursor to tell.
+    #[inline]
+    fn is_unused(&self) -> bool {
+        // The tail is the cheaper to load, and is set second. Partner: the first `append`.
+        self.tail.load(Relaxed).is_null() && self.head.load(SeqCst).ptr.is_null()
     }
 
     /// Moves one or more items to the start of `out`, with one claim, and says how many.
@@ -178,6 +188,9 @@ impl<T> Queue<T> {
         caller: Caller<'_>,
         mut visit: impl FnMut(&mut Cursor, Node<'_, T>, Position) -> Option<R>,
     ) -> Result<R, (Vacant, usize)> {
+        if self.is_unused() {
+            return Err((Vacant::Empty, 0));
+        }
         loop {
             let step = |guard: Guard<'_, T>| self.find_front(guard, &mut visit);
             // SAFETY: the caller's promises, and `find_front` leaves freeing to this loop.

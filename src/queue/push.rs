@@ -24,6 +24,8 @@ struct Attempt<'a, T> {
     caller: Caller<'a>,
     may_allocate: bool,
     next_node: Option<OwnedNode<T>>,
+    /// What `Progress::NeedsNode` is about. It is kept here so that a `Progress` fits in registers.
+    demand: Demand,
     /// Where the queue ended when the pool was last searched in vain, and the nodes pinned then.
     failed_search: Option<(usize, usize)>,
 }
@@ -33,7 +35,7 @@ enum Progress {
     Published(usize),
     Closed,
     /// The node is fetched with no cursor in use, since that may allocate.
-    NeedsNode(Demand),
+    NeedsNode,
 }
 
 impl<T> Queue<T> {
@@ -154,6 +156,7 @@ impl<T> Queue<T> {
             caller,
             may_allocate,
             next_node: None,
+            demand: Demand::default(),
             failed_search: None,
         };
         let published = loop {
@@ -161,7 +164,7 @@ impl<T> Queue<T> {
             // SAFETY: `advance` leaves allocating to this loop, and calls nothing but the node.
             match unsafe { self.ends.back.with_cursor(caller, may_allocate, step) } {
                 Some(Progress::Published(count)) => break Some(count),
-                Some(Progress::NeedsNode(demand)) if self.fetch_node(&mut attempt, demand) => {}
+                Some(Progress::NeedsNode) if self.fetch_node(&mut attempt) => {}
                 _ => break None,
             }
         };
@@ -175,8 +178,8 @@ impl<T> Queue<T> {
     fn advance(&self, mut guard: Guard<'_, T>, attempt: &mut Attempt<'_, T>) -> Progress {
         loop {
             let end = self.find_end(&mut guard);
-            let progress = match guard.node() {
-                _ if end == Link::CLOSED => Some(Progress::Closed),
+            let appended = match guard.node() {
+                _ if end == Link::CLOSED => return Progress::Closed,
                 None => {
                     let progress = self.append(None, 0, attempt);
                     if let Some(Progress::Published(_)) = progress {
@@ -189,11 +192,29 @@ impl<T> Queue<T> {
                     let pushed = node.base().wrapping_add(cursor.next_link as usize);
                     self.append(Some(node), pushed, attempt)
                 }
-                Some((cursor, node)) => self.publish_in(cursor, node, attempt),
+                Some((cursor, node)) => match self.publish_in(cursor, node, attempt) {
+                    Some(progress) => return progress,
+                    None => continue,
+                },
             };
-            if let Some(progress) = progress {
+            if let Some(Progress::Published(_)) = appended {
+                self.resume_run(&mut guard);
+            }
+            if let Some(progress) = appended {
                 return progress;
             }
+        }
+    }
+
+    /// Follows an append with the rest of a run, while the new node is still in the cache. The next
+    /// push then takes the fast path.
+    fn resume_run(&self, guard: &mut Guard<'_, T>) {
+        if self.find_end(guard) == Link::EMPTY
+            && let Some((cursor, node)) = guard.node()
+        {
+            let limits = self.pool.run_limits(node.capacity());
+            // Less the cell that has been used, so that no more is wasted than the plan allows for.
+            reserve_run(cursor, node, limits.length(cursor.credit.into(), 1) - 1);
         }
     }
 
@@ -212,7 +233,12 @@ impl<T> Queue<T> {
             return closed.then_some(Progress::Published(0));
         }
         if cursor.cells_left() == 0 {
-            self.reserve_run(cursor, node, attempt.values.len());
+            let limits = self.pool.run_limits(node.capacity());
+            reserve_run(
+                cursor,
+                node,
+                limits.length(cursor.credit.into(), attempt.values.len()),
+            );
         }
         let count = attempt.values.len().min(cursor.cells_left());
         if count == 0 {
@@ -230,14 +256,6 @@ impl<T> Queue<T> {
         published.then_some(Progress::Published(count))
     }
 
-    fn reserve_run(&self, cursor: &mut Cursor, node: Node<'_, T>, wanted: usize) {
-        let limits = self.pool.run_limits(node.capacity());
-        let cells = node.reserve(limits.length(cursor.credit.into(), wanted));
-        node.set_hint(cursor.next_link as usize);
-        (cursor.next_cell, cursor.end_cell) = (cells.start as u32, cells.end as u32);
-        cursor.credit = cursor.credit.saturating_add(cells.len() as u16);
-    }
-
     /// Links a node that already holds the values, after `last` and `pushed` items, or as the first.
     /// `None` means that another thread did so first.
     #[cold]
@@ -248,12 +266,13 @@ impl<T> Queue<T> {
         attempt: &mut Attempt<'_, T>,
     ) -> Option<Progress> {
         let Some(node) = &mut attempt.next_node else {
-            return Some(Progress::NeedsNode(Demand {
+            attempt.demand = Demand {
                 last_capacity: last.map_or(0, Node::capacity),
                 pushed,
                 backlog: distance(self.head.load(Relaxed).tag as usize, pushed),
                 busy: self.ends.are_busy(attempt.caller),
-            }));
+            };
+            return Some(Progress::NeedsNode);
         };
         let values = &attempt.values[..attempt.values.len().min(node.view().capacity())];
         node.start_with(pushed, values);
@@ -280,9 +299,14 @@ impl<T> Queue<T> {
 
     /// Tries to give the attempt a node. False if it has to give up.
     #[cold]
-    fn fetch_node(&self, attempt: &mut Attempt<'_, T>, demand: Demand) -> bool {
+    fn fetch_node(&self, attempt: &mut Attempt<'_, T>) -> bool {
+        let demand = attempt.demand;
         let capacity = Pool::<T>::SIZING.next_capacity(demand);
         let may_allocate = attempt.may_allocate;
+        // Before its first node, a pool that was not preallocated has nothing to search.
+        if demand.last_capacity == 0 && self.pool.plan().is_none() {
+            attempt.failed_search = Some((0, 0));
+        }
         // A search can miss nodes that move while it runs. It proves that the pool has none to
         // spare only if the queue has not grown since.
         if let Some((searched_at, pinned)) = attempt.failed_search
@@ -298,6 +322,13 @@ impl<T> Queue<T> {
         }
         true
     }
+}
+
+fn reserve_run<T>(cursor: &mut Cursor, node: Node<'_, T>, length: usize) {
+    let cells = node.reserve(length);
+    node.set_hint(cursor.next_link as usize);
+    (cursor.next_cell, cursor.end_cell) = (cells.start as u32, cells.end as u32);
+    cursor.credit = cursor.credit.saturating_add(cells.len() as u16);
 }
 
 /// A small value is cheap to write again, so the inlined path leaves retries to the next. It goes

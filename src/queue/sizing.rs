@@ -30,7 +30,7 @@ pub(super) struct Sizing {
 }
 
 /// What a producer knows when it needs a node.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Demand {
     pub(super) last_capacity: usize,
     /// How many items the queue has received, wrapping.

@@ -7,7 +7,7 @@
 use std::cell::Cell;
 use std::{mem, ptr};
 
-use super::endpoint::{Endpoint, Posted};
+use super::endpoint::{Endpoint, Posted, Progress};
 use super::parcel::Parcel;
 use crate::channel::wait::{Deadline, Kind, Outlook, OwnSignal, Pace, Patience, Side, Waiter};
 use crate::channel::{Receiver, Sender};
@@ -77,12 +77,8 @@ pub(super) fn run(
     parcel: Option<&mut Parcel>,
 ) -> Option<usize> {
     let (count, random) = count_select();
-    let mut run = Run {
-        cases,
-        random: (!biased && !MODEL).then_some(random),
-        parcel,
-    };
-    run.pass(Manner::AtOnce)
+    let mut run = Run { cases, parcel };
+    run.first_pass((!biased && !MODEL).then_some(random))
         .or_else(|| Waiting(run).until(patience.deadline(), count))
 }
 
@@ -108,82 +104,77 @@ fn scramble(bits: u64) -> u64 {
     (bits ^ bits >> 32).wrapping_mul(GOLDEN)
 }
 
-#[derive(Clone, Copy)]
-enum Manner {
-    /// Passes over a channel where an overtaken waiter is to go first.
-    AtOnce,
-    /// Holds back for a waiter that has been overtaken.
-    InTurn,
-    /// As `try_recv` and `try_send` do.
-    Regardless,
-}
-
 struct Run<'r, 'a> {
     cases: &'r mut [Case<'a>],
-    random: Option<u64>,
     parcel: Option<&'r mut Parcel>,
 }
 
-impl Run<'_, '_> {
-    /// Tries each case once. It shuffles as it goes, so that each that is ready has the same
-    /// chance, and only those that are tried cost anything.
+impl<'a> Run<'_, 'a> {
+    /// Tries each case once, but passes over a channel where an overtaken waiter is to go first.
+    ///
+    /// Given a `random` number it shuffles as it goes, so that each case that is ready has the same
+    /// chance, and only those that are tried cost anything. Later passes keep that order.
     #[inline(always)]
-    fn pass(&mut self, manner: Manner) -> Option<usize> {
+    fn first_pass(&mut self, mut random: Option<u64>) -> Option<usize> {
         let len = self.cases.len();
-        for position in 0..len {
-            if let Some(random) = &mut self.random {
+        (0..len).find(|&position| {
+            if let Some(random) = &mut random {
                 *random = random.wrapping_mul(GOLDEN).wrapping_add(1);
                 let ahead = ((*random >> 32) * (len - position) as u64) >> 32;
-                if let Ok([case, other]) = self
-                    .cases
-                    .get_disjoint_mut([position, position + ahead as usize])
-                {
-                    match manner {
-                        // The rest is idle, and so the same in both.
-                        Manner::AtOnce => {
-                            mem::swap(&mut case.endpoint, &mut other.endpoint);
-                            mem::swap(&mut case.index, &mut other.index);
-                        }
-                        _ => mem::swap(case, other),
-                    }
+                let pair = [position, position + ahead as usize];
+                if let Ok([case, other]) = self.cases.get_disjoint_mut(pair) {
+                    // The rest is idle, and so the same in both.
+                    mem::swap(&mut case.endpoint, &mut other.endpoint);
+                    mem::swap(&mut case.index, &mut other.index);
                 }
             }
-            let case = &mut self.cases[position];
-            let can_proceed = match (self.parcel.as_deref_mut(), manner) {
-                (None, _) => case.is_ready(),
-                (Some(parcel), Manner::AtOnce) => case.endpoint.attempt_at_once(parcel),
-                (Some(parcel), Manner::InTurn) => case.attempt_in_turn(parcel),
-                (Some(parcel), Manner::Regardless) => case.endpoint.attempt(parcel),
-            };
-            if can_proceed {
-                return Some(position);
+            let case = &self.cases[position];
+            match self.parcel.as_deref_mut() {
+                Some(parcel) => case.endpoint.attempt_at_once(parcel),
+                None => case.is_ready(),
             }
-        }
-        None
+        })
     }
 
+    fn pass(&mut self, attempt: impl Fn(&mut Case<'a>, &mut Parcel) -> bool) -> Option<usize> {
+        (self.cases.iter_mut()).position(|case| match self.parcel.as_deref_mut() {
+            Some(parcel) => attempt(case, parcel),
+            None => case.is_ready(),
+        })
+    }
+
+    /// Holds back for a waiter that has been overtaken.
     fn pass_in_turn(&mut self) -> Option<usize> {
-        self.pass(Manner::InTurn)
+        self.pass(Case::attempt_in_turn)
+    }
+
+    /// Holds back for nobody, as `try_recv` and `try_send` do.
+    fn pass_regardless(&mut self) -> Option<usize> {
+        self.pass(|case, parcel| case.endpoint.attempt(parcel))
     }
 
     /// Fails only if at some moment no case could proceed. One pass does not show that: a message
     /// may arrive behind it while another thread takes the one ahead.
+    ///
+    /// If no channel has made progress, each case that fails in two passes could not proceed between
+    /// them. A receive from a buffer needs only the second: with none taken, no message has gone.
     fn last_pass(&mut self) -> Option<usize> {
         if self.cases.len() < 2 {
-            return self.pass(Manner::Regardless);
+            return self.pass_regardless();
         }
+        let mut before = self.progress();
         loop {
-            let before = self.progress();
-            let found = (0..2).find_map(|_| self.pass(Manner::Regardless));
-            if found.is_some() || self.progress() == before {
+            let passes = if before.only_buffered_receives { 1 } else { 2 };
+            let found = (0..passes).find_map(|_| self.pass_regardless());
+            if found.is_some() || mem::replace(&mut before, self.progress()).count == before.count {
                 return found;
             }
         }
     }
 
-    fn progress(&self) -> usize {
-        let sides = self.cases.iter().filter_map(|case| case.side());
-        sides.fold(0, |sum, side| sum.wrapping_add(side.channel.progress()))
+    fn progress(&self) -> Progress {
+        let each = self.cases.iter().map(|case| case.endpoint.progress());
+        each.fold(Progress::NONE, Progress::and)
     }
 }
 

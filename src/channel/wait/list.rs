@@ -124,7 +124,7 @@ impl WaitList {
         let first = self.first.view();
         search.through(first, numbers.clone());
         if search.wanted > 0 && numbers.end > first.end() && self.first.overflows() {
-            search.after(first, numbers);
+            search.after(&self.first, numbers);
         }
     }
 
@@ -208,7 +208,8 @@ impl Search {
     }
 
     #[cold]
-    fn after(&mut self, mut tier: Tier<'_>, numbers: Range<usize>) {
+    fn after(&mut self, first: &FirstTier, numbers: Range<usize>) {
+        let mut tier = first.view();
         while self.wanted > 0
             && let Some(next) = tier.next()
         {

@@ -224,7 +224,7 @@ impl Waiter {
         let ticket = self.ticket.insert(list.enlist(sleeper, kind));
         list.seniority.note_slot(self.rank, ticket.0);
         if unmodelled(|| side.is_ready()) {
-            return match list.seniority.holds_back(self.rank, || true) {
+            return match list.seniority.outranks(self.rank) {
                 true => Outlook::Recheck,
                 false => Outlook::Ready,
             };

@@ -32,7 +32,7 @@ use crate::sync::{AtomicPtr, MODEL, UnsafeCell, const_fn, fence};
 
 /// One use of a shared cursor in so many counts towards earning one. It is prime, so that threads
 /// that take turns are seldom sampled in step.
-const SAMPLING_PERIOD: u16 = 13;
+const SAMPLING_PERIOD: u16 = 29;
 
 /// Who is calling, which decides where the cursor comes from and whether it needs a CAS.
 #[derive(Clone, Copy)]
@@ -213,11 +213,11 @@ impl End {
         };
         // SAFETY: the cursor is the caller's own or is held, and the hazard is that cursor's.
         let result = cursor.with_mut(|cursor| step(unsafe { Guard::new(&mut *cursor, hazard) }));
-        Some(match shared {
+        if let Some(shared) = shared {
             // SAFETY: this call is the holder.
-            Some(shared) => unsafe { self.release::<T, R>(shared, caller, may_allocate, result) },
-            None => result,
-        })
+            unsafe { self.release::<T, ()>(shared, caller, may_allocate, ()) };
+        }
+        Some(result)
     }
 
     /// Ends a call's use of a shared cursor. The result passes through, so that sampling is a tail call.
@@ -294,16 +294,16 @@ impl End {
     #[cold]
     pub(super) fn cache_cursor(&self, earned: Earned, may_allocate: bool) {
         let may_allocate = may_allocate && !self.preallocated;
-        let Some(grants) = (self.grants()).or_else(|| may_allocate.then(|| self.add_grants()))
-        else {
-            return;
-        };
         let cache = ThreadCache::current::<()>().or_else(|| {
             // A thread that would be turned away is spared the set-up.
-            (may_allocate && grants.vacancy(None).is_some()).then(ThreadCache::current_or_new)?
+            let has_room = (self.grants()).is_none_or(|grants| grants.vacancy(None).is_some());
+            (may_allocate && has_room).then(ThreadCache::current_or_new)?
         });
+        // The list comes last, since an end that has one counts as busy, and its nodes grow.
         if let Some(entry) = cache.map(|cache| &cache.entries[self.cache_index()])
             && (earned == Earned::AnyEntry || entry.is_granted_by(CachedCursor::VACANT))
+            && let Some(grants) =
+                (self.grants()).or_else(|| may_allocate.then(|| self.add_grants()))
         {
             // SAFETY: the cache is this thread's. A thread uses a cached cursor only inside one
             // step of an operation, and no step comes here.

@@ -276,7 +276,7 @@ impl<'a, T> Node<'a, T> {
     }
 
     /// Gives the caller up to `count` cells of its own; none if the node has run out. A thread that
-    /// gets none seals the node and never asks again, so the counter cannot overflow.
+    /// gets none asks at most once more, and then seals the node, so the counter cannot overflow.
     #[inline]
     pub(super) fn reserve(self, count: usize) -> Range<usize> {
         let first = self.trailer().reserved.fetch_add(count as u32, Relaxed) as usize;
