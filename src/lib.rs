@@ -40,6 +40,9 @@
     allow(dead_code, unused_imports)
 )]
 
+mod hash;
+mod panics;
+mod std_traits;
 mod sync;
 mod sys;
 

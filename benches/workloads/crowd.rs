@@ -48,17 +48,18 @@ pub struct Bystanders {
 
 impl Bystanders {
     /// What is timed, by name. Starting the threads takes too long to do it for each.
-    pub const TRAFFIC: [(&str, Traffic); 3] = [
+    pub const TRAFFIC: [(&str, Traffic); 4] = [
         ("1 thread", Traffic::PushPop(1)),
+        ("2 threads", Traffic::PushPop(2)),
         ("1P1C", Traffic::Stream(1, 1)),
         ("8P8C", Traffic::Stream(8, 8)),
     ];
 }
 
 impl Workload for Bystanders {
-    type Outcome = [Duration; 3];
+    type Outcome = [Duration; 4];
 
-    fn run<Q: Fifo>(self, load: Load) -> [Duration; 3] {
+    fn run<Q: Fifo>(self, load: Load) -> [Duration; 4] {
         let queues = queues::<Q>(2, ROOM);
         let visit = |_| {
             for id in 0..self.items_each as u64 {

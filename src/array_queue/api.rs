@@ -1,11 +1,10 @@
 //! The public face of the ring.
 
-use std::fmt;
-use std::iter::FusedIterator;
 use std::mem::MaybeUninit;
 
 use super::Ring;
 use super::push::{Mode, Outcome};
+use crate::std_traits::{into_iter, opaque_debug};
 
 /// A bounded, lock-free, first-in first-out queue for any number of producers and consumers.
 ///
@@ -230,43 +229,5 @@ impl<T> ArrayQueue<T> {
     }
 }
 
-impl<T> fmt::Debug for ArrayQueue<T> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad("ArrayQueue { .. }")
-    }
-}
-
-impl<T> IntoIterator for ArrayQueue<T> {
-    type Item = T;
-    type IntoIter = IntoIter<T>;
-
-    fn into_iter(self) -> IntoIter<T> {
-        IntoIter(self)
-    }
-}
-
-/// The items of an [`ArrayQueue`], oldest first.
-pub struct IntoIter<T>(ArrayQueue<T>);
-
-impl<T> Iterator for IntoIter<T> {
-    type Item = T;
-
-    #[inline]
-    fn next(&mut self) -> Option<T> {
-        self.0.pop_mut()
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        let len = self.0.len();
-        (len, Some(len))
-    }
-}
-
-impl<T> ExactSizeIterator for IntoIter<T> {}
-impl<T> FusedIterator for IntoIter<T> {}
-
-impl<T> fmt::Debug for IntoIter<T> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad("IntoIter { .. }")
-    }
-}
+into_iter!(ArrayQueue);
+opaque_debug!(ArrayQueue);

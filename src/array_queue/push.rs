@@ -93,13 +93,19 @@ impl<T> Ring<T> {
         let free = tail.position.home(State::Free);
         // SAFETY: a position's slot is below the capacity.
         let cell = unsafe { self.slots.cell(self.laps.slot(tail.position)) };
+        let link = tail.link();
         // SAFETY: that is the cell that `free` names, and the rest is the caller's promise.
-        unsafe {
-            if tail.link() == free && self.reserved() == 0 && self.fill(tail, free, cell, item) {
-                return Outcome::Moved;
-            }
-            self.push_slowly(mode, item)
+        if link == free && self.reserved() == 0 && unsafe { self.fill(tail, free, cell, item) } {
+            return Outcome::Moved;
         }
+        if mode != Mode::Forced
+            && link == self.laps.lap_before(tail.position).home(State::Full)
+            && !self.may_pause(Meeting::PushMetPop, tail.position)
+        {
+            return Outcome::Full;
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.push_slowly(mode, item) }
     }
 
     /// # Safety

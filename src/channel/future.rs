@@ -11,6 +11,7 @@ use super::receiving::Receiving;
 use super::sender::outcome;
 use super::sending::Sending;
 use super::{Receiver, RecvError, SendError, Sender};
+use crate::std_traits::opaque_debug;
 
 /// The future of [`Sender::send_async`].
 #[must_use = "nothing is sent unless this future is awaited"]
@@ -120,17 +121,4 @@ impl<T> Future for RecvBatchFut<'_, T> {
     }
 }
 
-/// Implements `Debug` with the name alone, so that it needs no `T: Debug`.
-macro_rules! debug_by_name {
-    ($($name:ident),*) => {$(
-        impl<T> std::fmt::Debug for $name<'_, T> {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.debug_struct(stringify!($name)).finish_non_exhaustive()
-            }
-        }
-    )*};
-}
-#[cfg(feature = "futures")]
-pub(super) use debug_by_name;
-
-debug_by_name!(SendFut, RecvFut, RecvBatchFut);
+opaque_debug!(SendFut<'_>, RecvFut<'_>, RecvBatchFut<'_>);

@@ -1,6 +1,5 @@
 //! Iterators over received messages.
 
-use std::fmt;
 use std::iter::FusedIterator;
 
 use super::Receiver;
@@ -25,11 +24,7 @@ macro_rules! iterator {
             }
         }
 
-        impl<T> fmt::Debug for $name<$($borrow,)? T> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($name)).finish_non_exhaustive()
-            }
-        }
+        crate::std_traits::opaque_debug!($name $(<$borrow>)?);
     };
 }
 

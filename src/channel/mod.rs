@@ -36,14 +36,12 @@
 // | `select` | waiting for the first of several operations |
 // | `timer` | `after`, `at`, `tick` and `never` |
 // | `wait` | the wait list, fairness, and when to sleep |
-// | `panics` | going on when a waker or a destructor panics |
 
 mod buffer;
 mod error;
 mod future;
 mod handle;
 mod iter;
-mod panics;
 mod receiver;
 mod receiving;
 mod rendezvous;

@@ -5,9 +5,9 @@ use std::sync::{Mutex, PoisonError};
 
 use super::buffer::{Buffer, Popped, Pushed};
 use super::handle::Counts;
-use super::panics::Panics;
 use super::rendezvous::Rendezvous;
 use super::wait::{End, Kind, Side, WaitList, Waitable};
+use crate::panics::Panics;
 
 #[repr(C)] // Keeps `counts`, which each clone writes, away from the words that every call reads.
 pub(super) struct Shared<T> {

@@ -7,7 +7,6 @@ use std::task::{Context, Poll, ready};
 use futures_core::{FusedStream, Stream};
 use futures_sink::Sink;
 
-use super::future::debug_by_name;
 use super::{Receiver, RecvFut, SendError, SendFut, Sender};
 
 /// The messages of a channel, until it is empty and disconnected. From [`Receiver::stream`].
@@ -116,4 +115,4 @@ impl<T> Sink<T> for SendSink<'_, T> {
     }
 }
 
-debug_by_name!(RecvStream, SendSink);
+crate::std_traits::opaque_debug!(RecvStream<'_>, SendSink<'_>);

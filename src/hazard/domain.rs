@@ -11,8 +11,8 @@ use super::state::options::Options;
 use super::state::registry::Shared;
 use super::state::retired::Retired;
 use super::stats::Stats;
-use super::support::first_panic::FirstPanic;
 use super::thread::{self, ThreadRecord};
+use crate::panics::Panics;
 
 /// A set of hazard slots, and the retired objects that they may protect.
 ///
@@ -163,14 +163,14 @@ impl Domain {
     }
 
     /// Guards and hazards borrow a handle, so any address still announced has been leaked.
-    fn close(&self, first_panic: &mut FirstPanic) {
+    fn close(&self, panics: &mut Panics) {
         thread::end_lease(&self.shared);
         let mut taken = Vec::new();
         for list in self.shared.lists.in_use().iter() {
             list.take(&mut taken);
         }
         for object in taken {
-            first_panic.catch(|| object.delete());
+            panics.catch(|| object.delete());
         }
     }
 }
@@ -192,7 +192,7 @@ impl Drop for Domain {
         if !shared.is_private() {
             return;
         }
-        let mut first_panic = FirstPanic::default();
+        let mut panics = Panics::default();
         if shared.busy.users.load(Relaxed) > 1 {
             // The other handles may all be inside garbage, which nobody would then be left to free.
             let scan = || {
@@ -200,13 +200,13 @@ impl Drop for Domain {
                     scan::scan(shared, Reach::AllThreads);
                 }
             };
-            shared.busy.departures.depart(|| first_panic.catch(scan));
+            shared.busy.departures.depart(|| _ = panics.catch(scan));
         }
         // AcqRel: pairs with itself, so that the last handle sees all that the others retired.
         if shared.busy.users.fetch_sub(1, AcqRel) == 1 {
-            self.close(&mut first_panic);
+            self.close(&mut panics);
         }
-        first_panic.resume();
+        panics.resume();
     }
 }
 

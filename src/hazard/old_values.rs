@@ -20,9 +20,9 @@ use super::state::block;
 use super::state::options::Amount;
 use super::state::retired::Retired;
 use super::state::slot::Slot;
-use super::support::first_panic::FirstPanic;
 use super::support::table::Entry;
 use super::thread::ThreadRecord;
+use crate::panics::Panics;
 use crate::sync::AtomicPtr;
 
 pub(super) struct OldValues<T> {
@@ -83,20 +83,20 @@ impl<T: Send + 'static> OldValues<T> {
             return;
         }
         let guard = domain.find_guard(old.addr());
-        let mut first_panic = FirstPanic::default();
+        let mut panics = Panics::default();
         // SAFETY: it is unlinked, and after the fence only a slot that names it can be using it.
         let backlog = unsafe {
             if guard.is_some() {
                 Some(self.defer(old, guard))
             } else {
-                first_panic.catch(|| self.delete(old));
+                panics.catch(|| self.delete(old));
                 self.backlog().filter(|backlog| backlog.len() > 0)
             }
         };
         if let Some(backlog) = backlog {
-            self.sweep(backlog, &mut first_panic);
+            self.sweep(backlog, &mut panics);
         }
-        first_panic.resume();
+        panics.resume();
     }
 
     /// # Safety
@@ -110,9 +110,9 @@ impl<T: Send + 'static> OldValues<T> {
         let bytes = objects.saturating_mul(size_of::<T>());
         if (Amount { objects, bytes }).reaches(domain.options.offloaded_limit()) {
             domain.count_scan();
-            let mut first_panic = FirstPanic::default();
-            self.sweep(backlog, &mut first_panic);
-            first_panic.resume();
+            let mut panics = Panics::default();
+            self.sweep(backlog, &mut panics);
+            panics.resume();
         }
     }
 
@@ -128,14 +128,14 @@ impl<T: Send + 'static> OldValues<T> {
     }
 
     #[inline(never)]
-    fn sweep(&self, backlog: &Backlog, first_panic: &mut FirstPanic) {
+    fn sweep(&self, backlog: &Backlog, panics: &mut Panics) {
         let domain = self.domain.shared();
         let horizon = backlog.horizon();
         if domain.scan_fence().is_ok() {
             // SAFETY: the cell's pin lasts, and the fence has followed the reading of the horizon.
             for old in unsafe { backlog.sweep(horizon, |address| domain.find_guard(address)) } {
                 // SAFETY: the sweep has claimed it.
-                first_panic.catch(|| unsafe { self.delete(old.cast()) });
+                panics.catch(|| unsafe { self.delete(old.cast()) });
             }
         }
     }
@@ -183,14 +183,14 @@ impl<T> Drop for OldValues<T> {
         if backlog.is_null() {
             return;
         }
-        let mut first_panic = FirstPanic::default();
+        let mut panics = Panics::default();
         // SAFETY: the pin is the cell's. Guards borrow the cell, so none is left.
         unsafe {
             let backlog = Pin::from_raw(backlog.cast());
             for old in backlog.drain() {
-                first_panic.catch(|| block::delete::<T>(old));
+                panics.catch(|| block::delete::<T>(old));
             }
         }
-        first_panic.resume();
+        panics.resume();
     }
 }

@@ -10,8 +10,8 @@ use super::state::registry::{Registry, Shared};
 use super::state::retire_list::{LastScan, Scratch};
 use super::state::retired::Retired;
 use super::state::slot::INLINE_SLOTS;
-use super::support::first_panic::FirstPanic;
 use super::thread::ThreadRecord;
+use crate::panics::Panics;
 
 /// A scan reads this many slots whatever the threshold. Each one beyond them lengthens the wait
 /// for the next scan by an object, which keeps the cost of a retirement constant.
@@ -105,11 +105,11 @@ pub(super) fn scan(domain: &Shared, reach: Reach) -> usize {
     if scanning.swap(true, Relaxed) {
         return 0;
     }
-    let mut first_panic = FirstPanic::default();
+    let mut panics = Panics::default();
     let mut freed = 0;
     if reach == Reach::Everything {
         drop(owner);
-        freed += sweep_backlogs(domain, &mut first_panic);
+        freed += sweep_backlogs(domain, &mut panics);
         owner = ThreadRecord::get(domain);
     }
 
@@ -133,7 +133,7 @@ pub(super) fn scan(domain: &Shared, reach: Reach) -> usize {
         let kept = counted_objects(domain, *owner);
         drop(owner);
         for object in scratch.taken.drain(..) {
-            first_panic.catch(|| object.delete());
+            panics.catch(|| object.delete());
         }
         owner = ThreadRecord::get(domain);
         let grew = counted_objects(domain, *owner) > kept;
@@ -143,7 +143,7 @@ pub(super) fn scan(domain: &Shared, reach: Reach) -> usize {
     }
     drop(swap_scratch(domain, *owner, scratch));
     scanning.store(false, Relaxed);
-    first_panic.resume();
+    panics.resume();
     freed
 }
 
@@ -192,7 +192,7 @@ fn put_back_protected(registry: &Registry, owner: Owner<'_>, scratch: &mut Scrat
 }
 
 /// Drops the unprotected old values of every cell, after one fence for them all.
-fn sweep_backlogs(registry: &Registry, first_panic: &mut FirstPanic) -> usize {
+fn sweep_backlogs(registry: &Registry, panics: &mut Panics) -> usize {
     let waiting = registry.backlogs.iter().filter(|backlog| backlog.len() > 0);
     let pinned = waiting.filter_map(Pin::try_new);
     let pinned: Vec<_> = pinned.map(|backlog| (backlog.horizon(), backlog)).collect();
@@ -208,7 +208,7 @@ fn sweep_backlogs(registry: &Registry, first_panic: &mut FirstPanic) -> usize {
         // SAFETY: it is pinned, and the fence has followed the reading of its horizon.
         for block in unsafe { backlog.sweep(horizon, |address| registry.find_guard(address)) } {
             // SAFETY: the sweep has claimed the block, and `delete` is its cell's.
-            first_panic.catch(|| unsafe { backlog.delete()(block) });
+            panics.catch(|| unsafe { backlog.delete()(block) });
             freed += 1;
         }
     }

@@ -1,6 +1,7 @@
 //! The mock of [`ArrayQueue`](crate::array_queue::ArrayQueue).
 
-use super::fifo::{EVERYTHING, Fifo, IntoIter, Room, pop_batch};
+use super::fifo::{EVERYTHING, Fifo, Room, pop_batch};
+use crate::std_traits::{into_iter, opaque_debug};
 
 pub struct ArrayQueue<T>(Fifo<T>);
 
@@ -67,13 +68,5 @@ impl<T> ArrayQueue<T> {
     }
 }
 
-impl<T> IntoIterator for ArrayQueue<T> {
-    type Item = T;
-    type IntoIter = IntoIter<T>;
-
-    fn into_iter(self) -> IntoIter<T> {
-        IntoIter(self.0)
-    }
-}
-
-super::opaque_debug!(ArrayQueue);
+into_iter!(ArrayQueue);
+opaque_debug!(ArrayQueue);

@@ -236,23 +236,3 @@ pub(super) fn pop_batch<T>(out: &mut Vec<T>, max: usize, pop: impl FnMut() -> Op
     out.extend(std::iter::from_fn(pop).take(max));
     out.len() - before
 }
-
-pub struct IntoIter<T>(pub(super) Fifo<T>);
-
-impl<T> Iterator for IntoIter<T> {
-    type Item = T;
-
-    fn next(&mut self) -> Option<T> {
-        self.0.pop(EVERYTHING).ok()
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        let len = self.0.len(EVERYTHING);
-        (len, Some(len))
-    }
-}
-
-impl<T> ExactSizeIterator for IntoIter<T> {}
-impl<T> FusedIterator for IntoIter<T> {}
-
-super::opaque_debug!(IntoIter);

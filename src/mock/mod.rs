@@ -22,21 +22,8 @@ mod split;
 mod steps;
 pub(crate) mod waiting;
 
-pub use self::array_queue::ArrayQueue;
+pub use self::array_queue::{ArrayQueue, IntoIter as ArrayIntoIter};
 pub(crate) use self::buffers::Ring;
-pub use self::fifo::{IntoIter, IntoIter as ArrayIntoIter};
-pub use self::queue::Queue;
+pub use self::queue::{IntoIter, Queue};
 pub use self::split::{Consumer, Producer};
 pub(crate) use self::steps::{Counter, Mutex, MutexGuard, in_model, unmodelled};
-
-/// Implements `Debug` as the real types do.
-macro_rules! opaque_debug {
-    ($($name:ident),*) => {$(
-        impl<T> std::fmt::Debug for $name<T> {
-            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                formatter.pad(concat!(stringify!($name), " { .. }"))
-            }
-        }
-    )*};
-}
-use opaque_debug;

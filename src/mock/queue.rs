@@ -1,7 +1,8 @@
 //! The mock of [`Queue`](crate::queue::Queue).
 
-use super::fifo::{EVERYTHING, Fifo, IntoIter, Room, pop_batch};
+use super::fifo::{EVERYTHING, Fifo, Room, pop_batch};
 use super::split::{self, Consumer, Producer};
+use crate::std_traits::{growable, into_iter, opaque_debug};
 
 pub struct Queue<T> {
     pub(super) fifo: Fifo<T>,
@@ -71,33 +72,6 @@ impl<T> Queue<T> {
     }
 }
 
-impl<T> Default for Queue<T> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl<T> Extend<T> for Queue<T> {
-    fn extend<I: IntoIterator<Item = T>>(&mut self, values: I) {
-        self.push_batch(values);
-    }
-}
-
-impl<T> FromIterator<T> for Queue<T> {
-    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
-        let queue = Self::new();
-        queue.push_batch(values);
-        queue
-    }
-}
-
-impl<T> IntoIterator for Queue<T> {
-    type Item = T;
-    type IntoIter = IntoIter<T>;
-
-    fn into_iter(self) -> IntoIter<T> {
-        IntoIter(self.fifo)
-    }
-}
-
-super::opaque_debug!(Queue);
+growable!(Queue);
+into_iter!(Queue);
+opaque_debug!(Queue);

@@ -108,7 +108,7 @@ macro_rules! common {
             }
         }
 
-        super::opaque_debug!($name);
+        crate::std_traits::opaque_debug!($name);
     };
 }
 common!(Producer, producers, consumers);

@@ -47,6 +47,19 @@ impl Contention {
         }
     }
 
+    /// Like [`back_off`](Self::back_off), for a call that found the first shared cursor held at the
+    /// time `at`. If no item has passed but this cursor's last, the holder has stalled and is no rival.
+    #[inline]
+    pub(super) fn back_off_from_holder(self, at: u16, now: impl FnOnce() -> u16) -> Self {
+        match self.since {
+            Some(since) if at.wrapping_sub(since.get()) <= 1 => Self {
+                since: NonZeroU16::new(at),
+                ..self
+            },
+            _ => self.back_off(at, || Some(now())),
+        }
+    }
+
     fn level_at(self, time: u16) -> usize {
         let calm = self.since.map_or(0, |since| time.wrapping_sub(since.get()));
         let level = usize::from(self.level).saturating_sub(usize::from(calm) / ITEMS_PER_LEVEL);
@@ -86,6 +99,17 @@ mod tests {
             .back_off(5, || None)
             .back_off(9_000, || None);
         assert_eq!(PAUSES[twice.level_at(20_000)], 256);
+    }
+
+    #[test]
+    fn a_holder_that_has_stalled_costs_no_pause() {
+        let contended = (1..4).fold(Contention::NONE, |contention, turn| {
+            contention.back_off_from_holder(200 * turn - 198, || 200 * turn)
+        });
+        assert_eq!(PAUSES[contended.level_at(602)], 256);
+        (601..700).fold(contended, |contention, at| {
+            contention.back_off_from_holder(at, || panic!("it paused at {at}"))
+        });
     }
 
     #[test]

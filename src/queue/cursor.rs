@@ -10,6 +10,7 @@ use super::access::HazardSlot;
 use super::contention::Contention;
 use super::node::{Header, Node};
 use crate::hazard::announce_and_validate;
+use crate::sync::MODEL;
 
 /// Small enough to share a cache line with its hazard and a few words more.
 pub(super) struct Cursor {
@@ -142,6 +143,22 @@ impl<'a, T> Guard<'a, T> {
             contention: self.cursor.contention,
             ..Cursor::DETACHED
         };
+    }
+
+    /// Pauses after the first shared cursor was found held, if its holder keeps going. `catch_up`
+    /// moves the cursor to its end of the queue, and returns an item's index in that node.
+    #[inline]
+    pub(super) fn back_off_from_holder(&mut self, catch_up: impl Fn(&mut Self) -> usize) {
+        // A model has no pauses, and would only have more steps to interleave.
+        if MODEL {
+            return;
+        }
+        let clock = |guard: &mut Self| {
+            let index = catch_up(guard);
+            guard.cursor.items_before(index)
+        };
+        let (at, contention) = (clock(self), self.cursor.contention);
+        self.cursor.contention = contention.back_off_from_holder(at, || clock(self));
     }
 
     /// Lets go of the node.

@@ -225,11 +225,13 @@ impl<T> Drop for Pool<T> {
     }
 }
 
+#[inline]
 fn put_at(place: &Place, node: NonNull<Header>) {
     // Partner: `take_from`. The node's unlinking then comes before the taker's scan.
     place.store(node.as_ptr(), Release);
 }
 
+#[inline]
 fn take_from(place: &Place) -> Option<NonNull<Header>> {
     let seen = place.load(Relaxed);
     if seen == VACANT || seen == IN_USE {

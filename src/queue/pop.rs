@@ -7,7 +7,7 @@ use std::slice;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use super::Queue;
-use super::access::Caller;
+use super::access::{Caller, Missed};
 use super::cursor::{Cursor, Guard};
 use super::link::{Link, Position};
 use super::node::{Header, Node, OwnedNode};
@@ -87,17 +87,17 @@ impl<T> Queue<T> {
     ) -> Result<(), Vacant> {
         // SAFETY: the caller's promise, and the fast path touches only the cursor and its node.
         unsafe {
-            let front = &self.ends.front;
-            if miss.is_none()
-                && let Some(decided) = front.with_first_cursor::<T, _>(caller, true, |cursor| {
-                    move_one(cursor, false, out)
-                        .map_err(|why| miss = Some(why))
-                        .ok()
-                })
-            {
-                return decided;
+            let mut missed = Missed::Otherwise;
+            if miss.is_none() {
+                let step = |cursor: &mut Cursor| {
+                    (move_one(cursor, false, out).map_err(|why| miss = Some(why))).ok()
+                };
+                match (self.ends.front).with_first_cursor::<T, _>(caller, true, step) {
+                    Ok(decided) => return decided,
+                    Err(why) => missed = why,
+                }
             }
-            self.pop_again(caller, miss == Some(Miss::Lost), out)
+            self.pop_again(caller, missed, miss == Some(Miss::Lost), out)
         }
     }
 
@@ -109,29 +109,51 @@ impl<T> Queue<T> {
     unsafe fn pop_again(
         &self,
         caller: Caller<'_>,
+        missed: Missed,
         mut has_lost: bool,
         out: &mut MaybeUninit<T>,
     ) -> Result<(), Vacant> {
         if self.is_unused() {
             return Err(Vacant::Empty);
         }
-        let step = |mut guard: Guard<'_, T>| loop {
-            let (cursor, node) = guard.node()?;
-            if has_lost {
-                back_off(cursor, node);
+        let step = |mut guard: Guard<'_, T>| {
+            if missed == Missed::Held {
+                guard.back_off_from_holder(|guard| self.catch_up_with_head(guard));
             }
-            // SAFETY: the guard holds the cursor.
-            match unsafe { move_one(cursor, caller.is_sole(), out) } {
-                Ok(decided) => return Some(decided),
-                Err(Miss::Lost) => has_lost = true,
-                Err(_) => return None,
+            loop {
+                let (cursor, node) = guard.node()?;
+                if has_lost {
+                    back_off(cursor, node);
+                }
+                // SAFETY: the guard holds the cursor.
+                match unsafe { move_one(cursor, caller.is_sole(), out) } {
+                    Ok(decided) => return Some(decided),
+                    Err(Miss::Lost) => has_lost = true,
+                    Err(_) => return None,
+                }
             }
         };
         // SAFETY: the caller's promise, and the fast path touches only the cursor and its node.
         unsafe {
-            let decided = self.ends.front.with_cursor(caller, true, step).flatten();
+            let decided = (self.ends.front)
+                .with_cursor_after(missed, caller, true, step)
+                .flatten();
             decided.unwrap_or_else(|| self.take(caller, slice::from_mut(out)).map(drop))
         }
+    }
+
+    /// Moves the cursor to the head if its node is drained, and says how many items are taken there.
+    fn catch_up_with_head(&self, guard: &mut Guard<'_, T>) -> usize {
+        if (guard.node()).is_none_or(|(_, node)| node.front().1 == Link::SEALED) {
+            self.move_to_head(guard);
+        }
+        (guard.node()).map_or(0, |(_, node)| node.taken().items_before())
+    }
+
+    #[inline]
+    fn move_to_head(&self, guard: &mut Guard<'_, T>) {
+        // SAFETY: this acquires the head. Partners: `move_head`, and the first `append`.
+        unsafe { guard.move_to(|| self.head.load(SeqCst).ptr) };
     }
 
     /// Whether the first push is yet to come, which takes no cursor to tell.
@@ -233,8 +255,7 @@ impl<T> Queue<T> {
                     return Front::Unlinked(unlinked);
                 }
             }
-            // SAFETY: this acquires the head. Partners: `move_head`, and the first `append`.
-            unsafe { guard.move_to(|| self.head.load(SeqCst).ptr) };
+            self.move_to_head(&mut guard);
             if guard.node().is_none() {
                 let why = Vacant::Empty;
                 return Front::Vacant { why, popped: 0 };

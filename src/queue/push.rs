@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::{ptr, slice};
 
-use super::access::Caller;
+use super::access::{Caller, Missed};
 use super::cursor::{Cursor, Guard};
 use super::link::Link;
 use super::node::{Node, OwnedNode};
@@ -108,13 +108,16 @@ impl<T> Queue<T> {
             let step = |cursor: &mut Cursor| {
                 push_in_run(cursor, value.borrow(), Caller::Anonymous, false).then_some(true)
             };
-            let back = &self.ends.back;
-            if !has_own
-                && let Some(pushed) = back.with_first_cursor::<T, _>(caller, may_allocate, step)
-            {
-                return pushed;
-            }
-            self.push_again(caller, value, may_allocate)
+            let missed = match has_own {
+                true => Missed::Otherwise,
+                false => {
+                    match (self.ends.back).with_first_cursor::<T, _>(caller, may_allocate, step) {
+                        Ok(pushed) => return pushed,
+                        Err(missed) => missed,
+                    }
+                }
+            };
+            self.push_again(caller, missed, value, may_allocate)
         }
     }
 
@@ -126,14 +129,26 @@ impl<T> Queue<T> {
     unsafe fn push_again(
         &self,
         caller: Caller<'_>,
+        missed: Missed,
         value: impl Borrow<MaybeUninit<T>>,
         may_allocate: bool,
     ) -> bool {
         let value = value.borrow();
         // SAFETY: the caller's promises, and the fast path touches only the cursor and its node.
         unsafe {
-            let step = |guard: Guard<'_, T>| push_in_run(guard.cursor, value, caller, true);
-            self.ends.back.with_cursor(caller, may_allocate, step) == Some(true)
+            let step = |mut guard: Guard<'_, T>| {
+                if missed == Missed::Held {
+                    guard.back_off_from_holder(|guard| {
+                        self.find_end(guard);
+                        guard.cursor.next_link as usize
+                    });
+                }
+                push_in_run(guard.cursor, value, caller, true)
+            };
+            self.ends
+                .back
+                .with_cursor_after(missed, caller, may_allocate, step)
+                == Some(true)
                 || (self.publish(caller, slice::from_ref(value), may_allocate)).is_some()
         }
     }

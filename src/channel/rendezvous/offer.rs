@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::PoisonError;
 use std::task::Waker;
 
-use crate::channel::panics::Panics;
+use crate::panics::Panics;
 use crate::sync::{Mutex, MutexGuard};
 
 /// The module's table says what each means.

@@ -11,6 +11,7 @@ use super::endpoint::{Endpoint, Posted, Progress};
 use super::parcel::Parcel;
 use crate::channel::wait::{Deadline, Kind, Outlook, OwnSignal, Pace, Patience, Side, Waiter};
 use crate::channel::{Receiver, Sender};
+use crate::hash::GOLDEN;
 use crate::sync::{MODEL, replayable};
 
 /// One operation of a select.
@@ -95,9 +96,6 @@ fn count_select() -> (usize, u64) {
         (count.get(), scramble(scramble(replayable(seed))))
     })
 }
-
-/// 2^64 divided by the golden ratio, as in Fibonacci hashing.
-const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 #[inline]
 fn scramble(bits: u64) -> u64 {

@@ -7,8 +7,8 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
-use crate::channel::panics::Panics;
 use crate::channel::wait::clock::now;
+use crate::panics::Panics;
 
 const LONGEST_IDLE: Duration = Duration::from_secs(1);
 

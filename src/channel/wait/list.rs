@@ -14,7 +14,7 @@ use std::time::Duration;
 use super::seniority::Seniority;
 use super::slot::{Kind, Sleeper};
 use super::tier::{FirstTier, Tier};
-use crate::channel::panics::Panics;
+use crate::panics::Panics;
 use crate::sync::AtomicU32;
 
 #[repr(C)] // What every call reads comes first, and so shares a cache line.

@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use super::slot::Slots;
+use crate::hash::hash_address;
 use crate::sync::MODEL;
 
 const BUCKETS: usize = 128;
@@ -44,8 +45,7 @@ impl Directory {
     fn bucket(&self) -> Option<(usize, &Bucket)> {
         // A model's threads are all one thread to the processor.
         let thread = if MODEL { None } else { thread_pointer() }?;
-        let hash = (thread as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        Some((thread, &self.0[(hash >> (64 - BUCKETS.ilog2())) as usize]))
+        Some((thread, &self.0[hash_address(thread, BUCKETS.ilog2())]))
     }
 
     /// This thread's slots, if they are listed.

@@ -7,13 +7,11 @@
 //! | `table` | entries that are claimed and released; a walk visits only the claimed ones |
 //! | `pool` | a table whose entries a thread may leave behind while they are still in use |
 //! | `system_box` | memory that does not come from the global allocator |
-//! | `first_panic` | holds a panic back until a run of destructors has ended |
 //! | `departures` | orders the drops of handles that garbage may also hold |
 
 pub(crate) mod announce;
 pub(crate) mod chain;
 pub(crate) mod departures;
-pub(super) mod first_panic;
 pub(crate) mod pool;
 pub(super) mod system_box;
 pub(crate) mod table;

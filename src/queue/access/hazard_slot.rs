@@ -8,6 +8,13 @@ use crate::sync::{AtomicUsize, const_fn, fence};
 
 const HELD: usize = 1;
 
+/// Why a call did not get through on a shared cursor.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::queue) enum Missed {
+    Held,
+    Otherwise,
+}
+
 /// A node's address, called its *key*, or 0; and the bit `HELD`.
 ///
 /// | from | to | by | meaning |
@@ -36,9 +43,13 @@ impl HazardSlot {
 
     /// Makes the caller the holder, if the cursor is still idle with this key.
     #[inline(always)]
-    pub(super) fn try_hold_at(&self, key: usize) -> bool {
+    pub(super) fn try_hold_at(&self, key: usize) -> Result<(), Missed> {
         // Partner: `release`. The cursor is then seen as its last holder left it.
-        (self.0.compare_exchange(key, key | HELD, Acquire, Relaxed)).is_ok()
+        match self.0.compare_exchange(key, key | HELD, Acquire, Relaxed) {
+            Ok(_) => Ok(()),
+            Err(word) if word & HELD != 0 => Err(Missed::Held),
+            Err(_) => Err(Missed::Otherwise),
+        }
     }
 
     #[inline(always)]

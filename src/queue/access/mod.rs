@@ -19,7 +19,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use self::grants::Grants;
-pub(super) use self::hazard_slot::HazardSlot;
+pub(super) use self::hazard_slot::{HazardSlot, Missed};
 pub(super) use self::lease::Lease;
 use self::shared::{SharedCursor, SharedCursors};
 pub(super) use self::thread_cache::Earned;
@@ -28,6 +28,7 @@ use self::thread_cache::{CachedCursor, ENTRIES, ThreadCache};
 use super::cursor::{Cursor, Guard};
 use super::node::Header;
 use super::sizing::{MOST_KEPT_CURSORS, Plan};
+use crate::hash::hash_address;
 use crate::sync::{AtomicPtr, MODEL, UnsafeCell, const_fn, fence};
 
 /// One use of a shared cursor in so many counts towards earning one. It is prime, so that threads
@@ -180,15 +181,15 @@ impl End {
         caller: Caller<'_>,
         may_allocate: bool,
         step: impl FnOnce(&mut Cursor) -> Option<R>,
-    ) -> Option<R> {
+    ) -> Result<R, Missed> {
         let shared = self.shared.resume_first()?;
         // SAFETY: this call is the holder.
         unsafe {
             let Some(result) = shared.cursor.with_mut(|cursor| step(&mut *cursor)) else {
                 shared.release();
-                return None;
+                return Err(Missed::Otherwise);
             };
-            Some(self.release::<T, R>(shared, caller, may_allocate, result))
+            Ok(self.release::<T, R>(shared, caller, may_allocate, result))
         }
     }
 
@@ -204,10 +205,30 @@ impl End {
         may_allocate: bool,
         step: impl FnOnce(Guard<'_, T>) -> R,
     ) -> Option<R> {
+        // SAFETY: the caller's promises.
+        unsafe { self.with_cursor_after(Missed::Otherwise, caller, may_allocate, step) }
+    }
+
+    /// Like [`with_cursor`](Self::with_cursor), but leaves the first shared cursor to its holder if
+    /// the caller has just `missed` it for that reason.
+    ///
+    /// # Safety
+    /// As for `with_cursor`.
+    #[inline]
+    pub(super) unsafe fn with_cursor_after<T, R>(
+        &self,
+        missed: Missed,
+        caller: Caller<'_>,
+        may_allocate: bool,
+        step: impl FnOnce(Guard<'_, T>) -> R,
+    ) -> Option<R> {
         let (cursor, hazard, shared) = match self.kept_cursor::<T>(caller) {
             Some((cursor, hazard)) => (cursor, hazard, None),
             None => {
-                let shared = self.shared.hold(may_allocate)?;
+                let shared = match missed {
+                    Missed::Held => self.shared.hold_another(may_allocate)?,
+                    Missed::Otherwise => self.shared.hold(may_allocate)?,
+                };
                 (&shared.cursor, &shared.hazard, Some(shared))
             }
         };
@@ -316,7 +337,7 @@ impl End {
         match MODEL {
             // Addresses differ between the replays of a model.
             true => self.is_front.into(),
-            false => scatter(ptr::from_ref(self).addr()) >> (SCATTERED_BITS - ENTRIES.ilog2()),
+            false => hash_address(ptr::from_ref(self).addr(), ENTRIES.ilog2()),
         }
     }
 
@@ -348,14 +369,6 @@ impl Drop for End {
     fn drop(&mut self) {
         self.cancel_grants();
     }
-}
-
-const SCATTERED_BITS: u32 = 24;
-
-/// Fibonacci hashing, which spreads addresses that are evenly spaced.
-#[inline(always)]
-fn scatter(address: usize) -> usize {
-    ((address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SCATTERED_BITS)) as usize
 }
 
 // Mounted here, where the private parts are in reach.

@@ -13,7 +13,8 @@
 
 use std::{iter, ptr};
 
-use super::{HazardSlot, scatter};
+use super::{HazardSlot, Missed};
+use crate::hash::hash_address;
 use crate::hazard::Chain;
 use crate::queue::cursor::Cursor;
 use crate::sync::{MODEL, UnsafeCell, const_fn};
@@ -40,7 +41,7 @@ impl SharedCursor {
     #[inline(always)]
     fn try_hold(&self) -> bool {
         while let Some(key) = self.hazard.idle_key() {
-            if self.hazard.try_hold_at(key) {
+            if self.hazard.try_hold_at(key).is_ok() {
                 if key == 0 {
                     // SAFETY: the caller is the holder. Whatever node the cursor had is lost to it.
                     (self.cursor).with_mut(|cursor| unsafe { *cursor = Cursor::DETACHED });
@@ -97,9 +98,12 @@ impl SharedCursors {
 
     /// Makes the caller the holder of the first cursor, if that is idle and has a node.
     #[inline(always)]
-    pub(super) fn resume_first(&self) -> Option<&SharedCursor> {
-        let key = self.first.hazard.idle_key()?;
-        (key != 0 && self.first.hazard.try_hold_at(key)).then_some(&self.first)
+    pub(super) fn resume_first(&self) -> Result<&SharedCursor, Missed> {
+        match self.first.hazard.idle_key() {
+            None => Err(Missed::Held),
+            Some(0) => Err(Missed::Otherwise),
+            Some(key) => self.first.hazard.try_hold_at(key).map(|()| &self.first),
+        }
     }
 
     /// Makes the caller the holder of a cursor. Fails only if it would have to allocate one.
@@ -119,7 +123,7 @@ impl SharedCursors {
             return Some(planned);
         }
         // The address of a local tells threads apart, and needs no thread-local.
-        let start = scatter(ptr::from_ref(&may_allocate).addr());
+        let start = hash_address(ptr::from_ref(&may_allocate).addr(), 24);
         loop {
             for block in self.added.iter() {
                 let probe = |step: usize| &block[(start + step) & (block.len() - 1)].0;

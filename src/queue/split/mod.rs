@@ -2,7 +2,6 @@
 
 mod handle;
 
-use std::fmt;
 use std::mem::MaybeUninit;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
@@ -162,11 +161,7 @@ macro_rules! common {
             }
         }
 
-        impl<T> fmt::Debug for $name<T> {
-            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                formatter.pad(concat!(stringify!($name), " { .. }"))
-            }
-        }
+        crate::std_traits::opaque_debug!($name);
 
         // No user code runs while an operation is half done.
         impl<T> UnwindSafe for $name<T> {}

@@ -18,29 +18,27 @@ const SHARED_LANES: usize = if MODEL { 2 } else { 4 };
 const UNOWNED: usize = 0;
 
 thread_local! {
-    /// Which of the shared lanes this thread uses.
+    /// Which of the shared lanes this thread uses, modulo their number.
     static SHARED_LANE: Cell<usize> = const { Cell::new(0) };
 }
 
-/// An address that no other living thread has. A later thread may get the same one, and with it
-/// the lanes: whatever passed it the memory has also ordered it after the earlier thread.
+/// The calling thread's key and its shared lane.
+///
+/// The key is an address that no other living thread has. A later thread may get the same one, and
+/// with it the lanes: whatever passed it the memory has also ordered it after the earlier thread.
 ///
 /// A stackful coroutine may be on another thread at its next call. So this is not inlined, and
 /// `black_box` keeps the compiler from taking two calls for one.
 #[inline(never)]
-fn thread_key() -> usize {
+fn this_thread() -> (usize, usize) {
     black_box(());
-    SHARED_LANE.with(|local| ptr::from_ref(local).addr())
+    SHARED_LANE.with(|lane| (ptr::from_ref(lane).addr(), lane.get()))
 }
 
-/// Moves the calling thread on by `steps` shared lanes, and returns the one that it is then at. Not
-/// inlined, like `thread_key`.
+/// Moves the calling thread to the next shared lane. Not inlined, like `this_thread`.
 #[inline(never)]
-fn move_shared_lane(steps: usize) -> usize {
-    SHARED_LANE.with(|lane| {
-        lane.set((lane.get() + steps) % SHARED_LANES);
-        lane.get()
-    })
+fn change_shared_lane() {
+    SHARED_LANE.with(|lane| lane.set(lane.get().wrapping_add(1)));
 }
 
 pub(super) struct Lanes<T> {
@@ -64,7 +62,7 @@ impl Access {
         match self {
             Self::Sole => total.store(before.wrapping_add(amount), Relaxed),
             Self::Shared if total.fetch_add(amount, Relaxed) == before => {}
-            Self::Shared => _ = move_shared_lane(1),
+            Self::Shared => change_shared_lane(),
         }
     }
 }
@@ -82,15 +80,17 @@ impl<T> Lanes<T> {
     /// The calling thread's lane.
     #[inline]
     pub(super) fn mine(&self) -> (&T, Access) {
-        let key = thread_key();
+        let (key, shared) = this_thread();
         for (owner, lane) in self.owners.iter().zip(&self.lanes) {
             let seen = owner.load(Relaxed);
             if seen == key || seen == UNOWNED && claim(owner, key) {
                 return (lane, Access::Sole);
             }
         }
-        let shared = move_shared_lane(0);
-        (&self.lanes[OWNED_LANES + shared], Access::Shared)
+        (
+            &self.lanes[OWNED_LANES + shared % SHARED_LANES],
+            Access::Shared,
+        )
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &T> {

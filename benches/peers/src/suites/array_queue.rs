@@ -88,9 +88,10 @@ fn table(title: impl Into<String>) -> Table<'static> {
 }
 
 pub fn run(suite: &mut Suite) {
+    // Several time slices each, or the result would be that of where the threads started.
     for (capacity, items) in [
-        (1, 15_000),
-        (16, 40_000),
+        (1, 40_000),
+        (16, 300_000),
         (1_024, 300_000),
         (65_536, 400_000),
     ] {

@@ -9,7 +9,8 @@ use peers::{Suite, Table, nanos_per};
 
 use super::{CROSSBEAM, time_threads};
 
-const ROWS: [&str; 4] = [
+const ROWS: [&str; 5] = [
+    "make `unbounded()`, use once, drop",
     "make `bounded(1)`, use once, drop",
     "`bounded(1)` on one thread",
     "the same after 2,000 threads have used it",
@@ -22,16 +23,18 @@ fn time(items: usize, mut step: impl FnMut()) -> f64 {
     nanos_per(start.elapsed(), items)
 }
 
-/// Measures the `ROWS` with a crate's `bounded`.
+/// Measures the `ROWS` with a crate's channels.
 macro_rules! measure {
-    ($bounded:path, $items:ident) => {{
-        let short_lived = time($items, || {
-            let (sender, receiver) = black_box($bounded(1));
-            sender.send(1_u64).unwrap();
+    ($($channel:ident)::+, $items:ident) => {{
+        use $($channel)::+::{Receiver, Sender, bounded, unbounded};
+        let use_once = |(sender, receiver): (Sender<u64>, Receiver<u64>)| {
+            sender.send(1).unwrap();
             receiver.recv().unwrap();
-        });
+        };
+        let short_unbounded = time($items, || use_once(black_box(unbounded())));
+        let short_bounded = time($items, || use_once(black_box(bounded(1))));
 
-        let (sender, receiver) = $bounded(1);
+        let (sender, receiver) = bounded(1);
         let pass = || {
             sender.send(1_u64).unwrap();
             black_box(receiver.recv().unwrap());
@@ -40,7 +43,7 @@ macro_rules! measure {
         (0..2000).for_each(|_| thread::scope(|scope| _ = scope.spawn(pass)));
         let used = time($items, pass);
 
-        let ((requests, requested), (replies, replied)) = ($bounded(1), $bounded(1));
+        let ((requests, requested), (replies, replied)) = (bounded(1), bounded(1));
         let ask = |(), ids: Range<usize>| {
             for id in ids {
                 requests.send(id as u64).unwrap();
@@ -56,7 +59,7 @@ macro_rules! measure {
                 .sum()
         };
         let round_trip = time_threads(trips, (vec![()], ask), (vec![()], answer));
-        [short_lived, fresh, used, round_trip]
+        [short_unbounded, short_bounded, fresh, used, round_trip]
     }};
 }
 
@@ -64,11 +67,11 @@ pub fn run(suite: &mut Suite) {
     let items = suite.scale(100_000);
     let mut table = Table::new("Request and reply", "ns per message")
         .against(CROSSBEAM)
-        .max_rounds(5);
-    table.cells(ROWS, "hazq", || measure!(hazq::channel::bounded, items));
-    table.cells(ROWS, CROSSBEAM, || {
-        measure!(crossbeam_channel::bounded, items)
-    });
-    table.cells(ROWS, "flume", || measure!(flume::bounded, items));
+        .max_rounds(5)
+        .publish(&["hazq", CROSSBEAM])
+        .publish_rows(&["use once", "round trip"]);
+    table.cells(ROWS, "hazq", || measure!(hazq::channel, items));
+    table.cells(ROWS, CROSSBEAM, || measure!(crossbeam_channel, items));
+    table.cells(ROWS, "flume", || measure!(flume, items));
     suite.run(table);
 }

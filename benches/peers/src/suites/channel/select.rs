@@ -61,6 +61,16 @@ macro_rules! workloads {
                 nanos_per(start.elapsed(), items)
             }
 
+            /// One thread polls channels that have no message.
+            pub fn none_ready(count: usize, capacity: Option<usize>, polls: usize) -> f64 {
+                let (_senders, receivers) = channels(count, capacity);
+                let mut select = Select::new();
+                receivers.iter().for_each(|receiver| _ = select.recv(receiver));
+                let start = Instant::now();
+                (0..polls).for_each(|_| assert!(select.try_select().is_err()));
+                nanos_per(start.elapsed(), polls)
+            }
+
             /// Both threads use the macro, over two channels.
             pub fn both_ends(count: usize, capacity: Option<usize>, items: usize) -> f64 {
                 let (senders, receivers) = channels(count, capacity);
@@ -92,6 +102,7 @@ pub fn run(suite: &mut Suite) {
     type Pair = [fn(usize, Option<usize>, usize) -> f64; 2];
     let stream: Pair = [ours::stream, theirs::stream];
     let one_ready: Pair = [ours::one_ready, theirs::one_ready];
+    let none_ready: Pair = [ours::none_ready, theirs::none_ready];
     let both_ends: Pair = [ours::both_ends, theirs::both_ends];
     let mut table = Table::new("Select", "ns per item")
         .note("In a stream one thread sends to each channel in turn, and another selects.")
@@ -106,6 +117,7 @@ pub fn run(suite: &mut Suite) {
         ("stream, 16 of capacity 16", stream, 16, Some(16), 100_000),
         ("one thread, 1 ready of 2", one_ready, 2, None, 200_000),
         ("one thread, 1 ready of 16", one_ready, 16, None, 100_000),
+        ("one thread, none ready of 16", none_ready, 16, None, 30_000),
         (
             "both ends select, 2 of capacity 1024",
             both_ends,

@@ -16,7 +16,7 @@ fn many_queues(suite: &mut Suite) {
     let mut table = per_item("Many queues")
         .max_rounds(5)
         .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&["queues, at random", "10000 queues"])
+        .publish_rows(&["queues, at random", "10000 queues, in turn", "10000 queues, 1P1C"])
         .note("In turn: one thread pushes to every queue, then pops from every queue.")
         .note("At random: each thread picks a queue, and pushes and pops one item there, or 200 in a burst.")
         .note("1P1C: a producer deals items to the queues in turn, and a consumer follows it.");
@@ -59,7 +59,7 @@ fn bystanders(suite: &mut Suite) {
     let mut table = per_item("After 2,000 other threads")
         .max_rounds(3)
         .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&["1P1C"])
+        .publish_rows(&["idle after 500"])
         .note("Each of them has pushed and popped so many items on the same queue, and now sleeps or has exited.");
     let load = Load::new(suite.scale(1_000_000));
     for (past, items_each, gone) in [

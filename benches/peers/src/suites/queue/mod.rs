@@ -5,6 +5,7 @@
 //! | `rivals` | The queues that are compared |
 //! | `throughput` | Busy queues: item sizes, patterns, preallocation and scaling |
 //! | `crowds` | Many queues, and many threads |
+//! | `single_calls` | `len`, `is_empty`, and making a queue |
 //! | `ends` | Owned ends, and each rival's narrowest flavour |
 //! | `tails` | The times of single operations |
 //! | `inversion` | The same under priority inversion |
@@ -14,6 +15,7 @@ mod ends;
 #[cfg(target_os = "linux")]
 mod inversion;
 mod rivals;
+mod single_calls;
 mod tails;
 mod throughput;
 
@@ -32,6 +34,7 @@ pub fn run(suite: &mut Suite) {
     inversion::run(suite);
     // Last, since thousands of threads leave their mark on the allocator.
     crowds::run(suite);
+    single_calls::run(suite);
 }
 
 /// A table that compares with `SegQueue`, and does not count a bounded queue as a peer.

@@ -1,0 +1,75 @@
+//! The standard traits that the queues and their mocks implement alike.
+
+/// Implements `Debug` with the name alone, so that it needs no `T: Debug`.
+macro_rules! opaque_debug {
+    ($($name:ident $(<$lifetime:lifetime>)?),*) => {$(
+        impl<T> std::fmt::Debug for $name<$($lifetime,)? T> {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.pad(concat!(stringify!($name), " { .. }"))
+            }
+        }
+    )*};
+}
+
+/// Declares the `IntoIter` of a queue that has `pop_mut` and `len`.
+macro_rules! into_iter {
+    ($queue:ident) => {
+        #[doc = concat!("Yields the items of the [`", stringify!($queue), "`] that it owns, oldest first.")]
+        pub struct IntoIter<T>($queue<T>);
+
+        impl<T> IntoIterator for $queue<T> {
+            type Item = T;
+            type IntoIter = IntoIter<T>;
+
+            fn into_iter(self) -> IntoIter<T> {
+                IntoIter(self)
+            }
+        }
+
+        impl<T> Iterator for IntoIter<T> {
+            type Item = T;
+
+            #[inline]
+            fn next(&mut self) -> Option<T> {
+                self.0.pop_mut()
+            }
+
+            fn size_hint(&self) -> (usize, Option<usize>) {
+                let len = self.0.len();
+                (len, Some(len))
+            }
+        }
+
+        impl<T> ExactSizeIterator for IntoIter<T> {}
+        impl<T> std::iter::FusedIterator for IntoIter<T> {}
+
+        $crate::std_traits::opaque_debug!(IntoIter);
+    };
+}
+
+/// Implements `Default`, `Extend` and `FromIterator` for a queue that has `new` and `push_batch`.
+macro_rules! growable {
+    ($queue:ident) => {
+        impl<T> Default for $queue<T> {
+            fn default() -> Self {
+                Self::new()
+            }
+        }
+
+        impl<T> Extend<T> for $queue<T> {
+            fn extend<I: IntoIterator<Item = T>>(&mut self, values: I) {
+                self.push_batch(values);
+            }
+        }
+
+        impl<T> FromIterator<T> for $queue<T> {
+            fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+                let queue = Self::new();
+                queue.push_batch(values);
+                queue
+            }
+        }
+    };
+}
+
+pub(crate) use {growable, into_iter, opaque_debug};
