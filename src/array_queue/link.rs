@@ -214,6 +214,18 @@ mod tests {
     }
 
     #[test]
+    fn a_position_and_its_ordinal_give_each_other() {
+        for capacity in [1, 3, 16] {
+            let laps = Laps::new(capacity, capacity + 8).unwrap();
+            (0..100).fold(Position(0), |position, ordinal| {
+                assert!(laps.position(ordinal) == position);
+                assert_eq!(laps.ordinal(position), ordinal);
+                laps.advance(position, 1)
+            });
+        }
+    }
+
+    #[test]
     fn a_link_names_every_cell_and_the_extra_ones() {
         for cells in [2, 9, 65_535, 65_536, 1 << 30] {
             let laps = Laps::new(1, cells).unwrap();

@@ -193,8 +193,8 @@ impl<T> Queue<T> {
     fn advance(&self, mut guard: Guard<'_, T>, attempt: &mut Attempt<'_, T>) -> Progress {
         loop {
             let end = self.find_end(&mut guard);
-            let appended = match guard.node() {
-                _ if end == Link::CLOSED => return Progress::Closed,
+            let progress = match guard.node() {
+                _ if end == Link::CLOSED => Some(Progress::Closed),
                 None => {
                     let progress = self.append(None, 0, attempt);
                     if let Some(Progress::Published(_)) = progress {
@@ -205,17 +205,17 @@ impl<T> Queue<T> {
                 }
                 Some((cursor, node)) if end == Link::SEALED => {
                     let pushed = node.base().wrapping_add(cursor.next_link as usize);
-                    self.append(Some(node), pushed, attempt)
+                    let progress = self.append(Some(node), pushed, attempt);
+                    if let Some(Progress::Published(_)) = progress
+                        && self.rest_of_run(cursor, node) > 1
+                    {
+                        self.resume_run(&mut guard);
+                    }
+                    progress
                 }
-                Some((cursor, node)) => match self.publish_in(cursor, node, attempt) {
-                    Some(progress) => return progress,
-                    None => continue,
-                },
+                Some((cursor, node)) => self.publish_in(cursor, node, attempt),
             };
-            if let Some(Progress::Published(_)) = appended {
-                self.resume_run(&mut guard);
-            }
-            if let Some(progress) = appended {
+            if let Some(progress) = progress {
                 return progress;
             }
         }
@@ -227,10 +227,18 @@ impl<T> Queue<T> {
         if self.find_end(guard) == Link::EMPTY
             && let Some((cursor, node)) = guard.node()
         {
-            let limits = self.pool.run_limits(node.capacity());
-            // Less the cell that has been used, so that no more is wasted than the plan allows for.
-            reserve_run(cursor, node, limits.length(cursor.credit.into(), 1) - 1);
+            reserve_run(cursor, node, self.rest_of_run(cursor, node));
         }
+    }
+
+    /// A run less the cell that an append has used, so that no more is wasted than a plan allows for.
+    fn rest_of_run(&self, cursor: &Cursor, node: Node<'_, T>) -> usize {
+        self.run_length(cursor, node, 1) - 1
+    }
+
+    #[inline]
+    fn run_length(&self, cursor: &Cursor, node: Node<'_, T>, wanted: usize) -> usize {
+        (self.pool.run_limits(node.capacity())).length(cursor.credit.into(), wanted)
     }
 
     /// Publishes in the cursor's node, which was open a moment ago. `None` means that it no longer is.
@@ -248,12 +256,8 @@ impl<T> Queue<T> {
             return closed.then_some(Progress::Published(0));
         }
         if cursor.cells_left() == 0 {
-            let limits = self.pool.run_limits(node.capacity());
-            reserve_run(
-                cursor,
-                node,
-                limits.length(cursor.credit.into(), attempt.values.len()),
-            );
+            let length = self.run_length(cursor, node, attempt.values.len());
+            reserve_run(cursor, node, length);
         }
         let count = attempt.values.len().min(cursor.cells_left());
         if count == 0 {

@@ -10,6 +10,8 @@ mod batches;
 mod disconnection;
 mod executor;
 mod fairness;
+#[cfg(target_os = "linux")]
+mod fork;
 mod memory;
 mod messages;
 mod model;

@@ -50,6 +50,25 @@ fn a_queued_word_takes_few_bytes() {
 }
 
 #[test]
+fn bursts_on_more_queues_than_a_thread_has_cursors_for_leave_them_small() {
+    isolated(|| {
+        let visited = |bursts: usize| {
+            let queues = Vec::from_iter((0..500).map(|_| Queue::new()));
+            for queue in (0..bursts).flat_map(|_| &queues) {
+                for number in 0..300_u64 {
+                    queue.push(number);
+                    assert_eq!(queue.pop(), Some(number));
+                }
+            }
+            queues
+        };
+        let _these_take_the_cursors = visited(1);
+        let each = held_by(|| visited(5)) / 500;
+        assert!(each <= 2_048, "{each} bytes");
+    });
+}
+
+#[test]
 fn a_queue_that_held_one_item_is_small() {
     isolated(|| {
         let before = heap::live_bytes();

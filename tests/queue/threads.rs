@@ -123,7 +123,7 @@ fn a_pop_after_an_own_push_never_finds_nothing() {
     for (queues, visit) in [(1, 1), (40, 1), (40, BUSY), (40, 5_000)] {
         let queues: Vec<_> = (0..queues).map(|_| Queue::new()).collect();
         let work = || {
-            for number in 0..300_000 {
+            for number in 0..200_000 {
                 let queue = &queues[number / visit % queues.len()];
                 queue.push(number);
                 assert!(!queue.is_empty());

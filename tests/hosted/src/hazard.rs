@@ -11,6 +11,11 @@ pub fn while_guarding(cell: &Atomic<Box<dyn Send + Sync>>, meanwhile: &dyn Fn())
 }
 
 #[unsafe(no_mangle)]
+pub fn store(cell: &Atomic<Box<dyn Send + Sync>>, value: Box<dyn Send + Sync>) {
+    cell.store(value);
+}
+
+#[unsafe(no_mangle)]
 pub fn use_a_cell() -> u8 {
     *Atomic::new(1).swap(2)
 }

@@ -58,7 +58,7 @@ fn a_revocation_comes_after_the_last_read() {
         shared.0.release(node.addr().get());
         let theirs = Rc::clone(&shared);
         let other = thread::spawn(move || {
-            if theirs.0.try_hold_at(node.addr().get()) {
+            if theirs.0.try_hold_at(node.addr().get()).is_ok() {
                 theirs.1.with(|_| ());
                 theirs.0.release(node.addr().get());
             }

@@ -28,20 +28,25 @@ use super::sizing::{Plan, RunLimits};
 
 /// A queue whose nodes have five cells: enough for two producers to hold runs in one.
 fn roomy() -> Queue<Item> {
-    preallocated(5)
+    preallocated(5, 2)
 }
 
 /// Enough for two handles to earn their cursors first.
 fn roomier() -> Queue<Item> {
-    preallocated(9)
+    preallocated(9, 2)
 }
 
-fn preallocated(capacity: usize) -> Queue<Item> {
+/// A queue whose runs are long enough for an append to reserve the rest of one.
+fn with_long_runs() -> Queue<Item> {
+    preallocated(4, 3)
+}
+
+fn preallocated(capacity: usize, longest_run: usize) -> Queue<Item> {
     let plan = Plan {
         items: 2 * capacity,
         nodes: 3,
         capacity,
-        run_limits: RunLimits::unplanned(2),
+        run_limits: RunLimits::unplanned(longest_run),
         cursors: 3,
         kept_cursors: 2,
     };

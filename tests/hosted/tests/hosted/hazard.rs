@@ -34,7 +34,10 @@ fn a_plugins_guard_protects_the_hosts_value() {
 mod unloading {
     use std::{fs, thread};
 
-    use crate::common::isolated;
+    use hazq::hazard::Domain;
+
+    use super::Cell;
+    use crate::common::{Drops, isolated};
     use crate::load_plugin;
 
     fn is_mapped() -> bool {
@@ -63,6 +66,27 @@ mod unloading {
             let before = in_use();
             visits(200);
             assert!(in_use() < before + 2000, "{} bytes", in_use() - before);
+        });
+    }
+
+    #[test]
+    fn a_value_that_a_plugin_replaced_is_dropped_after_the_plugin_has_gone() {
+        isolated(|| {
+            let (domain, drops) = (Domain::new(), Drops::default());
+            let cell = Cell::new_in(Box::new(drops.token()), &domain);
+            let guard = cell.load();
+            let replace = || {
+                let plugin = load_plugin();
+                // SAFETY: this is the function's type.
+                let store = unsafe { plugin.get::<fn(&Cell, Box<dyn Send + Sync>)>(b"store") };
+                store.unwrap()(&cell, Box::new(()));
+            };
+            thread::scope(|scope| scope.spawn(replace).join().unwrap());
+            drop(load_plugin());
+            assert!(!is_mapped());
+            drop(guard);
+            domain.reclaim();
+            assert_eq!(drops.count(), 1);
         });
     }
 
