@@ -43,7 +43,8 @@ pub(super) enum Meeting {
 
 /// When the calls at one end may pause again. Racing updates only move that time.
 pub(super) struct Quiet {
-    /// The position before which none does.
+    /// The position before which none does. After 2^42 laps with no pause it seems to lie ahead,
+    /// which only keeps the end quiet.
     until: AtomicU64,
     /// For how many items none is to, if the next pause is in vain.
     next_length: AtomicU64,

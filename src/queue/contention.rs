@@ -22,8 +22,8 @@ const SPINS_PER_ITEM: usize = 8;
 #[derive(Clone, Copy)]
 pub(super) struct Contention {
     level: u8,
-    /// When the last pause ended. `None` if the rival had left the node by then, so that the clock
-    /// could not be read, and to save space also at time 0.
+    /// When the last pause ended, or a stalled holder was last met. `None` if the rival had left the
+    /// node by then, so that the clock could not be read, and to save space also at time 0.
     since: Option<NonZeroU16>,
 }
 

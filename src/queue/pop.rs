@@ -270,7 +270,7 @@ impl<T> Queue<T> {
         self.move_tail(Some(from.as_ptr()), to);
         let from = Tagged::new(from.as_ptr().as_ptr(), from.base() as u64);
         let to = Tagged::new(to.as_ptr(), popped as u64);
-        // Partner: the load in `find_front`. Not SeqCst: a thread that still finds the old head
+        // Partner: the load in `move_to_head`. Not SeqCst: a thread that still finds the old head
         // goes on through `next`, and the fences of hazard and scan keep that node alive.
         (self.head.compare_exchange(from, to, Release, Relaxed)).is_ok()
     }

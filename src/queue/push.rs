@@ -300,8 +300,8 @@ impl<T> Queue<T> {
             Some(last) => last.append(new),
             None => {
                 let first = Tagged::new(new.as_ptr(), 0);
-                // Partners: the loads in `find_front` and `find_end`. SeqCst for the reason given
-                // at `Node::publish`.
+                // Partners: the loads in `is_unused`, `move_to_head` and `find_end`. SeqCst for the
+                // reason given at `Node::publish`.
                 (self
                     .head
                     .compare_exchange(Tagged::null(), first, SeqCst, Relaxed))

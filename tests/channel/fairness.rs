@@ -256,6 +256,17 @@ fn an_overtaken_future_that_is_no_longer_polled_holds_others_back_only_briefly()
 }
 
 #[test]
+fn futures_that_are_each_polled_once_get_past_an_overtaken_one_that_is_no_longer_polled() {
+    let (sender, receiver) = unbounded();
+    let _kept = overtaken(&sender, &receiver);
+    sender.send(1).unwrap();
+    let poll_a_new_one = || poll_with(&mut receiver.recv_async(), Waker::noop());
+    assert!(poll_a_new_one().is_pending());
+    thread::sleep(Duration::from_millis(5));
+    assert_eq!(poll_a_new_one(), Poll::Ready(Ok(1)));
+}
+
+#[test]
 fn an_overtaken_waiter_goes_before_one_that_is_woken_with_it() {
     let goes_first = || {
         let (sender, receiver) = unbounded();

@@ -224,7 +224,8 @@ impl Waiter {
         let ticket = self.ticket.insert(list.enlist(sleeper, kind));
         list.seniority.note_slot(self.rank, ticket.0);
         if unmodelled(|| side.is_ready()) {
-            return match list.seniority.outranks(self.rank) {
+            // This also starts and ends the senior's grace, for a call that makes no attempt first.
+            return match list.seniority.holds_back(self.rank, || true) {
                 true => Outlook::Recheck,
                 false => Outlook::Ready,
             };

@@ -88,23 +88,15 @@ impl Seniority {
         (senior.compare_exchange(number, NOBODY, Relaxed, Relaxed)).is_ok()
     }
 
-    /// Whether there is a senior other than `rank`.
-    #[inline]
-    pub(super) fn outranks(&self, rank: Rank) -> bool {
-        self.senior_to(rank).is_some()
-    }
-
-    #[inline]
-    fn senior_to(&self, rank: Rank) -> Option<u32> {
-        Some(self.senior.load(Relaxed)).filter(|&senior| senior != NOBODY && senior != rank.number)
-    }
-
     /// Whether a call of this `rank` must hold back. The grace starts only once there is something
     /// for the senior to take, which `is_ready` tells.
     #[inline]
     pub(super) fn holds_back(&self, rank: Rank, is_ready: impl FnOnce() -> bool) -> bool {
-        (self.senior_to(rank))
-            .is_some_and(|senior| !(is_ready() && self.grace_is_over() && self.remove(senior)))
+        let senior = self.senior.load(Relaxed);
+        if senior == NOBODY || senior == rank.number {
+            return false;
+        }
+        !(is_ready() && self.grace_is_over() && self.remove(senior))
     }
 
     fn grace_is_over(&self) -> bool {
