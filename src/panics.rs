@@ -31,9 +31,12 @@ impl Panics {
     #[inline]
     pub(crate) fn catch(&mut self, step: impl FnOnce()) -> bool {
         let outcome = catch_unwind(AssertUnwindSafe(step));
-        outcome
-            .map_err(|payload| _ = self.0.get_or_insert(Payload(payload)))
-            .is_ok()
+        outcome.map_err(|payload| self.keep(payload)).is_ok()
+    }
+
+    #[cold]
+    fn keep(&mut self, payload: Box<dyn Any + Send>) {
+        self.0.get_or_insert(Payload(payload));
     }
 
     #[inline]

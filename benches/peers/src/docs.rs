@@ -10,11 +10,7 @@ const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs");
 
 /// Replaces the suite's section with those of `reports` that are marked for the manual.
 pub(crate) fn write(suite: &str, reports: &[Report]) -> io::Result<()> {
-    let mut section = format!(
-        "Measured on {}, with\n\
-         `cargo run --release --manifest-path benches/peers/Cargo.toml -- {suite} --write`.\n",
-        machine()
-    );
+    let mut section = format!("The suite `{suite}`, measured on {}.\n", machine());
     for report in reports {
         let Some(excerpt) = report.excerpt() else {
             continue;

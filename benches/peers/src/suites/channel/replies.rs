@@ -69,7 +69,7 @@ pub fn run(suite: &mut Suite) {
         .against(CROSSBEAM)
         .max_rounds(5)
         .publish(&["hazq", CROSSBEAM])
-        .publish_rows(&["use once", "round trip"]);
+        .publish_rows(&["use once"]);
     table.cells(ROWS, "hazq", || measure!(hazq::channel, items));
     table.cells(ROWS, CROSSBEAM, || measure!(crossbeam_channel, items));
     table.cells(ROWS, "flume", || measure!(flume, items));

@@ -119,8 +119,7 @@ fn prompt_stores(suite: &mut Suite) {
     }
 
     let new_table = |title: String| Table::new(title, "ns per call").against("arc-swap");
-    let mut table =
-        new_table("Store a value that has a destructor".into()).publish(&["hazq", "arc-swap"]);
+    let mut table = new_table("Store a value that has a destructor".into());
     let calls = suite.scale(200_000);
     add::<Hazq<Droppable>, Hazq<Boxed>>(&mut table, calls);
     add::<ArcSwap<Droppable>, ArcSwap<Boxed>>(&mut table, calls);

@@ -35,9 +35,7 @@ pub fn run(suite: &mut Suite) {
     }
     suite.run(sole);
 
-    let mut other = table("Owned ends in other uses")
-        .publish(&[HAZQ, BY_REFERENCE, RTRB, NEXUS])
-        .publish_rows(&["round trip", "8P8C", "10000 queues"]);
+    let mut other = table("Owned ends in other uses");
     for (name, traffic) in [
         ("round trip", Traffic::RoundTrip),
         ("2 threads push+pop", Traffic::PushPop(2)),

@@ -47,8 +47,6 @@ fn tails(suite: &mut Suite, table: Table, contenders: &[Contender<Tails>]) {
 fn producers_in_turn(suite: &mut Suite) {
     let mut table = per_operation("Producers in turn")
         .max_rounds(5)
-        .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&["128 producers"])
         .note("Each producer wakes, pushes one item, and wakes the next. The first also drains the queue.");
     for producers in [2, 8, 32, 128] {
         // Enough turns each for a queue that adapts to a thread's habits to have done so.

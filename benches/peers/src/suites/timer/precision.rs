@@ -216,7 +216,6 @@ pub fn dense_timers(suite: &mut Suite) {
         .note("For 200 ms, with 100,000 more pending.")
         .against(Stp::NAME)
         .aside(StpNoSlack::NAME)
-        .publish(&["hazq", Stp::NAME, StpNoSlack::NAME])
         .max_rounds(5);
     table.cells(ROWS, "hazq", move || measure::<Hazq>(pending));
     table.cells(ROWS, Tolerant::NAME, move || measure::<Tolerant>(pending));

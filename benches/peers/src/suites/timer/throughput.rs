@@ -46,7 +46,6 @@ pub fn add_scheduling<P: Pool + Sync>(
 pub fn scheduling(suite: &mut Suite) {
     let mut table = Table::new("Scheduling", "ns per job")
         .note("From a new pool until every job is in its heap, with random delays.")
-        .publish(&["hazq", Stp::NAME])
         .against(Stp::NAME)
         .max_rounds(3);
     let million = suite.scale(1_000_000);
