@@ -1,9 +1,10 @@
 //! Pauses and prefetches. They change no result, and every pause ends whatever other threads do.
 
 use std::mem;
-// Not from `sync`: no model pauses.
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+
+// Not from `sync`: no model pauses.
+use portable_atomic::AtomicU64;
 
 use super::Ring;
 use super::ends::End;

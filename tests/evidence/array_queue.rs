@@ -131,5 +131,11 @@ fn eight_frozen_threads_cause_no_allocation() {
 #[cfg(target_pointer_width = "64")]
 fn more_cause_allocation_and_never_a_false_full() {
     let _watchdog = watchdog();
-    assert!((0..1000).any(|_| allocations_beside_frozen(64) > 0));
+    // Each takes a timer, and qemu has 32 for the whole process.
+    let victims = if cfg!(target_arch = "aarch64") {
+        24
+    } else {
+        64
+    };
+    assert!((0..1000).any(|_| allocations_beside_frozen(victims) > 0));
 }
