@@ -176,7 +176,8 @@ fn only_a_sleeping_thread_is_woken() {
 
 #[test]
 fn a_flood_starves_neither_sockets_nor_shutdown() {
-    let fixture = serve(quiet().high_water_mark(usize::MAX));
+    // More than the server delivers in one turn, but few enough for an emulator to overflow.
+    let fixture = serve(quiet().queue_capacity(300).high_water_mark(usize::MAX));
     let telemetry = fixture.handle();
     let served = AtomicBool::new(false);
     thread::scope(|scope| {
