@@ -322,15 +322,15 @@ impl<T> Queue<T> {
         let demand = attempt.demand;
         let capacity = Pool::<T>::SIZING.next_capacity(demand);
         let may_allocate = attempt.may_allocate;
-        // Before its first node, a pool that was not preallocated has nothing to search.
-        if demand.last_capacity == 0 && self.pool.plan().is_none() {
-            attempt.failed_search = Some((0, 0));
-        }
-        // A search can miss nodes that move while it runs. It proves that the pool has none to
-        // spare only if the queue has not grown since.
-        if let Some((searched_at, pinned)) = attempt.failed_search
-            && searched_at == demand.pushed
-        {
+        let pinned_if_exhausted = match attempt.failed_search {
+            // Before its first node, a pool that was not preallocated has nothing to search.
+            _ if demand.last_capacity == 0 && self.pool.plan().is_none() => Some(0),
+            // A search can miss nodes that move while it runs. It proves that the pool has none to
+            // spare only if the queue has not grown since.
+            Some((searched_at, pinned)) if searched_at == demand.pushed => Some(pinned),
+            _ => None,
+        };
+        if let Some(pinned) = pinned_if_exhausted {
             attempt.next_node = may_allocate.then(|| self.pool.allocate(capacity, pinned));
             return may_allocate;
         }
