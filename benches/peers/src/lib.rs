@@ -33,7 +33,7 @@ mod table;
 pub mod workloads;
 
 pub use machine::{cores, machine, thread_counts};
-pub use stats::{nanos_per, quantile};
+pub use stats::{nanos_per, nanos_per_call, quantile};
 pub use suite::{Filter, Options, Suite};
 pub use table::Table;
 pub use workloads::race;

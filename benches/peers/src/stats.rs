@@ -1,10 +1,18 @@
 //! Medians, quantiles and means.
 
-use std::time::Duration;
+use std::hint::black_box;
+use std::time::{Duration, Instant};
 
 /// The nanoseconds that each of `count` things took.
 pub fn nanos_per(elapsed: Duration, count: usize) -> f64 {
     elapsed.as_nanos() as f64 / count as f64
+}
+
+/// The nanoseconds that each of so many `calls` takes, one after another on this thread.
+pub fn nanos_per_call<R>(calls: usize, mut call: impl FnMut() -> R) -> f64 {
+    let start = Instant::now();
+    (0..calls).for_each(|_| _ = black_box(call()));
+    nanos_per(start.elapsed(), calls)
 }
 
 /// The sample that has `fraction` of the others below it: 0.5 is the median, 1.0 the maximum.

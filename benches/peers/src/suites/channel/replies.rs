@@ -3,9 +3,8 @@
 use std::hint::black_box;
 use std::ops::Range;
 use std::thread;
-use std::time::Instant;
 
-use peers::{Suite, Table, nanos_per};
+use peers::{Suite, Table, nanos_per_call};
 
 use super::{CROSSBEAM, time_threads};
 
@@ -17,12 +16,6 @@ const ROWS: [&str; 5] = [
     "round trip between two threads",
 ];
 
-fn time(items: usize, mut step: impl FnMut()) -> f64 {
-    let start = Instant::now();
-    (0..items).for_each(|_| step());
-    nanos_per(start.elapsed(), items)
-}
-
 /// Measures the `ROWS` with a crate's channels.
 macro_rules! measure {
     ($($channel:ident)::+, $items:ident) => {{
@@ -31,17 +24,17 @@ macro_rules! measure {
             sender.send(1).unwrap();
             receiver.recv().unwrap();
         };
-        let short_unbounded = time($items, || use_once(black_box(unbounded())));
-        let short_bounded = time($items, || use_once(black_box(bounded(1))));
+        let short_unbounded = nanos_per_call($items, || use_once(black_box(unbounded())));
+        let short_bounded = nanos_per_call($items, || use_once(black_box(bounded(1))));
 
         let (sender, receiver) = bounded(1);
         let pass = || {
             sender.send(1_u64).unwrap();
             black_box(receiver.recv().unwrap());
         };
-        let fresh = time($items, pass);
+        let fresh = nanos_per_call($items, pass);
         (0..2000).for_each(|_| thread::scope(|scope| _ = scope.spawn(pass)));
-        let used = time($items, pass);
+        let used = nanos_per_call($items, pass);
 
         let ((requests, requested), (replies, replied)) = (bounded(1), bounded(1));
         let ask = |(), ids: Range<usize>| {

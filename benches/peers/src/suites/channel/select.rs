@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use peers::workloads::checksum;
-use peers::{Suite, Table, nanos_per};
+use peers::{Suite, Table, nanos_per, nanos_per_call};
 
 use super::{CROSSBEAM, time_threads};
 
@@ -66,9 +66,7 @@ macro_rules! workloads {
                 let (_senders, receivers) = channels(count, capacity);
                 let mut select = Select::new();
                 receivers.iter().for_each(|receiver| _ = select.recv(receiver));
-                let start = Instant::now();
-                (0..polls).for_each(|_| assert!(select.try_select().is_err()));
-                nanos_per(start.elapsed(), polls)
+                nanos_per_call(polls, || assert!(select.try_select().is_err()))
             }
 
             /// Both threads use the macro, over two channels.

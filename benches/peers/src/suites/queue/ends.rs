@@ -1,12 +1,11 @@
 //! Owned ends, beside each rival in the narrowest flavour that fits the row.
 
-use std::hint::black_box;
 use std::sync::{Mutex, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 use peers::workloads::{Contender, Idle, Load, Pattern, ROOM, Traffic, Workload, checksum, share};
-use peers::{Suite, Table, nanos_per, race};
+use peers::{Suite, Table, nanos_per, nanos_per_call, race};
 
 use super::rivals::{HAZQ, RAPIDFIRE, SEG_QUEUE, contenders, push_when_there_is_room};
 use super::{load_for, per_item, row};
@@ -64,9 +63,7 @@ fn cloning(suite: &mut Suite) {
     fn time<E: Ends<Producer: Clone>>(others: usize, clones: usize) -> f64 {
         let (mut producers, _consumers) = E::new(others, 1);
         producers.iter_mut().for_each(|end| E::push(end, 0));
-        let start = Instant::now();
-        (0..clones).for_each(|_| drop(black_box(producers[0].clone())));
-        nanos_per(start.elapsed(), clones)
+        nanos_per_call(clones, || producers[0].clone())
     }
     let mut table = Table::new("Cloning an owned end", "ns per clone and drop").against(STD_MPSC);
     let clones = suite.scale(200_000);

@@ -28,13 +28,13 @@ use rivals::{ARRAY_QUEUE, SEG_QUEUE};
 
 pub fn run(suite: &mut Suite) {
     throughput::run(suite);
+    single_calls::run(suite);
     ends::run(suite);
     tails::run(suite);
     #[cfg(target_os = "linux")]
     inversion::run(suite);
     // Last, since thousands of threads leave their mark on the allocator.
     crowds::run(suite);
-    single_calls::run(suite);
 }
 
 /// A table that compares with `SegQueue`, and does not count a bounded queue as a peer.

@@ -1,9 +1,8 @@
 //! The calls that a program makes beside its pushes and pops, on one thread.
 
 use std::hint::black_box;
-use std::time::Instant;
 
-use peers::{Suite, Table, nanos_per};
+use peers::{Suite, Table, nanos_per_call};
 
 use super::rivals::{HAZQ, SEG_QUEUE};
 
@@ -13,12 +12,6 @@ const ROWS: [&str; 4] = [
     "`pop` before the first push",
     "make, use once, drop",
 ];
-
-fn time<R>(calls: usize, call: impl Fn() -> R) -> f64 {
-    let start = Instant::now();
-    (0..calls).for_each(|_| _ = black_box(call()));
-    nanos_per(start.elapsed(), calls)
-}
 
 /// Measures the `ROWS` with a type of queue.
 macro_rules! measure {
@@ -31,10 +24,10 @@ macro_rules! measure {
             queue.pop()
         };
         [
-            time($calls, || black_box(&used).is_empty()),
-            time($calls, || black_box(&used).len()),
-            time($calls, || black_box(&unused).pop()),
-            time($calls, use_once),
+            nanos_per_call($calls, || black_box(&used).is_empty()),
+            nanos_per_call($calls, || black_box(&used).len()),
+            nanos_per_call($calls, || black_box(&unused).pop()),
+            nanos_per_call($calls, use_once),
         ]
     }};
 }
