@@ -142,7 +142,8 @@ impl End {
     ) -> Option<(&'a UnsafeCell<Cursor>, &'a HazardSlot)> {
         match caller {
             Caller::Thread => {
-                let grantor = self.grants.load(Relaxed).addr();
+                // Partner: `add_grants`. An earlier list at the same address is then seen as cancelled.
+                let grantor = self.grants.load(Acquire).addr();
                 if grantor == 0 {
                     return None;
                 }
