@@ -47,6 +47,8 @@ mod sync;
 mod sys;
 
 mod array_queue;
+#[cfg(feature = "broadcast")]
+pub mod broadcast;
 pub mod channel;
 pub mod hazard;
 #[cfg(all(loom, feature = "loom", not(test)))]

@@ -3,6 +3,7 @@
 #![cfg(all(not(loom), target_os = "linux"))]
 
 mod array_queue;
+mod broadcast;
 mod channel;
 #[path = "../common/mod.rs"]
 mod common;

@@ -11,6 +11,8 @@
 //! | `mutant` | weakens one ordering for `scripts/mutate` |
 
 mod array_queue;
+#[cfg(feature = "broadcast")]
+mod broadcast;
 mod channel;
 mod hazard;
 mod litmus;

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "array_queue")]
 mod array_queue;
+#[cfg(feature = "broadcast")]
+mod broadcast;
 #[cfg(feature = "channel")]
 mod channel;
 #[cfg(feature = "hazard")]
@@ -24,6 +26,8 @@ pub const SUITES: &[(&str, Run)] = &[
     ("array_queue", array_queue::run),
     #[cfg(feature = "channel")]
     ("channel", channel::run),
+    #[cfg(feature = "broadcast")]
+    ("broadcast", broadcast::run),
     #[cfg(feature = "hazard")]
     ("hazard", hazard::run),
     #[cfg(feature = "timer")]

@@ -1,0 +1,3 @@
+//! The broadcast channel.
+
+pub fn run(_: &mut peers::Suite) {}

@@ -1,0 +1,1 @@
+//! A channel whose every receiver sees every message.
