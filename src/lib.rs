@@ -40,6 +40,9 @@
     allow(dead_code, unused_imports)
 )]
 
+extern crate alloc;
+
+mod backoff;
 mod hash;
 mod panics;
 mod std_traits;

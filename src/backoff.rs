@@ -1,0 +1,1 @@
+//! Pauses between the retries of a contended operation.
