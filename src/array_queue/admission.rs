@@ -7,7 +7,7 @@
 //! with a new version, and so the push's CAS fails. Versions wrap at 2^17: a push that sleeps through
 //! exactly that many reservations takes the room, and the selected send then waits as any other.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::Ring;
 use super::link::{Link, Position, State};

@@ -1,6 +1,8 @@
 //! The public face of the ring.
 
-use std::mem::MaybeUninit;
+use alloc::vec::Vec;
+use core::iter;
+use core::mem::MaybeUninit;
 
 use super::Ring;
 use super::push::{Mode, Outcome};
@@ -30,12 +32,12 @@ use crate::std_traits::{into_iter, opaque_debug};
 ///
 /// ```
 /// fn share(_: impl Sync) {}
-/// share(hazq::ArrayQueue::<std::cell::Cell<u8>>::new(1));
+/// share(hazq::ArrayQueue::<core::cell::Cell<u8>>::new(1));
 /// ```
 ///
 /// ```compile_fail,E0277
 /// fn share(_: impl Sync) {}
-/// share(hazq::ArrayQueue::<std::rc::Rc<u8>>::new(1));
+/// share(hazq::ArrayQueue::<core::rc::Rc<u8>>::new(1));
 /// ```
 ///
 /// And it cannot be made to accept items that live less long than those it promises:
@@ -201,8 +203,20 @@ impl<T> ArrayQueue<T> {
     /// ```
     pub fn pop_batch(&self, out: &mut Vec<T>, max: usize) -> usize {
         let before = out.len();
-        out.extend(std::iter::from_fn(|| self.pop()).take(max));
+        out.extend(self.try_iter().take(max));
         out.len() - before
+    }
+
+    /// An iterator that pops. It gives `None` whenever the queue is empty, and may go on after that.
+    ///
+    /// ```
+    /// let queue = hazq::ArrayQueue::new(8);
+    /// queue.push_batch(&mut vec![1, 2, 3]);
+    /// assert_eq!(queue.try_iter().sum::<i32>(), 6);
+    /// assert!(queue.is_empty());
+    /// ```
+    pub fn try_iter(&self) -> impl Iterator<Item = T> {
+        iter::from_fn(|| self.pop())
     }
 
     /// The most items that the queue holds.

@@ -1,7 +1,7 @@
 //! Pauses and prefetches. They change no result, and every pause ends whatever other threads do.
 
-use std::mem;
-use std::sync::atomic::Ordering::Relaxed;
+use core::mem;
+use core::sync::atomic::Ordering::Relaxed;
 
 // Not from `sync`: no model pauses.
 use portable_atomic::AtomicU64;

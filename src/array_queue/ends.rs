@@ -1,6 +1,6 @@
 //! Finding the head and the tail from their hints, and what follows from where they are.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::Ring;
 use super::contention::Quiet;

@@ -60,8 +60,8 @@ mod push;
 mod slots;
 mod spares;
 
-use std::mem;
-use std::panic::{RefUnwindSafe, UnwindSafe};
+use core::mem;
+use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use crossbeam_utils::CachePadded;
 

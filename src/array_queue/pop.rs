@@ -1,6 +1,6 @@
 //! Popping, and giving back the cell.
 
-use std::ptr;
+use core::ptr;
 
 use super::Ring;
 use super::contention::Meeting;

@@ -3,7 +3,7 @@
 //! The item is lent by pointer, and copied into a cell for each attempt. It changes owner only with
 //! the CAS that publishes it, so a failed attempt has nothing to take back.
 
-use std::ptr;
+use core::ptr;
 
 use super::Ring;
 use super::contention::{Meeting, Patience};

@@ -5,9 +5,9 @@
 //! A word lies just before its slot's cell, so that a small item shares its cache line. For items
 //! aligned to more than 16 bytes that would waste too much, and all the words follow all the cells.
 
-use std::alloc::Layout;
-use std::mem::{MaybeUninit, offset_of};
-use std::ptr::NonNull;
+use core::alloc::Layout;
+use core::mem::{MaybeUninit, offset_of};
+use core::ptr::NonNull;
 
 use super::link::Link;
 use crate::sync::{AtomicU64, UnsafeCell, alloc, dealloc};

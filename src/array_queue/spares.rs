@@ -9,10 +9,11 @@
 //! accounts for a cell, and only the tail can be `Bare`. So it takes one entry for each cell beyond
 //! the capacity, and one more.
 
-use std::alloc::{Layout, handle_alloc_error};
-use std::iter;
-use std::ptr;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use alloc::alloc::handle_alloc_error;
+use core::alloc::Layout;
+use core::iter;
+use core::ptr;
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use super::Ring;
 use super::link::Link;

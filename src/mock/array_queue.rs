@@ -51,6 +51,10 @@ impl<T> ArrayQueue<T> {
         pop_batch(out, max, || self.pop())
     }
 
+    pub fn try_iter(&self) -> impl Iterator<Item = T> {
+        std::iter::from_fn(|| self.pop())
+    }
+
     pub fn capacity(&self) -> usize {
         self.0.capacity.expect("it is bounded")
     }
