@@ -51,7 +51,7 @@ impl Key {
     /// Whether this job was submitted before `other`, if they are fewer than 2^37 jobs apart.
     #[inline]
     pub(crate) fn precedes(self, other: Self) -> bool {
-        self.0.wrapping_sub(other.0).cast_signed() < 0
+        (self.0.wrapping_sub(other.0) as i64) < 0
     }
 
     /// A number that sorts as `precedes` does, for jobs that are fewer than 2^37 from `origin`.

@@ -310,8 +310,4 @@ impl Work for Engine {
             self.grace.store(nanos, Relaxed);
         }
     }
-
-    fn finish(&self) {
-        self.contain(|| self.observers.free_detached());
-    }
 }

@@ -44,9 +44,6 @@ pub(crate) trait Work {
 
     /// Says how long the jobs that come next may have been held back on purpose.
     fn set_grace(&self, _nanos: u64) {}
-
-    /// Called once, when the last thread has left the pool.
-    fn finish(&self) {}
 }
 
 /// Where the workers wait when they take no turns as the dispatcher.
@@ -248,11 +245,5 @@ impl<W: Work> Pool<W> {
             self.work.run(due, &mut batch);
         }
         self.work.store().release_batch(&mut batch);
-    }
-}
-
-impl<W: Work> Drop for Pool<W> {
-    fn drop(&mut self) {
-        self.work.finish();
     }
 }
