@@ -11,17 +11,14 @@ use rustix::mm::{MlockAllFlags, MsyncFlags, mlockall, msync, munlockall};
 use rustix::process::{Resource, getpid, getrlimit};
 
 use super::check;
+use super::nice::{CPU_LIMIT, CpuMask, MASK_WORDS, cpus_of, ordinary_cpus};
 
 pub(crate) use libc::{SCHED_FIFO, SCHED_OTHER, SCHED_RR};
 
 /// The longest thread name that the kernel keeps, in bytes.
 pub(crate) const NAME_LIMIT: usize = 15;
 
-/// The most CPUs that Linux can be built for, so a mask of this size suits every kernel. The sets
-/// of libc and rustix hold only 1,024.
-const CPU_LIMIT: usize = 8192;
 const WORD_BITS: usize = c_ulong::BITS as usize;
-type CpuMask = [c_ulong; CPU_LIMIT / WORD_BITS];
 
 /// The pthread functions return their error rather than set `errno`.
 fn check_pthread(status: c_int) -> io::Result<()> {
@@ -60,6 +57,8 @@ pub(crate) fn policy() -> io::Result<(c_int, c_int)> {
 }
 
 pub(crate) fn set_policy(policy: c_int, priority: c_int) -> io::Result<()> {
+    // Noted first, since the caller may be the main thread.
+    ordinary_cpus();
     // Kept, because clearing this flag takes a privilege of its own.
     let flags = policy_and_flags()? & libc::SCHED_RESET_ON_FORK;
     // SAFETY: `sched_param` holds only integers.
@@ -73,16 +72,16 @@ pub(crate) fn set_policy(policy: c_int, priority: c_int) -> io::Result<()> {
 
 /// The CPUs that the thread may run on, in ascending order.
 pub(crate) fn cpus() -> io::Result<Vec<usize>> {
-    let mut mask: CpuMask = [0; CPU_LIMIT / WORD_BITS];
-    // SAFETY: the kernel writes no more than the size given.
-    check(unsafe { libc::sched_getaffinity(0, size_of::<CpuMask>(), mask.as_mut_ptr().cast()) })?;
+    let mask = cpus_of(0)?;
     let is_set = |cpu: &usize| mask[cpu / WORD_BITS] >> (cpu % WORD_BITS) & 1 == 1;
     Ok((0..CPU_LIMIT).filter(is_set).collect())
 }
 
 /// Leaves out the CPUs that the thread cannot have, and fails only if none is left.
 pub(crate) fn set_cpus(cpus: &[usize]) -> io::Result<()> {
-    let mut mask: CpuMask = [0; CPU_LIMIT / WORD_BITS];
+    // As in `set_policy`.
+    ordinary_cpus();
+    let mut mask: CpuMask = [0; MASK_WORDS];
     for cpu in cpus.iter().filter(|&&cpu| cpu < CPU_LIMIT) {
         mask[cpu / WORD_BITS] |= 1 << (cpu % WORD_BITS);
     }
@@ -113,9 +112,7 @@ pub(crate) fn set_timer_slack(slack: Duration) -> io::Result<()> {
 /// Roughly how many bytes of stack lie below the caller's frame.
 pub(crate) fn stack_left() -> io::Result<usize> {
     // Other C libraries give the size that the main thread's stack has grown to so far.
-    if !cfg!(target_env = "gnu")
-        && let Some(left) = main_stack_left()
-    {
+    if let Some(left) = (!cfg!(target_env = "gnu")).then(main_stack_left).flatten() {
         return Ok(left);
     }
     let mut attributes = MaybeUninit::uninit();

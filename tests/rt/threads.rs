@@ -1,7 +1,10 @@
 //! Names, priorities, CPUs and slack: granted, refused and best effort.
 
+use std::pin::pin;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Wake, Waker};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
@@ -190,4 +193,38 @@ fn a_panic_in_the_body_reaches_join() {
     let thread = ThreadConfig::new().spawn(|| panic!("expected")).unwrap();
     let payload = thread.join().unwrap_err();
     assert_eq!(payload.downcast_ref(), Some(&"expected"));
+}
+
+#[test]
+fn the_thread_for_timer_channels_inherits_neither_cpus_nor_policy() {
+    isolated(|| {
+        let before = settings();
+        let (woke, wakes) = mpsc::channel();
+        let first_to_wait = move || {
+            let waker = Waker::from(Arc::new(TellsSettings(woke)));
+            // Until one is not due at once.
+            loop {
+                let timer = hazq::channel::after(Duration::from_millis(5));
+                let mut due = pin!(timer.recv_async());
+                let polled = due.as_mut().poll(&mut Context::from_waker(&waker));
+                if polled.is_pending() {
+                    break wakes.recv().unwrap();
+                }
+            }
+        };
+        let pinned = ThreadConfig::new().cpus([before.cpus[0]]).fifo(1);
+        let thread = pinned.best_effort().unwrap().0.spawn(first_to_wait);
+        let alarms = thread.unwrap().join().unwrap();
+        assert_eq!(alarms.name, "hazq-alarms");
+        assert_eq!((alarms.policy, alarms.cpus), (Policy::Normal, before.cpus));
+    });
+}
+
+/// A waker that sends the settings of the thread that calls it.
+struct TellsSettings(mpsc::Sender<Settings>);
+
+impl Wake for TellsSettings {
+    fn wake(self: Arc<Self>) {
+        self.0.send(settings()).unwrap();
+    }
 }

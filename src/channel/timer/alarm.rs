@@ -2,92 +2,117 @@
 //! That thread starts with the first alarm, and ends when a wait leaves it with none.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 use std::time::{Duration, Instant};
-use std::{process, thread};
+use std::{ptr, thread};
 
-use crate::channel::wait::clock::now;
 use crate::panics::Panics;
+use crate::sync::now;
+use crate::sys::{fork::Origin, nice};
 
 const LONGEST_IDLE: Duration = Duration::from_secs(1);
 
+/// The alarms of one process. A forked child makes its own, since it has no thread for its copy of
+/// the parent's, whose lock may be held for good.
+struct AlarmClock {
+    origin: Origin,
+    alarms: Mutex<Alarms>,
+    earlier_alarm: Condvar,
+}
+
+#[derive(Default)]
 struct Alarms {
     /// By time, and then by a number that tells equal times apart.
     pending: BTreeMap<(Instant, u64), Waker>,
     numbered: u64,
-    /// The process in which the thread runs, if it does. A child of `fork` has to start its own.
-    served_process: Option<u32>,
+    has_thread: bool,
 }
 
-static ALARMS: Mutex<Alarms> = Mutex::new(Alarms {
-    pending: BTreeMap::new(),
-    numbered: 0,
-    served_process: None,
-});
-static EARLIER_ALARM: Condvar = Condvar::new();
+impl AlarmClock {
+    fn of_this_process() -> &'static Self {
+        static CURRENT: AtomicPtr<AlarmClock> = AtomicPtr::new(ptr::null_mut());
+        // Partner: the exchange below. Loom cannot see this: the alarms use std's threads.
+        let seen = CURRENT.load(Acquire);
+        // SAFETY: it is null or a leaked box, which the load has seen initialised.
+        if let Some(clock) = unsafe { seen.as_ref() }.filter(|it| !it.origin.has_forked()) {
+            return clock;
+        }
+        let new = Box::into_raw(Box::new(Self {
+            origin: Origin::this_process(),
+            alarms: Mutex::default(),
+            earlier_alarm: Condvar::new(),
+        }));
+        // Partner: the load above. Loom cannot see this: the alarms use std's threads.
+        let installed = CURRENT.compare_exchange(seen, new, Release, Relaxed);
+        if installed.is_err() {
+            // SAFETY: the box was never shared.
+            drop(unsafe { Box::from_raw(new) });
+        }
+        Self::of_this_process()
+    }
 
-/// No waker is called or dropped under this lock.
-fn lock() -> MutexGuard<'static, Alarms> {
-    ALARMS.lock().unwrap_or_else(PoisonError::into_inner)
+    /// No waker is called or dropped under this lock.
+    fn lock(&self) -> MutexGuard<'_, Alarms> {
+        self.alarms.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The life of the thread.
+    fn run(&self) {
+        let mut alarms = self.lock();
+        loop {
+            let wait = match alarms.pending.first_entry() {
+                None => LONGEST_IDLE,
+                Some(first) if first.key().0 > now() => first.key().0 - now(),
+                Some(first) => {
+                    let waker = first.remove();
+                    drop(alarms);
+                    Panics::default().catch(|| waker.wake());
+                    alarms = self.lock();
+                    continue;
+                }
+            };
+            let waited = self.earlier_alarm.wait_timeout(alarms, wait);
+            let (guard, outcome) = waited.unwrap_or_else(PoisonError::into_inner);
+            alarms = guard;
+            if outcome.timed_out() && alarms.pending.is_empty() {
+                alarms.has_thread = false;
+                return;
+            }
+        }
+    }
 }
 
 /// Cancelled when dropped.
-pub(in crate::channel) struct Alarm((Instant, u64));
+pub(in crate::channel) struct Alarm(&'static AlarmClock, (Instant, u64));
 
 impl Alarm {
     pub(in crate::channel) fn set(time: Instant, waker: Waker) -> Self {
-        let mut alarms = lock();
-        let this_process = Some(process::id());
-        if alarms.served_process != this_process {
-            let thread = thread::Builder::new()
-                .name("hazq-alarms".into())
-                .spawn(ring);
-            thread.expect("cannot start the thread that wakes tasks for timer channels");
-            alarms.served_process = this_process;
+        let clock = AlarmClock::of_this_process();
+        let mut alarms = clock.lock();
+        if !alarms.has_thread {
+            let builder = thread::Builder::new().name("hazq-alarms".into());
+            let thread = builder.spawn(|| clock.run());
+            nice::release(&thread.expect("cannot start the thread for timer channels"));
+            alarms.has_thread = true;
         }
         alarms.numbered += 1;
         let key = (time, alarms.numbered);
-        if alarms
-            .pending
-            .keys()
-            .next()
-            .is_none_or(|&first| key < first)
-        {
-            EARLIER_ALARM.notify_one();
-        }
         alarms.pending.insert(key, waker);
-        Self(key)
+        if alarms.pending.keys().next() == Some(&key) {
+            clock.earlier_alarm.notify_one();
+        }
+        Self(clock, key)
     }
 }
 
 impl Drop for Alarm {
     fn drop(&mut self) {
-        let waker = lock().pending.remove(&self.0);
-        drop(waker);
-    }
-}
-
-fn ring() {
-    let mut alarms = lock();
-    loop {
-        let wait = match alarms.pending.first_entry() {
-            None => LONGEST_IDLE,
-            Some(first) if first.key().0 > now() => first.key().0.saturating_duration_since(now()),
-            Some(first) => {
-                let waker = first.remove();
-                drop(alarms);
-                Panics::default().catch(|| waker.wake());
-                alarms = lock();
-                continue;
-            }
-        };
-        let waited = EARLIER_ALARM.wait_timeout(alarms, wait);
-        let (guard, outcome) = waited.unwrap_or_else(PoisonError::into_inner);
-        alarms = guard;
-        if outcome.timed_out() && alarms.pending.is_empty() {
-            alarms.served_process = None;
-            return;
+        if !self.0.origin.has_forked() {
+            let waker = self.0.lock().pending.remove(&self.1);
+            drop(waker);
         }
     }
 }
