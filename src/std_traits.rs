@@ -3,8 +3,8 @@
 /// Implements `Debug` with the name alone, so that it needs no `T: Debug`.
 macro_rules! opaque_debug {
     ($($name:ident $(<$lifetime:lifetime>)?),*) => {$(
-        impl<T> std::fmt::Debug for $name<$($lifetime,)? T> {
-            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        impl<T> core::fmt::Debug for $name<$($lifetime,)? T> {
+            fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
                 formatter.pad(concat!(stringify!($name), " { .. }"))
             }
         }
@@ -41,7 +41,7 @@ macro_rules! into_iter {
         }
 
         impl<T> ExactSizeIterator for IntoIter<T> {}
-        impl<T> std::iter::FusedIterator for IntoIter<T> {}
+        impl<T> core::iter::FusedIterator for IntoIter<T> {}
 
         $crate::std_traits::opaque_debug!(IntoIter);
     };

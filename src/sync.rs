@@ -8,32 +8,34 @@
 #[path = "../tests/loom/shim.rs"]
 mod chosen;
 
+mod padded;
 #[cfg(not(all(test, loom)))]
+#[cfg_attr(miri, path = "sync/pair_miri.rs")]
 mod pair;
 
 #[cfg(not(all(test, loom)))]
 mod chosen {
     pub(crate) use super::pair::AtomicPair;
-    pub(crate) use portable_atomic::{AtomicU64, AtomicU128};
-    pub(crate) use std::alloc::{alloc, dealloc};
-    pub(crate) use std::hint::spin_loop;
-    pub(crate) use std::sync::atomic::{
+    pub(crate) use ::alloc::alloc::{alloc, dealloc};
+    pub(crate) use ::alloc::sync::Arc;
+    pub(crate) use core::hint::spin_loop;
+    pub(crate) use core::sync::atomic::{
         AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicUsize, fence,
     };
-    pub(crate) use std::sync::{Arc, Mutex, MutexGuard};
-    pub(crate) use std::{thread, thread_local};
+    pub(crate) use portable_atomic::{AtomicU64, AtomicU128};
+    pub(crate) use std::{sync::Mutex, sync::MutexGuard, thread, thread_local};
 
     /// Whether this is a model-checking build, in which sizes and thresholds shrink.
     pub(crate) const MODEL: bool = false;
 
-    /// `std::cell::UnsafeCell` with loom's interface, which marks where each access ends.
+    /// `core::cell::UnsafeCell` with loom's interface, which marks where each access ends.
     #[derive(Debug, Default)]
     #[repr(transparent)]
-    pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+    pub(crate) struct UnsafeCell<T>(core::cell::UnsafeCell<T>);
 
     impl<T> UnsafeCell<T> {
         pub(crate) const fn new(value: T) -> Self {
-            Self(std::cell::UnsafeCell::new(value))
+            Self(core::cell::UnsafeCell::new(value))
         }
 
         #[inline(always)]
@@ -98,6 +100,7 @@ mod unmocked {
 }
 
 pub(crate) use chosen::*;
+pub(crate) use padded::CachePadded;
 #[cfg(not(all(loom, feature = "loom", not(test))))]
 pub(crate) use unmocked::*;
 

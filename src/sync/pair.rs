@@ -1,8 +1,8 @@
 //! A pointer and a word in one atomic.
 
-use std::cell::UnsafeCell;
-use std::ptr;
-use std::sync::atomic::Ordering;
+use core::cell::UnsafeCell;
+use core::ptr;
+use core::sync::atomic::Ordering;
 
 #[cfg(not(target_pointer_width = "64"))]
 use {portable_atomic::AtomicU64 as AtomicBits, u64 as Bits};
@@ -17,22 +17,19 @@ pub(crate) struct AtomicPair {
     /// Accessed only as one `AtomicBits`. Declared as two words, because a `const fn` cannot turn
     /// a pointer into an integer.
     words: UnsafeCell<[*mut (); 2]>,
-    /// Nor can it expose a pointer's provenance, so for Miri each access does that instead.
-    initial: [*mut (); cfg!(miri) as usize],
 }
 
 // SAFETY: every access is atomic, and the pointer is never followed.
 unsafe impl Send for AtomicPair {}
 // SAFETY: as above.
 unsafe impl Sync for AtomicPair {}
-impl std::panic::RefUnwindSafe for AtomicPair {}
+impl core::panic::RefUnwindSafe for AtomicPair {}
 
 impl AtomicPair {
     pub(crate) const fn new((pointer, word): Pair) -> Self {
         Self {
             _align: [],
             words: UnsafeCell::new([pointer, ptr::without_provenance_mut(word)]),
-            initial: [pointer; cfg!(miri) as usize],
         }
     }
 
@@ -42,7 +39,6 @@ impl AtomicPair {
 
     #[inline]
     fn bits(&self) -> &AtomicBits {
-        let _ = self.initial.map(<*mut ()>::expose_provenance);
         // SAFETY: `words` has the size and alignment of `AtomicBits`, and no other access.
         unsafe { AtomicBits::from_ptr(self.words.get().cast()) }
     }
@@ -50,6 +46,36 @@ impl AtomicPair {
     #[inline]
     pub(crate) fn load(&self, order: Ordering) -> Pair {
         unpack(self.bits().load(order))
+    }
+
+    /// The pointer alone, by one ordinary load where the processor allows that beside a wider CAS.
+    /// Rust's own atomics may not be mixed in size, and the thread sanitizer sees no assembly.
+    #[inline(always)]
+    pub(crate) fn load_pointer(&self, order: Ordering) -> *mut () {
+        #[allow(unused_macros)]
+        macro_rules! load {
+            ($instruction:literal) => {{
+                let pointer;
+                // SAFETY: it reads the first word, which is aligned. The compiler takes it to touch
+                // any memory, and so moves no access across it.
+                unsafe {
+                    core::arch::asm!(
+                        $instruction, out(reg) pointer, in(reg) self.words.get(),
+                        options(nostack, preserves_flags),
+                    );
+                }
+                pointer
+            }};
+        }
+        #[cfg(all(target_arch = "x86_64", target_pointer_width = "64", not(hazq_tsan)))]
+        return load!("mov {}, qword ptr [{}]");
+        #[cfg(all(target_arch = "aarch64", target_pointer_width = "64", not(hazq_tsan)))]
+        return match order {
+            Ordering::Relaxed => load!("ldr {}, [{}]"),
+            _ => load!("ldar {}, [{}]"),
+        };
+        #[allow(unreachable_code)]
+        self.load(order).0
     }
 
     #[inline]
@@ -75,12 +101,12 @@ impl AtomicPair {
 #[inline]
 fn pack((pointer, word): Pair) -> Bits {
     // SAFETY: both types are plain integers of one size.
-    unsafe { std::mem::transmute([pointer.expose_provenance(), word]) }
+    unsafe { core::mem::transmute([pointer.expose_provenance(), word]) }
 }
 
 #[inline]
 fn unpack(bits: Bits) -> Pair {
     // SAFETY: both types are plain integers of one size.
-    let [address, word]: [usize; 2] = unsafe { std::mem::transmute(bits) };
+    let [address, word]: [usize; 2] = unsafe { core::mem::transmute(bits) };
     (ptr::with_exposed_provenance_mut(address), word)
 }
