@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::{fmt, mem};
 
 use super::domain::Domain;
-use super::old_values::OldValues;
+use super::old_values::{OldValues, SweepOnDrop};
 use super::state::block;
 use super::state::registry::reader_fence;
 use super::state::slot::{EMPTY, HeldSlot};
@@ -17,8 +17,8 @@ use crate::sync::AtomicPtr;
 
 /// A shared value that threads read and replace without locks.
 ///
-/// A reader gets a [`Guard`], and sees the value as it was for as long as it keeps that. Loading
-/// and dropping a guard never run a destructor.
+/// A reader gets a [`Guard`], and sees the value as it was for as long as it keeps that. Loading,
+/// and dropping a reader's guard, never run a destructor.
 ///
 /// ```
 /// use hazq::hazard::Atomic;
@@ -36,9 +36,10 @@ use crate::sync::AtomicPtr;
 ///
 /// # When old values go
 ///
-/// A replaced value that has a destructor is dropped before the write returns, unless a guard holds
-/// it. If one does, it goes at the cell's first write after that guard, at a [`Domain::reclaim`],
-/// or with the cell. An [offloaded](Domain::offload) thread leaves all its old values to those.
+/// A replaced value that has a destructor is dropped before `store` returns. The other writes leave
+/// their caller with a guard of it, and it is dropped with that guard. If a reader still has it
+/// then, it goes at the cell's first write after that reader, at a [`Domain::reclaim`], or with the
+/// cell. An [offloaded](Domain::offload) thread leaves all its old values to those.
 ///
 /// Once the cell is dropped, all its old values have been, but for one whose destructor another
 /// thread's `reclaim` is running just then. The memory of values that have no destructor is freed
@@ -97,13 +98,14 @@ impl<T: Send + Sync + 'static> Atomic<T> {
     /// # Panics
     ///
     /// Like every method that writes, this may drop the old value and other garbage of the domain,
-    /// and passes on a panic of their destructors. The new value is in place by then.
+    /// and passes on a panic of their destructors. The new value is in place by then. The drop of a
+    /// writer's guard does the same.
     #[inline]
     pub fn store(&self, value: T) {
         let (owner, new) = self.boxed(value);
         let old = self.replace(new);
         // SAFETY: this thread unlinked it.
-        unsafe { self.old.retire(owner, old) };
+        unsafe { self.old.retire(owner, old, None) };
     }
 
     /// Replaces the value, and returns the one replaced.
@@ -116,13 +118,14 @@ impl<T: Send + Sync + 'static> Atomic<T> {
         // of it sees that.
         unsafe {
             let guard = Guard::new(old, slot);
-            self.old.retire(owner, old);
+            self.retire_guarded(owner, &guard);
             guard
         }
     }
 
     /// Stores `new` if the cell still holds the very value that `current` guards. Otherwise hands
     /// `new` back. An equal value that was stored since does not count, nor does another cell's.
+    /// On success `current` becomes [a writer's guard](Self#when-old-values-go).
     ///
     /// ```
     /// # let cell = hazq::hazard::Atomic::new(1);
@@ -138,9 +141,10 @@ impl<T: Send + Sync + 'static> Atomic<T> {
             .current
             .compare_exchange(current.value.as_ptr(), new, Release, Relaxed)
         {
-            Ok(old) => {
-                // SAFETY: this thread unlinked it.
-                unsafe { self.old.retire(owner, old) };
+            Ok(_) => {
+                // SAFETY: this thread unlinked it. A value is only ever in one cell, so the guard
+                // is of this one.
+                unsafe { self.retire_guarded(owner, current) };
                 Ok(())
             }
             // SAFETY: the block was never shared.
@@ -191,6 +195,18 @@ impl<T: Send + Sync + 'static> Atomic<T> {
         (owner, block)
     }
 
+    /// # Safety
+    ///
+    /// The caller took the guard's value out of this cell, which the guard borrows.
+    #[inline]
+    unsafe fn retire_guarded(&self, owner: ThreadRecord<'_>, guard: &Guard<'_, T>) {
+        // SAFETY: the caller's promise. The guard is armed first, since `retire` may unwind.
+        unsafe {
+            guard.sweep.arm(&self.old);
+            (self.old).retire(owner, guard.value.as_ptr(), Some(&guard.slot));
+        }
+    }
+
     /// Release publishes the new value to `load`. Acquire lets us read and drop the old one.
     #[inline]
     fn replace(&self, new: *mut T) -> *mut T {
@@ -229,7 +245,9 @@ impl<T: fmt::Debug + Send + Sync + 'static> fmt::Debug for Atomic<T> {
 /// leaks its slot, and the value until the cell or the domain goes.
 pub struct Guard<'cell, T> {
     value: NonNull<T>,
-    _slot: HeldSlot<'cell>,
+    slot: HeldSlot<'cell>,
+    /// Declared after the slot, so that the sweep finds that free.
+    sweep: SweepOnDrop<T>,
 }
 
 impl<'cell, T> Guard<'cell, T> {
@@ -240,7 +258,11 @@ impl<'cell, T> Guard<'cell, T> {
     unsafe fn new(value: *mut T, slot: HeldSlot<'cell>) -> Self {
         // SAFETY: a cell is never null.
         let value = unsafe { NonNull::new_unchecked(value) };
-        Self { value, _slot: slot }
+        Self {
+            value,
+            slot,
+            sweep: SweepOnDrop::unarmed(),
+        }
     }
 }
 

@@ -2,14 +2,16 @@
 //!
 //! One that has no destructor goes to the thread's retire list. For any other, the write fences,
 //! searches the slots, and drops it if none names it. If one does, it joins the cell's backlog,
-//! which every write sweeps for as long as it is not empty.
+//! which every write sweeps for as long as it is not empty. So does the drop of a writer's own guard.
 //!
 //! A write may begin after a guard has gone, while the write that saw the guard is still under way.
 //! One of the two drops the value. The earlier adds it, fences, and reads the slot again; the later
 //! fences, and then reads the backlog. Whichever fences second sees both the value and the free slot.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::needs_drop;
+use std::panic::RefUnwindSafe;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -49,14 +51,17 @@ impl<T> OldValues<T> {
     pub(super) fn domain(&self) -> &Domain {
         &self.domain
     }
-}
 
-impl<T: Send + 'static> OldValues<T> {
+    /// `guard` is the writer's own slot, if that protects `old`.
+    ///
     /// # Safety
     ///
     /// The caller took `old` out of the cell, and `owner` is of the cell's domain.
     #[inline(always)]
-    pub(super) unsafe fn retire(&self, owner: ThreadRecord<'_>, old: *mut T) {
+    pub(super) unsafe fn retire(&self, owner: ThreadRecord<'_>, old: *mut T, guard: Option<&Slot>)
+    where
+        T: Send + 'static,
+    {
         // SAFETY: the caller's promise, and `T` may be dropped on any thread at any time.
         unsafe {
             if !needs_drop::<T>() {
@@ -65,9 +70,10 @@ impl<T: Send + 'static> OldValues<T> {
             }
             let offloaded = owner.record().offloads.any();
             drop(owner);
-            match offloaded {
-                true => self.leave_to_reclaimer(old),
-                false => self.drop_unless_guarded(old),
+            match (offloaded, guard) {
+                (true, _) => self.leave_to_reclaimer(old),
+                (false, None) => self.drop_unless_guarded(old),
+                (false, Some(_)) => self.sweep(self.defer(old, guard), Panics::default()),
             }
         }
     }
@@ -93,10 +99,10 @@ impl<T: Send + 'static> OldValues<T> {
                 self.backlog().filter(|backlog| backlog.len() > 0)
             }
         };
-        if let Some(backlog) = backlog {
-            self.sweep(backlog, &mut panics);
+        match backlog {
+            Some(backlog) => self.sweep(backlog, panics),
+            None => panics.resume(),
         }
-        panics.resume();
     }
 
     /// # Safety
@@ -110,9 +116,7 @@ impl<T: Send + 'static> OldValues<T> {
         let bytes = objects.saturating_mul(size_of::<T>());
         if (Amount { objects, bytes }).reaches(domain.options.offloaded_limit()) {
             domain.count_scan();
-            let mut panics = Panics::default();
-            self.sweep(backlog, &mut panics);
-            panics.resume();
+            self.sweep(backlog, Panics::default());
         }
     }
 
@@ -127,8 +131,9 @@ impl<T: Send + 'static> OldValues<T> {
         backlog
     }
 
+    /// Drops the values that no slot protects, and then passes on the first panic.
     #[inline(never)]
-    fn sweep(&self, backlog: &Backlog, panics: &mut Panics) {
+    fn sweep(&self, backlog: &Backlog, mut panics: Panics) {
         let domain = self.domain.shared();
         let horizon = backlog.horizon();
         if domain.scan_fence().is_ok() {
@@ -137,6 +142,20 @@ impl<T: Send + 'static> OldValues<T> {
                 // SAFETY: the sweep has claimed it.
                 panics.catch(|| unsafe { self.delete(old.cast()) });
             }
+        }
+        panics.resume();
+    }
+
+    #[inline(never)]
+    fn sweep_unless_offloaded(&self) {
+        let offloaded = || {
+            ThreadRecord::get(self.domain.shared())
+                .record()
+                .offloads
+                .any()
+        };
+        if let Some(backlog) = self.backlog().filter(|_| !offloaded()) {
+            self.sweep(backlog, Panics::default());
         }
     }
 
@@ -192,5 +211,43 @@ impl<T> Drop for OldValues<T> {
             }
         }
         panics.resume();
+    }
+}
+
+/// The part of a guard that drops the old value, once the guard has become a writer's.
+pub(super) struct SweepOnDrop<T> {
+    /// Null, or an `OldValues<T>`. Untyped, so that a guard stays covariant in `T`, as a box is.
+    old: Cell<*const ()>,
+    of: PhantomData<*const T>,
+}
+
+impl<T> RefUnwindSafe for SweepOnDrop<T> {}
+
+impl<T> SweepOnDrop<T> {
+    #[inline]
+    pub(super) fn unarmed() -> Self {
+        Self {
+            old: Cell::new(ptr::null()),
+            of: PhantomData,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `old` outlives this.
+    #[inline]
+    pub(super) unsafe fn arm(&self, old: &OldValues<T>) {
+        self.old.set(ptr::from_ref(old).cast());
+    }
+}
+
+impl<T> Drop for SweepOnDrop<T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the promise of `arm`'s caller.
+        let old = unsafe { self.old.get().cast::<OldValues<T>>().as_ref() };
+        if let Some(old) = old.filter(|_| needs_drop::<T>()) {
+            old.sweep_unless_offloaded();
+        }
     }
 }

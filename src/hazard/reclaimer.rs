@@ -3,16 +3,18 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{io, panic};
+use std::{io, mem, panic};
 
 use super::domain::Domain;
+use crate::sys::fork::Origin;
 use crate::sys::nice;
 
 /// A thread that [reclaims](Domain::reclaim) a domain at intervals, so that garbage below the
 /// threshold does not linger. Dropping this reclaims once more, and joins the thread.
 ///
 /// On Linux the thread runs at nice 19, even if a real-time thread starts it. A deleter that
-/// panics there is reported by the panic hook, and the thread goes on.
+/// panics there is reported by the panic hook, and the thread goes on. A forked child has no such
+/// thread, and dropping this there does nothing.
 ///
 /// ```
 /// use hazq::hazard::{Atomic, Domain, Reclaimer};
@@ -34,8 +36,9 @@ use crate::sys::nice;
 #[derive(Debug)]
 #[must_use = "the thread stops when this is dropped"]
 pub struct Reclaimer {
-    stop: mpsc::Sender<()>,
-    thread: Option<JoinHandle<()>>,
+    /// The thread stops when the sender is dropped.
+    running: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+    origin: Origin,
 }
 
 impl Reclaimer {
@@ -67,18 +70,24 @@ impl Reclaimer {
         };
         let thread = thread::Builder::new().name("hazq-reclaimer".into());
         Ok(Self {
-            stop,
-            thread: Some(thread.spawn(run)?),
+            origin: Origin::this_process(),
+            running: Some((stop, thread.spawn(run)?)),
         })
     }
 }
 
 impl Drop for Reclaimer {
     fn drop(&mut self) {
-        let _ = self.stop.send(());
+        let Some((stop, thread)) = self.running.take() else {
+            return;
+        };
+        if self.origin.has_forked() {
+            // The parent's thread may have held the channel's lock, and its handle names nothing.
+            return mem::forget((stop, thread));
+        }
+        drop(stop);
         // A deleter on that very thread may be what drops us.
-        let is_another = |it: &JoinHandle<()>| it.thread().id() != thread::current().id();
-        if let Some(thread) = self.thread.take().filter(is_another) {
+        if thread.thread().id() != thread::current().id() {
             // The panic hook has reported any deleter that panicked.
             let _ = thread.join();
         }

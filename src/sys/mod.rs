@@ -4,10 +4,9 @@ pub(crate) mod cache;
 #[cfg(feature = "timer")]
 #[cfg_attr(not(target_os = "linux"), path = "event_portable.rs")]
 pub(crate) mod event;
-#[cfg(feature = "timer")]
 pub(crate) mod fork;
 #[cfg(all(target_os = "linux", any(feature = "timer", not(all(test, loom)))))]
-mod futex;
+pub(crate) mod futex;
 pub(crate) mod membarrier;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 pub(crate) mod net;
@@ -20,8 +19,13 @@ pub(crate) mod park;
 #[cfg(all(loom, feature = "loom", not(test)))]
 pub(crate) use crate::mock::waiting as park;
 #[cfg(feature = "timer")]
-#[cfg_attr(not(target_os = "linux"), path = "sched_portable.rs")]
+#[cfg_attr(any(not(target_os = "linux"), miri), path = "sched_portable.rs")]
 pub(crate) mod sched;
+#[cfg_attr(
+    any(not(target_os = "linux"), miri, all(test, loom)),
+    path = "thread_key_portable.rs"
+)]
+pub(crate) mod thread_key;
 
 /// Turns libc's "-1 and `errno`" into a `Result`.
 #[cfg(target_os = "linux")]

@@ -74,6 +74,18 @@ fn a_reclaimer_may_be_dropped_by_its_own_deleter() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", not(miri)))]
+fn a_forked_child_may_drop_its_parents_reclaimer() {
+    crate::common::isolated(|| {
+        let domain = Domain::new();
+        let mut reclaimer = Some(Reclaimer::with_period(&domain, OFTEN).unwrap());
+        crate::common::in_forked_child(|| drop(reclaimer.take()));
+        let name = probe_reclaimer(&domain, thread::current);
+        assert_eq!(name.name(), Some("hazq-reclaimer"));
+    });
+}
+
+#[test]
 fn a_period_of_zero_is_refused() {
     let error = Reclaimer::with_period(Domain::global(), Duration::ZERO).unwrap_err();
     assert_eq!(error.kind(), io::ErrorKind::InvalidInput);

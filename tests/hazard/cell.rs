@@ -20,7 +20,7 @@ fn a_guard_keeps_its_value_and_no_other() {
     assert_eq!((drops.count(), domain.reclaim()), (1, 0));
     assert_eq!((first.0, third.0, cell.load().0), (0, 2, 3));
     drop((first, third));
-    assert_eq!((domain.reclaim(), drops.count()), (2, 3));
+    assert_eq!((drops.count(), domain.reclaim()), (3, 0));
 }
 
 #[test]

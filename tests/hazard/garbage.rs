@@ -85,7 +85,7 @@ fn cells_inside_garbage_do_not_keep_their_domain_alive() {
     let inner = || Atomic::new_in(drops.token(), &domain);
     let outer = Atomic::new_in(inner(), &domain);
     outer.load().store(drops.token());
-    outer.swap(inner());
+    crate::replace_read(&outer, inner());
     retire(&domain, inner());
     drop((domain, outer));
     assert_eq!(drops.count(), 4);

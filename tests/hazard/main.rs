@@ -19,7 +19,7 @@ mod threads;
 use std::sync::Barrier;
 use std::thread;
 
-use hazq::hazard::Domain;
+use hazq::hazard::{Atomic, Domain, Guard};
 
 /// Runs `body` on a new thread. Unlike the end of a scope, `join` waits for its thread-locals.
 fn run_and_exit(body: impl FnOnce() + Send) {
@@ -61,6 +61,13 @@ fn with_prepared_threads(count: usize, body: impl FnOnce()) {
 fn retire<T: Send + 'static>(domain: &Domain, value: T) {
     // SAFETY: nobody else has seen the box.
     unsafe { domain.retire(Box::into_raw(Box::new(value))) };
+}
+
+/// Stores `new` while a reader has the old value, which therefore waits even once that has gone.
+fn replace_read<T: Send + Sync + 'static>(cell: &Atomic<T>, new: T) -> Guard<'_, T> {
+    let reader = cell.load();
+    cell.store(new);
+    reader
 }
 
 /// One domain of each fence mode, which scans early so that races are met.

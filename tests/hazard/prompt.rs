@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, mpsc};
 use std::thread;
 
-use hazq::hazard::{Atomic, Domain};
+use hazq::hazard::{Atomic, Domain, Guard};
 
 use crate::common::{Drops, Token, heap, isolated, watchdog};
-use crate::{eager_domains, on_drop, run_and_exit, scaled};
+use crate::{eager_domains, on_drop, replace_read, run_and_exit, scaled};
 
 type Action = Box<dyn FnOnce() + Send + Sync>;
 
@@ -50,12 +50,9 @@ fn each_file_is_closed_as_it_is_replaced() {
 fn a_guarded_value_goes_at_the_first_write_after_its_guard() {
     let writes: [fn(&Atomic<Token>, Token); 4] = [
         Atomic::store,
-        |cell, new| drop(cell.swap(new)),
-        |cell, new| cell.compare_exchange(&cell.load(), new).unwrap(),
-        |cell, new| {
-            let mut new = Some(new);
-            cell.update(|_| new.take().unwrap());
-        },
+        |cell, new| drop(GUARDED_WRITES[0](cell, new)),
+        |cell, new| drop(GUARDED_WRITES[1](cell, new)),
+        |cell, new| drop(GUARDED_WRITES[2](cell, new)),
     ];
     for domain in eager_domains() {
         for write in writes {
@@ -74,13 +71,74 @@ fn a_guarded_value_goes_at_the_first_write_after_its_guard() {
     }
 }
 
+type GuardedWrite = fn(&Atomic<Token>, Token) -> Guard<'_, Token>;
+
+/// The writes that leave their caller with a guard of the old value.
+const GUARDED_WRITES: [GuardedWrite; 3] = [
+    Atomic::swap,
+    |cell, new| {
+        let seen = cell.load();
+        cell.compare_exchange(&seen, new).unwrap();
+        seen
+    },
+    |cell, new| {
+        let mut new = Some(new);
+        cell.update(|_| new.take().unwrap())
+    },
+];
+
+#[test]
+fn an_old_value_goes_with_its_writers_guard() {
+    for (domain, write) in eager_domains()
+        .iter()
+        .flat_map(|it| GUARDED_WRITES.map(|w| (it, w)))
+    {
+        let drops = Drops::default();
+        let cell = Atomic::new_in(drops.token(), domain);
+        let [first, second] = [(); 2].map(|()| write(&cell, drops.token()));
+        assert_eq!(drops.count(), 0);
+        drop(second);
+        assert_eq!(drops.count(), 1);
+        drop(first);
+        assert_eq!((drops.count(), domain.stats().pending), (2, 0));
+    }
+}
+
+#[test]
+fn a_writers_guard_drops_nothing_that_a_reader_has_nor_when_offloaded() {
+    for write in GUARDED_WRITES {
+        let (domain, drops) = (Domain::new(), Drops::default());
+        let cell = Atomic::new_in(drops.token(), &domain);
+        let reader = cell.load();
+        drop(write(&cell, drops.token()));
+        drop(reader);
+        assert_eq!((drops.count(), domain.reclaim()), (0, 1));
+
+        let before_offload = write(&cell, drops.token());
+        let _offload = domain.offload();
+        drop((before_offload, write(&cell, drops.token())));
+        assert_eq!((drops.count(), domain.reclaim()), (1, 2));
+    }
+}
+
+#[test]
+fn a_guard_whose_exchange_failed_stays_a_readers() {
+    let drops = Drops::default();
+    let cell = Atomic::new_in(drops.token(), &Domain::new());
+    let stale = cell.load();
+    cell.store(drops.token());
+    let _refused = cell.compare_exchange(&stale, drops.token()).unwrap_err();
+    drop(stale);
+    assert_eq!(drops.count(), 0);
+}
+
 #[test]
 fn old_values_go_with_their_cell() {
     let ends: [fn(Atomic<Token>); 2] = [drop, |cell| drop(cell.into_inner())];
     for end in ends {
         let drops = Drops::default();
         let cell = Atomic::new(drops.token());
-        drop([(); 100].map(|()| cell.swap(drops.token())));
+        drop([(); 100].map(|()| replace_read(&cell, drops.token())));
         run_and_exit(|| {
             let _offload = cell.domain().offload();
             (0..100).for_each(|_| cell.store(drops.token()));
@@ -122,7 +180,7 @@ fn a_reclaim_that_stalls_in_one_destructor_holds_back_no_other_value() {
         drop(theirs.lock());
     });
     let cell = Atomic::new_in((Some(on_drop(stall)), drops.token()), &domain);
-    drop([(); 10].map(|()| cell.swap((None, drops.token()))));
+    drop([(); 10].map(|()| replace_read(&cell, (None, drops.token()))));
     thread::scope(|scope| {
         scope.spawn(|| domain.reclaim());
         has_stalled.recv().unwrap();
@@ -141,11 +199,11 @@ fn a_panicking_destructor_costs_no_other_value_its_turn() {
         (check, drops.token())
     };
     let cell = Atomic::new_in(value(true), &Domain::new());
-    drop([(); 3].map(|()| cell.swap(value(true))));
+    drop([(); 3].map(|()| replace_read(&cell, value(true))));
     assert!(catch_unwind(|| cell.store(value(false))).is_err());
     assert_eq!(drops.count(), 4);
 
-    drop([(); 3].map(|()| cell.swap(value(true))));
+    drop([(); 3].map(|()| replace_read(&cell, value(true))));
     assert!(catch_unwind(|| drop(cell)).is_err());
     assert_eq!(drops.count(), 8);
 }
@@ -161,7 +219,7 @@ fn a_destructor_may_write_to_its_own_cell() {
         let write: Action = Box::new(move || CELL.store((None, Some(token))));
         (Some(on_drop(write)), Some(drops.token()))
     };
-    drop([(); 5].map(|()| CELL.swap(writer())));
+    drop([(); 5].map(|()| replace_read(&CELL, writer())));
     (0..2).for_each(|_| CELL.store((None, None)));
     assert_eq!((drops.count(), CELL.domain().stats().pending), (10, 0));
 }
@@ -171,11 +229,11 @@ fn cells_of_different_types_take_turns_with_a_backlog() {
     let (domain, drops) = (Domain::new(), Drops::default());
     for round in 1..=10 {
         let small = Atomic::new_in(drops.token(), &domain);
-        small.swap(drops.token());
+        replace_read(&small, drops.token());
         assert_eq!(domain.reclaim(), 1);
         drop(small);
         let large = Atomic::new_in(([round; 100], vec![drops.token()]), &domain);
-        large.swap(([0; 100], Vec::new()));
+        replace_read(&large, ([0; 100], Vec::new()));
         assert_eq!((domain.reclaim(), drops.count()), (1, 3 * round));
     }
 }

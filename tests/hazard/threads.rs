@@ -6,7 +6,9 @@ use std::thread;
 use hazq::hazard::{Atomic, Domain};
 
 use crate::common::{Drops, heap, isolated, watchdog};
-use crate::{on_drop, retire, run_and_exit, scaled, with_prepared_threads, with_threads};
+use crate::{
+    on_drop, replace_read, retire, run_and_exit, scaled, with_prepared_threads, with_threads,
+};
 
 /// Keeps `value` in a thread-local until the thread exits.
 fn keep_until_exit(value: impl Any) {
@@ -181,7 +183,7 @@ fn a_guard_in_a_thread_local_protects_to_the_end() {
             if ours_first {
                 keep_until_exit(());
             }
-            let guard = CELL.swap("kept".into());
+            let guard = replace_read(&CELL, "kept".into());
             keep_until_exit(on_drop(move || {
                 // The record may have been handed on by now, and its next owner takes many slots.
                 run_and_exit(|| drop([(); 20].map(|()| CELL.load())));

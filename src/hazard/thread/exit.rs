@@ -4,17 +4,14 @@
 //! only remembers it: on targets without native ones, even those that have no destructor are freed
 //! in any order as the thread exits, and come back empty if they are used again.
 //!
-//! A pthread key reports the exit where there is one. A thread-local's destructor does elsewhere,
-//! and in a shared library too, because that makes the loader keep the code mapped until then.
-//! Whichever runs first disarms the other.
+//! A pthread key reports the exit where there is one. A thread-local's destructor does elsewhere.
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::ptr;
 
-use super::key::Key;
 use crate::hazard::support::system_box::SystemBox;
 use crate::sync::thread_local;
+use crate::sys::thread_key::Key;
 
 #[derive(Clone, Copy)]
 enum Current {
@@ -34,13 +31,7 @@ pub(super) trait PerThread: Default {
     fn before_drop(&self);
 }
 
-struct Registered<T> {
-    value: T,
-    key: Option<Key>,
-    in_destructor: Cell<bool>,
-}
-
-type Finish = unsafe extern "C" fn(*mut c_void);
+type Finish = unsafe fn(*mut c_void);
 
 struct Destructor(Cell<Option<(Finish, *mut c_void)>>);
 
@@ -80,9 +71,7 @@ pub(super) unsafe fn with<T: PerThread, R>(
         _ => return None,
     };
     // SAFETY: `register` boxed it for this `T`, and only the thread's exit frees it.
-    Some(access(unsafe {
-        &(*registered.cast::<Registered<T>>()).value
-    }))
+    Some(access(unsafe { &*registered.cast::<T>() }))
 }
 
 fn set_current(current: Current) {
@@ -90,47 +79,34 @@ fn set_current(current: Current) {
 }
 
 /// The value that `CURRENT` has forgotten, if any.
-fn find(key: Option<Key>) -> Option<*mut c_void> {
+fn find(key: Option<&Key>) -> Option<*mut c_void> {
     match key {
         Some(key) => Some(key.get()).filter(|registered| !registered.is_null()),
         None => Some(DESTRUCTOR.try_with(|it| it.0.get()).ok()??.1),
     }
 }
 
-fn register<T: PerThread>(key: Option<Key>) -> Option<*mut c_void> {
-    let boxed = SystemBox::new_at(|_| Registered {
-        value: T::default(),
-        key,
-        in_destructor: Cell::new(false),
-    });
-    let raw = boxed.into_raw();
-    let in_key = key.is_some_and(|key| key.set(raw.cast()));
+fn register<T: PerThread>(key: Option<&Key>) -> Option<*mut c_void> {
+    let raw = SystemBox::new_at(|_| T::default()).into_raw();
     let arm = |it: &Destructor| it.0.set(Some((finish::<T> as Finish, raw.cast())));
-    let needs_destructor = !in_key || key.is_some_and(Key::may_be_unloaded);
-    if needs_destructor && DESTRUCTOR.try_with(arm).is_ok() {
-        // SAFETY: it was boxed just above.
-        unsafe { &*raw }.in_destructor.set(true);
-    } else if !in_key {
+    let is_armed = match key {
+        Some(key) => key.set(raw.cast()),
+        None => DESTRUCTOR.try_with(arm).is_ok(),
+    };
+    if !is_armed {
         // SAFETY: nothing holds the pointer.
         drop(unsafe { SystemBox::from_raw(raw) });
-        return None;
     }
-    Some(raw.cast())
+    is_armed.then_some(raw.cast())
 }
 
 /// # Safety
 ///
 /// `register::<T>` returned `raw` on this thread, and this is the first call with it.
-unsafe extern "C" fn finish<T: PerThread>(raw: *mut c_void) {
+unsafe fn finish<T: PerThread>(raw: *mut c_void) {
     // SAFETY: the caller's promise.
-    let registered = unsafe { SystemBox::from_raw(raw.cast::<Registered<T>>()) };
+    let value = unsafe { SystemBox::from_raw(raw.cast::<T>()) };
     set_current(Current::At(raw));
-    registered.value.before_drop();
+    value.before_drop();
     set_current(Current::Unavailable);
-    if let Some(key) = registered.key.filter(|key| key.get() == raw) {
-        key.set(ptr::null_mut());
-    }
-    if registered.in_destructor.get() {
-        let _ = DESTRUCTOR.try_with(|it| it.0.take());
-    }
 }

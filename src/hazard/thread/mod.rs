@@ -4,14 +4,12 @@
 //! |---|---|
 //! | `local` | finds this thread's record in a domain, or leases one |
 //! | `exit` | keeps a value for each thread, and is told of that thread's exit |
-//! | `key` | the pthread key by which it is told, on Linux |
 //!
 //! A stackful coroutine may move to another thread between two calls, and the compiler assumes
 //! that a function stays on one. So thread-locals are touched only in functions that are never
 //! inlined, and that run no code of the user's but the allocator.
 
 mod exit;
-mod key;
 mod local;
 
 pub(crate) use local::attachment;

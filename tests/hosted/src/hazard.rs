@@ -26,3 +26,14 @@ pub fn use_a_queue_briefly() -> Option<u8> {
     queue.push(1);
     queue.pop()
 }
+
+#[unsafe(no_mangle)]
+pub fn use_everything() -> u8 {
+    let queue = Queue::new();
+    for item in 0..2000 {
+        queue.push(item);
+        assert_eq!(queue.pop(), Some(item));
+    }
+    hazq::prepare_thread();
+    use_a_cell()
+}

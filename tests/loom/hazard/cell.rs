@@ -47,6 +47,22 @@ fn swap_against_swap() {
     );
 }
 
+/// The writer's guard drops the old value, unless the reader has it just then.
+#[test]
+fn load_against_a_writers_guard() {
+    let swap = |world: &World| {
+        world.swap(1);
+        world.canaries.life(0)
+    };
+    let legal = [
+        (0, Life::Alive),
+        (0, Life::Dropped),
+        (1, Life::Alive),
+        (1, Life::Dropped),
+    ];
+    assert_race_to(ThreePreemptions, legal, World::new, World::load, swap);
+}
+
 #[test]
 fn store_against_store() {
     let mine = |world: &World| world.store(1);
@@ -119,14 +135,18 @@ fn reclaim_against_reclaim() {
 /// The cell goes, and another takes over its backlog, while a reclaim is looking at that.
 #[test]
 fn a_change_of_cells_against_reclaim() {
+    fn replace_read<T: Send + Sync + 'static>(cell: &Atomic<T>, new: T) {
+        let _reader = cell.load();
+        cell.store(new);
+    }
     assert_outcomes(TwoPreemptions, [0, 1], || {
         let (canaries, domain) = (Canaries::new(), Rc::new(Domain::new()));
         let cell = Atomic::new_in(canaries.object(0), &domain);
-        cell.swap(canaries.object(1));
+        replace_read(&cell, canaries.object(1));
         let reclaimer = start(&domain, Domain::reclaim);
         drop(cell);
         let cell = Atomic::new_in(canaries.object(2), &domain);
-        cell.swap(canaries.object(3));
+        replace_read(&cell, canaries.object(3));
         let freed = reclaimer.join().unwrap();
         drop(cell);
         assert_eq!(canaries.alive(), 0);

@@ -32,9 +32,14 @@ fn a_plugins_guard_protects_the_hosts_value() {
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod unloading {
-    use std::{fs, thread};
+    use std::ffi::CString;
+    use std::os::unix::ffi::OsStrExt;
+    use std::sync::Barrier;
+    use std::{env, fs, process, thread};
 
-    use hazq::hazard::Domain;
+    use hazq::Queue;
+    use hazq::hazard::{Atomic, Domain};
+    use libloading::Library;
 
     use super::Cell;
     use crate::common::{Drops, isolated};
@@ -82,7 +87,6 @@ mod unloading {
                 store.unwrap()(&cell, Box::new(()));
             };
             thread::scope(|scope| scope.spawn(replace).join().unwrap());
-            drop(load_plugin());
             assert!(!is_mapped());
             drop(guard);
             domain.reclaim();
@@ -90,20 +94,77 @@ mod unloading {
         });
     }
 
-    /// The thread's exit runs the plug-in's code. There are more rounds than a process has keys.
+    /// There are more rounds than a process has keys.
     #[test]
-    fn a_plugin_that_used_a_cell_stays_until_its_thread_exits() {
+    fn a_plugin_that_used_a_cell_is_unloaded_and_gives_its_keys_back() {
         isolated(|| {
             for _ in 0..1100 {
-                let visitor = thread::spawn(|| (visit::<u8>("use_a_cell"), is_mapped()));
-                assert_eq!(visitor.join().unwrap(), (1, true));
-                // The loader looks for what it can unmap at the next `dlclose`.
-                drop(load_plugin());
+                assert_eq!((visit::<u8>("use_a_cell"), is_mapped()), (1, false));
             }
-            assert!(!is_mapped());
             let mut key = 0;
             // SAFETY: the call writes only `key`.
             assert_eq!(unsafe { libc::pthread_key_create(&mut key, None) }, 0);
+        });
+    }
+
+    #[test]
+    fn unloading_gives_back_the_record_of_the_thread_that_does_it() {
+        isolated(|| {
+            let cell = Cell::new_in(Box::new(()), &Domain::new());
+            let plugin = load_plugin();
+            // SAFETY: this is the function's type.
+            let store = unsafe { plugin.get::<fn(&Cell, Box<dyn Send + Sync>)>(b"store") };
+            store.unwrap()(&cell, Box::new(()));
+            assert_eq!(cell.domain().stats().threads, 1);
+            drop(plugin);
+            assert_eq!(cell.domain().stats().threads, 0);
+        });
+    }
+
+    /// A thread's exit runs the plug-in's code, which `dlclose` must not unmap meanwhile.
+    #[test]
+    fn a_plugin_may_be_unloaded_while_its_threads_exit() {
+        isolated(|| {
+            for round in 0..1000 {
+                let plugin = load_plugin();
+                // SAFETY: this is the function's type.
+                let use_a_cell = *unsafe { plugin.get::<fn() -> u8>(b"use_a_cell") }.unwrap();
+                // A scope ends before its threads have run their keys' destructors.
+                thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(use_a_cell)));
+                (0..round % 100 * 20).for_each(|_| std::hint::spin_loop());
+                drop(plugin);
+                assert!(!is_mapped());
+            }
+        });
+    }
+
+    /// The loader holds its locks while it reads a library, here from a pipe that stays silent.
+    #[test]
+    fn no_first_use_waits_for_the_loader() {
+        isolated(|| {
+            let plugin = load_plugin();
+            // SAFETY: this is the function's type.
+            let in_plugin = *unsafe { plugin.get::<fn() -> u8>(b"use_everything") }.unwrap();
+            let pipe = env::temp_dir().join(format!("hazq-loader-{}", process::id()));
+            let name = CString::new(pipe.as_os_str().as_bytes()).unwrap();
+            // SAFETY: the name is a C string.
+            assert_eq!(unsafe { libc::mkfifo(name.as_ptr(), 0o600) }, 0);
+            // Starting a thread takes the loader's lock too, so that comes first.
+            let step = Barrier::new(2);
+            thread::scope(|scope| {
+                scope.spawn(|| {
+                    step.wait();
+                    // SAFETY: it is no library, so nothing is run.
+                    assert!(unsafe { Library::new(&pipe) }.is_err());
+                });
+                step.wait();
+                // This returns once the loader has opened the other end.
+                let _silent = fs::File::create(&pipe).unwrap();
+                fs::remove_file(&pipe).unwrap();
+                let queue = Queue::new();
+                assert!((0..2000).all(|item| (queue.push(item), queue.pop()).1 == Some(item)));
+                assert_eq!((*Atomic::new(1).load(), in_plugin()), (1, 1));
+            });
         });
     }
 }
