@@ -52,3 +52,60 @@ declared_rust_version() {
 skip_arguments() {
     (cd scripts/skip && awk 'NF && !/^#/ { print "--skip=" $1 }' "$@")
 }
+
+# impersonate CRATE VERSION FEATURES EXPORTS
+# Moves to a project whose library has the name of CRATE and only re-exports hazq's EXPORTS. Its
+# tests are those of the registry's copy of CRATE, whose folder is left in `original`.
+impersonate() {
+    local project=$PWD/target/upstream/$1
+    export CARGO_TARGET_DIR=$PWD/target/upstream/target
+    mkdir -p "$project"
+    cat > "$project/Cargo.toml" <<TOML
+[package]
+name = "as-$1"
+edition = "2021"
+
+[workspace]
+
+[lib]
+name = "${1//-/_}"
+path = "lib.rs"
+
+[dependencies]
+hazq = { path = "$PWD", default-features = false, features = [$3] }
+crossbeam-utils = "0.8"
+easy-parallel = "3"
+fastrand = "2"
+num_cpus = "1"
+rand = "0.8"
+
+[target.'cfg(loom)'.dependencies]
+hazq = { path = "$PWD", default-features = false, features = ["loom"] }
+loom = "0.7"
+
+# Fetched, and never built.
+[target.'cfg(any())'.dependencies]
+original = { package = "$1", version = "=$2" }
+
+[profile.dev]
+debug = false
+
+[lints.rust]
+unexpected_cfgs = "allow"
+TOML
+    cd "$project"
+    [[ $(cat lib.rs 2> /dev/null) == "pub use hazq::$4;" ]] || echo "pub use hazq::$4;" > lib.rs
+    original=$(cargo metadata --format-version 1 |
+        grep -o "\"manifest_path\":\"[^\"]*/$1-$2/" | cut -d '"' -f 4)
+    ln -sfn "${original}tests" tests
+}
+
+# Runs the doctests of the crate that `impersonate` stands in for. The argument is its library's name.
+run_original_doctests() {
+    local built=$CARGO_TARGET_DIR/debug
+    local utils=("$built"/deps/libcrossbeam_utils-*.rlib)
+    run cargo build
+    run rustdoc --test "${original}src/lib.rs" --edition 2021 --crate-name original \
+        --cfg 'feature="std"' -L "$built/deps" \
+        --extern "$1=$built/lib$1.rlib" --extern crossbeam_utils="${utils[0]}"
+}

@@ -17,6 +17,7 @@
 //! | [`Queue`] | Replaces crossbeam's `SegQueue` | |
 //! | [`Producer`], [`Consumer`] | Its owned ends, which need no compare-and-swap while they have no clone | |
 //! | [`ArrayQueue`] | A bounded queue, which replaces crossbeam's | |
+//! | [`concurrent_queue`] | Replaces the crate of that name | |
 //! | [`channel`] | Blocking and async channels over the queues, with `select!` | |
 //! | [`hazard`] | The memory reclamation under it, and a cell for shared state | |
 //! | `timer` | A scheduler that is precise to microseconds | Feature `timer` (default) |
@@ -52,7 +53,9 @@ mod sys;
 mod array_queue;
 #[cfg(feature = "broadcast")]
 pub mod broadcast;
+#[cfg(feature = "channel")]
 pub mod channel;
+pub mod concurrent_queue;
 pub mod hazard;
 #[cfg(all(loom, feature = "loom", not(test)))]
 mod mock;

@@ -69,6 +69,10 @@ impl<T> Ring<T> {
         self.0.is_empty(EVERYTHING)
     }
 
+    pub(crate) fn is_full(&self) -> bool {
+        self.len() == self.capacity()
+    }
+
     pub(crate) fn capacity(&self) -> usize {
         self.0.capacity.expect("it is bounded")
     }

@@ -51,6 +51,7 @@ impl AtomicPair {
     /// The pointer alone, by one ordinary load where the processor allows that beside a wider CAS.
     /// Rust's own atomics may not be mixed in size, and the thread sanitizer sees no assembly.
     #[inline(always)]
+    #[allow(unreachable_code, unused_variables)]
     pub(crate) fn load_pointer(&self, order: Ordering) -> *mut () {
         #[allow(unused_macros)]
         macro_rules! load {
@@ -74,7 +75,6 @@ impl AtomicPair {
             Ordering::Relaxed => load!("ldr {}, [{}]"),
             _ => load!("ldar {}, [{}]"),
         };
-        #[allow(unreachable_code)]
         self.load(order).0
     }
 

@@ -6,6 +6,8 @@ mod array_queue;
 mod broadcast;
 #[cfg(feature = "channel")]
 mod channel;
+#[cfg(feature = "concurrent_queue")]
+mod concurrent_queue;
 #[cfg(feature = "hazard")]
 mod hazard;
 #[cfg(feature = "queue-short")]
@@ -24,6 +26,8 @@ pub const SUITES: &[(&str, Run)] = &[
     ("queue", queue::run),
     #[cfg(feature = "array_queue")]
     ("array_queue", array_queue::run),
+    #[cfg(feature = "concurrent_queue")]
+    ("concurrent_queue", concurrent_queue::run),
     #[cfg(feature = "channel")]
     ("channel", channel::run),
     #[cfg(feature = "broadcast")]
