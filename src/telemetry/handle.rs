@@ -17,14 +17,12 @@ use crate::sys::fork::Origin;
 use crate::timer;
 
 /// What the handles and the I/O thread share.
-pub(super) struct Shared {
+pub(super) struct ServerState {
     pub(super) registry: Registry,
     pub(super) own: OwnMetrics,
     pub(super) mailbox: Mailbox<Message>,
-    /// Signalled when there is mail and the I/O thread sleeps.
+    /// Signalled when there is mail and the I/O thread sleeps, and when the mailbox has been closed.
     pub(super) mail: EventFd,
-    /// Signalled once, to shut down.
-    pub(super) stop: EventFd,
     requests: Receiver<Request>,
     attachments: Attachments,
     pub(super) origin: Origin,
@@ -35,16 +33,15 @@ pub(super) struct Shared {
 /// Register metrics during set-up, since that locks and allocates. Recording to them, and sending
 /// events and replies, never waits.
 #[derive(Clone)]
-pub struct Telemetry(pub(super) Arc<Shared>);
+pub struct Telemetry(pub(super) Arc<ServerState>);
 
 impl Telemetry {
     pub(super) fn new(queue_capacity: usize, requests: Receiver<Request>) -> io::Result<Self> {
         let registry = Registry::default();
         let own = OwnMetrics::register(&registry)?;
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(Arc::new(ServerState {
             mailbox: Mailbox::new(queue_capacity, own.messages_dropped.clone()),
             mail: EventFd::new()?,
-            stop: EventFd::new()?,
             attachments: Attachments::default(),
             origin: Origin::this_process(),
             registry,

@@ -97,9 +97,8 @@ impl Text {
 
     pub(super) fn as_str(&self) -> &str {
         match self {
-            Self::Inline(len, bytes) => {
-                str::from_utf8(&bytes[..usize::from(*len)]).expect("whole strings were written")
-            }
+            Self::Inline(len, bytes) => std::str::from_utf8(&bytes[..usize::from(*len)])
+                .expect("whole strings were written"),
             Self::Heap(text) => text,
             Self::Overflowed => "",
         }

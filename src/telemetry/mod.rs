@@ -23,6 +23,15 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+// | File | Job |
+// |---|---|
+// | `builder`, `server`, `handle`, `message`, `stats` | the public types |
+// | `metrics` | recording, and the registry of names |
+// | `attach` | a scheduler's figures as metrics |
+// | `mailbox` | the queue to the I/O thread, and waking it |
+// | `io` | that thread: its event loop and its sockets |
+// | `wire` | JSON lines, HTTP and Prometheus text |
+
 mod attach;
 mod builder;
 mod handle;

@@ -80,11 +80,12 @@ impl Server {
 
     fn stop(&mut self) -> std::thread::Result<io::Result<()>> {
         if self.telemetry.0.origin.has_forked() {
-            // The thread is not in this process, and the descriptor that stops it is shared.
+            // The thread is not in this process, and the descriptor that wakes it is shared.
             mem::forget(self.thread.take());
             return Ok(Ok(()));
         }
-        self.telemetry.0.stop.signal();
+        self.telemetry.0.mailbox.queue.close();
+        self.telemetry.0.mail.signal();
         self.thread.take().map_or(Ok(Ok(())), JoinHandle::join)
     }
 }

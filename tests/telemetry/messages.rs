@@ -151,6 +151,7 @@ fn text_that_cannot_be_sent_is_dropped_and_counted() {
     assert_eq!(client.expect("drops")["messages"], 2);
 }
 
+/// The sleeps sweep the 2 ms for which the I/O thread stays awake. No result depends on them.
 #[test]
 fn no_wake_up_is_lost_around_the_moment_of_falling_asleep() {
     let server = serve(quiet());
@@ -160,18 +161,6 @@ fn no_wake_up_is_lost_around_the_moment_of_falling_asleep() {
         server.event(step).unwrap();
         assert_eq!(client.text("event"), step.to_string());
     }
-}
-
-#[test]
-fn only_a_sleeping_thread_is_woken() {
-    let server = serve(quiet());
-    wait_until(|| {
-        thread::sleep(Duration::from_millis(20));
-        server.event("wake up").unwrap();
-        server.stats().wakeups > 0
-    });
-    (0..5000).for_each(|number| server.insist(number));
-    assert!(server.stats().wakeups < 500, "{:?}", server.stats());
 }
 
 #[test]

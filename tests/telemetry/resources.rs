@@ -1,6 +1,7 @@
 //! What a server costs its process: memory, descriptors, wake-ups, CPU and signals.
 
 use std::fs::{self, File};
+use std::io::{self, Seek};
 use std::net::Shutdown;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -37,6 +38,18 @@ impl IoThread {
         self.stat(14) + self.stat(15)
     }
 
+    /// Counts how often the thread has gone to sleep. It needs no new descriptor to do so.
+    fn sleeps(&self) -> impl FnMut() -> u64 {
+        let mut file = File::open(self.0.join("status")).unwrap();
+        move || {
+            file.rewind().unwrap();
+            let status = io::read_to_string(&file).unwrap();
+            let mut lines = status.lines();
+            let count = lines.find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+            count.unwrap().trim().parse().unwrap()
+        }
+    }
+
     /// Returns once the thread has slept without a break for a fifth of a second.
     fn wait_for_deep_sleep(&self) {
         let state = || {
@@ -44,12 +57,11 @@ impl IoThread {
             let telling = |line: &&str| line.starts_with("State") || line.contains("ctxt_switches");
             String::from_iter(status.lines().filter(telling))
         };
-        let undisturbed = |_| {
+        wait_until(|| {
             let before = state();
             thread::sleep(Duration::from_millis(200));
             before.contains("sleeping") && state() == before
-        };
-        assert!((0..20).any(undisturbed), "the I/O thread keeps waking");
+        });
     }
 }
 
@@ -87,6 +99,18 @@ fn an_unwatched_server_is_never_woken() {
         server.connect(Tcp).expect("snapshot");
         server.event("to nobody").unwrap();
         io_thread.wait_for_deep_sleep();
+    });
+}
+
+#[test]
+fn only_a_sleeping_thread_is_woken() {
+    isolated(|| {
+        let server = serve(quiet());
+        IoThread::find().unwrap().wait_for_deep_sleep();
+        server.event("wake up").unwrap();
+        assert_eq!(server.stats().wakeups, 1);
+        (0..5000).for_each(|number| server.insist(number));
+        assert!(server.stats().wakeups < 500, "{:?}", server.stats());
     });
 }
 
@@ -148,7 +172,7 @@ fn at_the_descriptor_limit_the_thread_rests_and_then_accepts_again() {
         let io_thread = IoThread::find().unwrap();
         let mut earlier = server.connect(Unix);
         let socket = Socket::new(Domain::UNIX, Type::STREAM, None).unwrap();
-        let ticks = io_thread.ticks();
+        let (ticks, mut sleeps) = (io_thread.ticks(), io_thread.sleeps());
 
         let limit = libc::rlimit {
             rlim_cur: 128,
@@ -160,7 +184,9 @@ fn at_the_descriptor_limit_the_thread_rests_and_then_accepts_again() {
         socket
             .connect(&SockAddr::unix(&server.path).unwrap())
             .unwrap();
-        thread::sleep(Duration::from_millis(700));
+        // A thread that spun on the listener would never sleep.
+        let before = sleeps();
+        wait_until(|| sleeps() >= before + 8);
         server.event("still served").unwrap();
         assert_eq!(earlier.text("event"), "still served");
         assert_eq!(server.stats().clients, 1);

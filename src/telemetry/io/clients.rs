@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::connection::{Connection, READ_SIZE};
 use crate::channel::Sender;
 use crate::sys::event::Event;
-use crate::telemetry::handle::Shared;
+use crate::telemetry::handle::ServerState;
 use crate::telemetry::wire::json::Line;
 use crate::telemetry::wire::lines::{BadLine, Splitter};
 use crate::telemetry::{Builder, ClientId, Request};
@@ -18,7 +18,7 @@ struct Client {
 }
 
 pub(super) struct Clients {
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     connected: BTreeMap<ClientId, Client>,
     requests: Sender<Request>,
     max_clients: usize,
@@ -32,7 +32,11 @@ pub(super) struct Clients {
 }
 
 impl Clients {
-    pub(super) fn new(settings: &Builder, shared: Arc<Shared>, requests: Sender<Request>) -> Self {
+    pub(super) fn new(
+        settings: &Builder,
+        shared: Arc<ServerState>,
+        requests: Sender<Request>,
+    ) -> Self {
         Self {
             shared,
             connected: BTreeMap::new(),
@@ -66,7 +70,7 @@ impl Clients {
         if self.connected.len() >= self.max_clients {
             self.shared.own.clients_refused.increment();
             let reason = format!("too many clients: the limit is {}", self.max_clients);
-            return connection.dismiss(&Line::Error(&reason).to_string());
+            return connection.close_with(&Line::Error(&reason).to_string());
         }
         let splitter = Splitter::new(self.max_request_len);
         self.connected.insert(
@@ -121,7 +125,7 @@ impl Clients {
         if !is_http {
             self.send(client, Line::Error(reason));
         } else if let Some(Client { connection, .. }) = self.connected.remove(&client) {
-            connection.dismiss(&Line::Error(reason).to_string());
+            connection.close_with(&Line::Error(reason).to_string());
         }
     }
 
@@ -158,9 +162,8 @@ impl Clients {
     }
 
     /// Writes what has been queued, and forgets the clients that have gone.
-    pub(super) fn settle(&mut self) {
-        self.connected
-            .retain(|_, client| client.connection.settle());
+    pub(super) fn flush(&mut self) {
+        self.connected.retain(|_, client| client.connection.flush());
         self.publish_count();
     }
 
@@ -176,7 +179,7 @@ impl Drop for Clients {
 }
 
 /// Queues `line`. Returns false, and counts the client as dropped, if it is too far behind.
-fn offer(connection: &mut Connection, line: &str, allowance: usize, shared: &Shared) -> bool {
+fn offer(connection: &mut Connection, line: &str, allowance: usize, shared: &ServerState) -> bool {
     if connection.backlog() > allowance {
         connection.write();
     }

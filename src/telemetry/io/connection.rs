@@ -106,7 +106,7 @@ impl Connection {
     }
 
     /// Writes, asks epoll for what is now needed, and says whether the connection is still of use.
-    pub(super) fn settle(&mut self) -> bool {
+    pub(super) fn flush(&mut self) -> bool {
         if !self.full {
             self.write();
         }
@@ -124,7 +124,7 @@ impl Connection {
     }
 
     /// Closes, after one attempt to send `text`.
-    pub(super) fn dismiss(mut self, text: &str) {
+    pub(super) fn close_with(mut self, text: &str) {
         self.queue(text);
         self.write();
     }

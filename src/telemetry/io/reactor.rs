@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{io, mem};
+use std::{io, iter, mem};
 
 use super::clients::Clients;
 use super::connection::Connection;
@@ -11,7 +11,7 @@ use super::scrapers::Scrapers;
 use crate::channel::Sender;
 use crate::sys::event::{Epoll, Event, Events, Interest, TimerFd};
 use crate::sys::net;
-use crate::telemetry::handle::Shared;
+use crate::telemetry::handle::ServerState;
 use crate::telemetry::message::Message;
 use crate::telemetry::metrics::Interval;
 use crate::telemetry::wire::json::{self, Line};
@@ -21,22 +21,21 @@ use crate::telemetry::{Builder, ClientId, Request};
 const BATCH: usize = 256;
 /// How long the thread waits for more messages before it asks to be woken. A sender that is back
 /// within this time, such as a 1 kHz loop, makes no system call.
-const NAP: Duration = Duration::from_millis(2);
-/// How long the listeners rest when a connection cannot be accepted.
+const LINGER: Duration = Duration::from_millis(2);
+/// How long the listeners are ignored when a connection cannot be accepted.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// How long shutdown waits for clients to take what is left.
-const GRACE: Duration = Duration::from_millis(250);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(250);
 
 // Epoll tokens. Those of connections count up from 1 and are never reused, so an event for a
 // closed connection finds nothing.
-const STOP: u64 = u64::MAX;
-const MAIL: u64 = STOP - 1;
-const SNAPSHOT_DUE: u64 = STOP - 2;
-const PAUSE_OVER: u64 = STOP - 3;
+const MAIL: u64 = u64::MAX;
+const SNAPSHOT_DUE: u64 = MAIL - 1;
+const PAUSE_OVER: u64 = MAIL - 2;
 const FIRST_LISTENER: u64 = 1 << 63;
 
 pub(crate) struct Reactor {
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     epoll: Arc<Epoll>,
     listeners: Vec<Listener>,
     socket_buffer: Option<usize>,
@@ -47,7 +46,6 @@ pub(crate) struct Reactor {
     snapshots: Snapshots,
     /// The count of dropped messages that clients were last told.
     reported_drops: u64,
-    stopping: bool,
 }
 
 /// The timer runs only while there are clients, so that an unwatched program is never woken.
@@ -71,12 +69,11 @@ impl Snapshots {
 impl Reactor {
     pub(crate) fn new(
         settings: &Builder,
-        shared: Arc<Shared>,
+        shared: Arc<ServerState>,
         listeners: Vec<Listener>,
         requests: Sender<Request>,
     ) -> io::Result<Self> {
         let (epoll, timer, pause) = (Epoll::new()?, TimerFd::new()?, TimerFd::new()?);
-        epoll.add(&shared.stop, STOP, Interest::IN)?;
         epoll.add(&shared.mail, MAIL, Interest::IN)?;
         epoll.add(&timer, SNAPSHOT_DUE, Interest::IN)?;
         epoll.add(&pause, PAUSE_OVER, Interest::IN)?;
@@ -98,7 +95,6 @@ impl Reactor {
                 previous: Instant::now(),
             },
             reported_drops: 0,
-            stopping: false,
             shared,
         })
     }
@@ -106,18 +102,19 @@ impl Reactor {
     pub(crate) fn run(mut self) -> io::Result<()> {
         let mut events = Events::with_capacity(BATCH);
         let served = self.serve(&mut events);
+        // After an error it is still open.
         self.shared.mailbox.queue.close();
-        served.and_then(|()| self.wind_down(&mut events))
+        served.and_then(|()| self.shut_down(&mut events))
     }
 
     fn serve(&mut self, events: &mut Events) -> io::Result<()> {
-        while !self.stopping {
+        while !self.shared.mailbox.queue.is_closed() {
             let delivered = self.deliver_mail();
-            self.settle();
+            self.flush();
             self.snapshots.run_if(!self.clients.is_empty());
             let timeout = match delivered {
                 0 if self.shared.mailbox.may_sleep(self.reported_drops) => None,
-                1..BATCH => Some(NAP),
+                1..BATCH => Some(LINGER),
                 _ => Some(Duration::ZERO),
             };
             self.epoll.wait(events, timeout)?;
@@ -128,18 +125,18 @@ impl Reactor {
     }
 
     /// Sends what is left in the closed queue, and a last snapshot.
-    fn wind_down(&mut self, events: &mut Events) -> io::Result<()> {
+    fn shut_down(&mut self, events: &mut Events) -> io::Result<()> {
         self.watch_listeners(false)?;
         self.listeners.clear();
         self.snapshots.run_if(false);
         self.pause.disarm();
         while self.deliver_mail() > 0 {
-            self.settle();
+            self.flush();
         }
         self.send_snapshot();
-        let deadline = Instant::now() + GRACE;
+        let deadline = Instant::now() + SHUTDOWN_TIMEOUT;
         loop {
-            self.settle();
+            self.flush();
             let left = deadline.saturating_duration_since(Instant::now());
             if left.is_zero() || !(self.clients.have_backlog() || self.scrapers.have_backlog()) {
                 return Ok(());
@@ -151,7 +148,6 @@ impl Reactor {
 
     fn dispatch(&mut self, event: Event) -> io::Result<()> {
         match event.token {
-            STOP => self.stopping |= self.shared.stop.take() > 0,
             MAIL => drop(self.shared.mail.take()),
             SNAPSHOT_DUE => {
                 self.snapshots.timer.take();
@@ -170,9 +166,9 @@ impl Reactor {
         Ok(())
     }
 
-    fn settle(&mut self) {
-        self.clients.settle();
-        self.scrapers.settle();
+    fn flush(&mut self) {
+        self.clients.flush();
+        self.scrapers.flush();
     }
 
     /// Takes one connection a turn, so that a burst of them cannot outrun their own hang-ups.
@@ -208,9 +204,8 @@ impl Reactor {
     /// Hands a batch of messages to their clients, and returns its size.
     fn deliver_mail(&mut self) -> usize {
         let mut delivered = 0;
-        while delivered < BATCH
-            && let Ok(Message { to, time, text }) = self.shared.mailbox.queue.pop()
-        {
+        let mail = iter::from_fn(|| self.shared.mailbox.queue.pop().ok());
+        for Message { to, time, text } in mail.take(BATCH) {
             let text = text.as_str();
             match to {
                 None => self.clients.broadcast(Line::Event { time, text }),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::connection::{Connection, READ_SIZE};
 use crate::sys::event::Event;
-use crate::telemetry::handle::Shared;
+use crate::telemetry::handle::ServerState;
 use crate::telemetry::metrics::Interval;
 use crate::telemetry::wire::http;
 use crate::telemetry::wire::prometheus::Exposition;
@@ -17,14 +17,14 @@ struct Scraper {
 }
 
 pub(super) struct Scrapers {
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     /// By token, and so oldest first.
     connected: BTreeMap<u64, Scraper>,
     limit: usize,
 }
 
 impl Scrapers {
-    pub(super) fn new(limit: usize, shared: Arc<Shared>) -> Self {
+    pub(super) fn new(limit: usize, shared: Arc<ServerState>) -> Self {
         Self {
             shared,
             connected: BTreeMap::new(),
@@ -40,12 +40,11 @@ impl Scrapers {
     /// At the limit the oldest connection makes way. A scrape takes moments, so stalled ones cannot
     /// lock Prometheus out, and no timer has to look for them.
     pub(super) fn admit(&mut self, token: u64, connection: Connection) {
-        if self.connected.len() >= self.limit
-            && let Some((_, oldest)) = self.connected.pop_first()
-        {
+        if self.connected.len() >= self.limit {
+            let (_, oldest) = self.connected.pop_first().expect("the limit is not zero");
             self.shared.own.clients_refused.increment();
             if oldest.request.is_some() {
-                oldest.connection.dismiss(&http::displaced(self.limit));
+                oldest.connection.close_with(&http::displaced(self.limit));
             }
         }
         let request = Some(Vec::new());
@@ -60,10 +59,11 @@ impl Scrapers {
 
     pub(super) fn ready(&mut self, event: Event) {
         let mut buffer = [0; READ_SIZE];
-        if let Some(scraper) = self.connected.get_mut(&event.token)
-            && let Some(received) = scraper.connection.ready(event, &mut buffer)
-            && let Some(request) = &mut scraper.request
-        {
+        let Some(scraper) = self.connected.get_mut(&event.token) else {
+            return;
+        };
+        let received = scraper.connection.ready(event, &mut buffer);
+        if let Some((received, request)) = received.zip(scraper.request.as_mut()) {
             request.extend(received);
             let metrics = || Exposition(&self.shared.registry.read(Interval::Continue)).to_string();
             if let Some(response) = http::respond(request, metrics) {
@@ -74,16 +74,11 @@ impl Scrapers {
     }
 
     /// Writes what has been queued, and closes the connections that are finished.
-    pub(super) fn settle(&mut self) {
-        self.connected.retain(
-            |_,
-             Scraper {
-                 connection,
-                 request,
-             }| {
-                connection.settle()
-                    && (connection.backlog() > 0 || request.is_some() && connection.is_reading())
-            },
-        );
+    pub(super) fn flush(&mut self) {
+        self.connected.retain(|_, it| {
+            it.connection.flush()
+                && (it.connection.backlog() > 0
+                    || it.request.is_some() && it.connection.is_reading())
+        });
     }
 }

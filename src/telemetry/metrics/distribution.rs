@@ -93,7 +93,7 @@ impl Distribution {
 
     pub(super) fn summary(&self) -> Summary {
         let count: u64 = self.tallies.iter().map(|tally| tally.count).sum();
-        let sum = self.plausible_sum();
+        let sum = self.clamped_sum();
         let per_mille = |share: u128| {
             let rank = (u128::from(count) * share).div_ceil(1000) as u64;
             Duration::from_nanos(self.ranked(rank))
@@ -122,7 +122,7 @@ impl Distribution {
 
     /// The sum, held to what the buckets allow. It is recorded apart from them, so it can be a
     /// sample ahead or behind while threads are recording.
-    fn plausible_sum(&self) -> u128 {
+    fn clamped_sum(&self) -> u128 {
         let (mut least, mut most) = (0, 0);
         for (index, tally) in self.tallies.iter().enumerate() {
             if let Some(others) = u128::from(tally.count).checked_sub(1) {

@@ -27,10 +27,10 @@ use crate::sync::AtomicU64;
 /// assert_eq!(latency.total().max, Duration::from_nanos(987_654));
 /// ```
 #[derive(Clone, Default)]
-pub struct Histogram(Arc<Shared>);
+pub struct Histogram(Arc<Samples>);
 
 #[derive(Default)]
-struct Shared {
+struct Samples {
     lanes: Lanes<Lane>,
     /// Locked by readers only.
     gathered: Mutex<Gathered>,

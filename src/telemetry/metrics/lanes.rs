@@ -9,9 +9,7 @@ use std::hint::black_box;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{array, ptr};
 
-use crossbeam_utils::CachePadded;
-
-use crate::sync::{AtomicU64, AtomicUsize, MODEL, thread_local};
+use crate::sync::{AtomicU64, AtomicUsize, CachePadded, MODEL, thread_local};
 
 const OWNED_LANES: usize = if MODEL { 1 } else { 4 };
 const SHARED_LANES: usize = if MODEL { 2 } else { 4 };

@@ -3,12 +3,14 @@
 mod distribution;
 mod histogram;
 mod lanes;
+pub(super) mod names;
 mod registry;
 mod scalar;
 
 pub use distribution::Summary;
 pub use histogram::Histogram;
 pub(super) use histogram::{HistogramReading, Interval};
+pub(super) use names::Kind;
 pub use registry::Metric;
-pub(super) use registry::{Kind, Reading, Registry, Source, Value};
+pub(super) use registry::{Reading, Registry, Source, Value};
 pub use scalar::{Counter, Gauge};

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::names::{self, Kind};
 use super::{Counter, Gauge, Histogram, HistogramReading, Interval};
 use crate::telemetry::invalid;
-use crate::telemetry::wire::prometheus;
 
 /// A metric's name, labels and help text. A plain name converts into one.
 ///
@@ -60,23 +60,6 @@ impl Metric {
 impl<Name: Into<String>> From<Name> for Metric {
     fn from(name: Name) -> Self {
         Self::new(name)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Kind {
-    Counter,
-    Gauge,
-    Histogram,
-}
-
-impl Kind {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Counter => "counter",
-            Self::Gauge => "gauge",
-            Self::Histogram => "histogram",
-        }
     }
 }
 
@@ -144,7 +127,7 @@ impl Entries {
             None if name.trim().is_empty() => return Err(refusal(name, "has a blank name")),
             None => {}
         }
-        let wanted = prometheus::exported_names(name, kind);
+        let wanted = names::exported_names(name, kind);
         if let Some((shared, other)) = wanted.iter().find_map(|n| self.exported.get_key_value(n)) {
             let clash = format!("and {other:?} would both be {shared} in Prometheus");
             return Err(refusal(name, clash));
@@ -167,8 +150,8 @@ impl Registry {
 
     /// Returns the source already registered as `metric`, or else registers and returns `new`.
     pub(crate) fn register(&self, metric: Metric, new: Source) -> io::Result<Source> {
-        if let Some(key) = metric.labels.keys().find(|key| !prometheus::is_label(key)) {
-            let reason = format!("cannot have the label {key:?}: {}", prometheus::LABEL_RULE);
+        if let Some(key) = metric.labels.keys().find(|key| !names::is_label(key)) {
+            let reason = format!("cannot have the label {key:?}: {}", names::LABEL_RULE);
             return Err(refusal(&metric.name, reason));
         }
         let mut entries = self.lock();

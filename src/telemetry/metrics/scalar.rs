@@ -4,10 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crossbeam_utils::CachePadded;
-
 use super::lanes::Lanes;
-use crate::sync::AtomicU64;
+use crate::sync::{AtomicU64, CachePadded};
 
 /// A count that only goes up, wrapping at 2⁶⁴. Clones share the count.
 ///

@@ -57,7 +57,7 @@ impl Splitter {
         if too_long {
             return Some(Err(BadLine::TooLong));
         }
-        match str::from_utf8(&line).map(|line| line.trim_start_matches('\u{feff}').trim()) {
+        match std::str::from_utf8(&line).map(|line| line.trim_start_matches('\u{feff}').trim()) {
             Ok("") => None,
             Ok(line) => Some(Ok(line.to_owned())),
             Err(_) => Some(Err(BadLine::NotUtf8)),

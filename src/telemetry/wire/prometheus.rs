@@ -3,59 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
+use crate::telemetry::metrics::names::{stem, suffixes};
 use crate::telemetry::metrics::{HistogramReading, Kind, Reading, Value};
-
-pub(crate) const LABEL_RULE: &str = "a key is ASCII letters, digits and underscores, starts with \
-    neither a digit nor two underscores, and is neither \"le\" nor \"quantile\"";
-
-pub(crate) fn is_label(key: &str) -> bool {
-    key.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
-        && key.starts_with(|c: char| !c.is_ascii_digit())
-        && !key.starts_with("__")
-        && !matches!(key, "le" | "quantile")
-}
-
-/// `name` in the characters that Prometheus allows, less the suffix that its kind will add.
-fn stem(name: &str, kind: Kind) -> String {
-    let mut stem = String::new();
-    if name.starts_with(|c: char| c.is_ascii_digit()) {
-        stem.push('_');
-    }
-    for c in name.chars() {
-        match c {
-            _ if c.is_ascii_alphanumeric() => stem.push(c),
-            _ if c.is_ascii() => stem.push('_'),
-            _ => stem += &format!("u{:04x}", u32::from(c)),
-        }
-    }
-    let suffix = suffixes(kind)[0];
-    stem.strip_suffix(suffix).unwrap_or(&stem).to_owned()
-}
-
-fn suffixes(kind: Kind) -> &'static [&'static str] {
-    match kind {
-        Kind::Counter => &["_total"],
-        Kind::Gauge => &[""],
-        Kind::Histogram => &[
-            "_seconds",
-            "_seconds_sum",
-            "_seconds_count",
-            // Never written, but parsers would take it for a part of the summary.
-            "_seconds_bucket",
-            "_max_seconds",
-            "_distribution_seconds",
-            "_distribution_seconds_bucket",
-            "_distribution_seconds_sum",
-            "_distribution_seconds_count",
-        ],
-    }
-}
-
-/// Every name that a metric takes up.
-pub(crate) fn exported_names(name: &str, kind: Kind) -> Vec<String> {
-    let stem = stem(name, kind);
-    Vec::from_iter(suffixes(kind).iter().map(|suffix| stem.clone() + suffix))
-}
 
 /// Displays readings, which are in order of name, as the body of a scrape.
 pub(crate) struct Exposition<'a>(pub(crate) &'a [Reading]);
