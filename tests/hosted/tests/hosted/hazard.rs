@@ -35,6 +35,7 @@ mod unloading {
     use std::ffi::CString;
     use std::os::unix::ffi::OsStrExt;
     use std::sync::Barrier;
+    use std::time::Duration;
     use std::{env, fs, process, thread};
 
     use hazq::Queue;
@@ -121,20 +122,49 @@ mod unloading {
         });
     }
 
-    /// A thread's exit runs the plug-in's code, which `dlclose` must not unmap meanwhile.
+    /// A thread's exit runs the plug-in's code, which frees the thread's spare blocks.
     #[test]
-    fn a_plugin_may_be_unloaded_while_its_threads_exit() {
+    fn unloading_waits_for_a_thread_that_is_exiting() {
+        static EXITING: Barrier = Barrier::new(2);
+        fn stall() {
+            EXITING.wait();
+            // Time for `dlclose` to unmap the code that this returns to, if it would.
+            thread::sleep(Duration::from_millis(100));
+        }
         isolated(|| {
-            for round in 0..1000 {
-                let plugin = load_plugin();
-                // SAFETY: this is the function's type.
-                let use_a_cell = *unsafe { plugin.get::<fn() -> u8>(b"use_a_cell") }.unwrap();
-                // A scope ends before its threads have run their keys' destructors.
-                thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(use_a_cell)));
-                (0..round % 100 * 20).for_each(|_| std::hint::spin_loop());
+            let plugin = load_plugin();
+            // SAFETY: these are the functions' types.
+            let (use_a_cell, before_next_free) = unsafe {
+                (
+                    *plugin.get::<fn() -> u8>(b"use_a_cell").unwrap(),
+                    *plugin.get::<fn(fn())>(b"before_next_free").unwrap(),
+                )
+            };
+            let visitor = thread::spawn(move || {
+                (0..200).for_each(|_| _ = use_a_cell());
+                before_next_free(stall);
+            });
+            EXITING.wait();
+            drop(plugin);
+            assert!(!is_mapped());
+            visitor.join().unwrap();
+        });
+    }
+
+    #[test]
+    fn a_thread_may_outlive_a_plugin_that_it_used() {
+        isolated(|| {
+            let (plugin, step) = (load_plugin(), Barrier::new(2));
+            // SAFETY: this is the function's type.
+            let use_a_cell = *unsafe { plugin.get::<fn() -> u8>(b"use_a_cell") }.unwrap();
+            thread::scope(|scope| {
+                let visitor = scope.spawn(|| (use_a_cell(), step.wait(), step.wait()).0);
+                step.wait();
                 drop(plugin);
-                assert!(!is_mapped());
-            }
+                let was_mapped = is_mapped();
+                step.wait();
+                assert_eq!((visitor.join().unwrap(), was_mapped), (1, false));
+            });
         });
     }
 
