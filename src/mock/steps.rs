@@ -160,6 +160,21 @@ impl Counter {
         self.plain.fetch_add(more, SeqCst)
     }
 
+    pub(crate) fn fetch_update(
+        &self,
+        set: Ordering,
+        fetch: Ordering,
+        mut change: impl FnMut(usize) -> Option<usize>,
+    ) -> Result<usize, usize> {
+        let Some(count) = self.modelled() else {
+            return self.plain.fetch_update(SeqCst, SeqCst, change);
+        };
+        let mut new = 0;
+        let change = |old| change(old).inspect(|&changed| new = changed);
+        // No other thread runs between loom's exchange and the store.
+        (count.fetch_update(set, fetch, change)).inspect(|_| self.plain.store(new, SeqCst))
+    }
+
     pub(crate) fn fetch_sub(&self, less: usize, order: Ordering) -> usize {
         if let Some(count) = self.modelled() {
             count.fetch_sub(less, order);
