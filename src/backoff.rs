@@ -42,6 +42,22 @@ impl Backoff {
         level: 0,
     };
 
+    /// For callers that share one `Backoff` in an atomic, and `record` a position before they pause.
+    #[inline]
+    pub(crate) fn from_bits(bits: u32) -> Self {
+        Self {
+            expected: 0,
+            conflicts: bits as u16,
+            pauses_in_vain: (bits >> 16) as u8,
+            level: (bits >> 24) as u8,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn to_bits(self) -> u32 {
+        self.conflicts as u32 | (self.pauses_in_vain as u32) << 16 | (self.level as u32) << 24
+    }
+
     /// Notes that the caller has moved `count` items from `position` on. Returns whether a rival has
     /// moved any since its last call, which is a conflict.
     #[inline(always)]
@@ -55,12 +71,23 @@ impl Backoff {
     /// means that the rivals are out of sight, which counts as full speed.
     #[inline]
     pub(crate) fn after_conflict(&mut self, position: impl FnOnce() -> Option<u32>) {
-        self.conflicts += 1;
-        if self.level == 0 && self.conflicts < CONFLICTS_PER_TRIAL << self.pauses_in_vain {
-            return;
+        if self.count_conflict() {
+            self.pause(u32::MAX, position);
         }
+    }
+
+    /// The first half of `after_conflict`. Returns whether a pause is due.
+    #[inline]
+    pub(crate) fn count_conflict(&mut self) -> bool {
+        self.conflicts += 1;
+        self.level > 0 || self.conflicts >= CONFLICTS_PER_TRIAL << self.pauses_in_vain
+    }
+
+    /// The second half, for at most `longest` spins.
+    #[inline]
+    pub(crate) fn pause(&mut self, longest: u32, position: impl FnOnce() -> Option<u32>) {
         self.conflicts = 0;
-        let spins = PAUSES[usize::from(self.level)];
+        let spins = PAUSES[usize::from(self.level)].min(longest);
         (0..spins).for_each(|_| spin_loop());
         let paid_off = position().is_none_or(|now| {
             let moved = now.wrapping_sub(core::mem::replace(&mut self.expected, now));

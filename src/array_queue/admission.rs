@@ -1,6 +1,6 @@
 //! Which pushes are let in: closing the ring, and reserving room in it.
 //!
-//! Room is reserved by raising a count. An ordinary push reads the tail's link, then the count, and
+//! Room is reserved by raising a count. An ordinary push finds the tail, then reads the count, and
 //! goes ahead only if there is more room than that. One push may still be under way with an older
 //! count, and only at the present tail, since a push at the next position reads the count after
 //! this one is published. If that push would take the room, the reserver makes the link `Bare`,
@@ -9,10 +9,11 @@
 
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::Ring;
+use super::RawRing;
+use super::ends::Place;
 use super::link::{Link, Position, State};
 
-/// The result of [`Ring::reserve`].
+/// The result of [`RawRing::reserve`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Reserved {
     /// The caller must now use the reservation, or cancel it.
@@ -24,12 +25,12 @@ pub(crate) enum Reserved {
     Withdrawn,
 }
 
-impl<T> Ring<T> {
+impl RawRing {
     /// Refuses every later push. Returns whether the ring was open until now.
     pub(crate) fn close(&self) -> bool {
         loop {
             let (tail, link) = self.tail();
-            if link.is_closed() || self.place(tail).replace(link, link.closed()) {
+            if link.is_closed() || tail.word.replace(link, link.closed()) {
                 return !link.is_closed();
             }
         }
@@ -42,15 +43,15 @@ impl<T> Ring<T> {
     /// Whether an ordinary push would get any answer but "full".
     pub(crate) fn has_room(&self) -> bool {
         let (tail, link) = self.tail();
-        link.is_closed() || self.has_room_beyond(tail, self.reserved())
+        link.is_closed() || self.has_room_beyond(tail.position, self.reserved())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn reserved(&self) -> usize {
         // Pairs with the increment in `reserve`: a push either sees it, or has read its link before
         // the reserver does. Pairs with the decrement too, as `Place::link` does with a CAS.
         // Loom cannot see this: the fence that stands for the link's `SeqCst` load comes before it.
-        self.producers.reserved.load(SeqCst)
+        self.reserved.load(SeqCst)
     }
 
     /// Whether more than `reserved` slots are empty, from `tail` on.
@@ -61,16 +62,16 @@ impl<T> Ring<T> {
         }
     }
 
-    /// Sets room aside for one [`offer_reserved`](Self::offer_reserved).
+    /// Sets room aside for one [`offer_reserved`](super::Ring::offer_reserved).
     pub(crate) fn reserve(&self) -> Reserved {
-        let count = &self.producers.reserved;
+        let count = &self.reserved;
         let earlier = loop {
             let (tail, link) = self.tail();
             if link.is_closed() {
                 return Reserved::Closed;
             }
             let earlier = self.reserved();
-            if !self.has_room_beyond(tail, earlier) {
+            if !self.has_room_beyond(tail.position, earlier) {
                 return Reserved::Full;
             }
             // Pairs with the load in `reserved`.
@@ -92,11 +93,11 @@ impl<T> Ring<T> {
             if link.is_closed() || link.state() == State::Full {
                 return false;
             }
-            if !self.has_room_beyond(tail, earlier) {
+            if !self.has_room_beyond(tail.position, earlier) {
                 return false;
             }
             // The link is checked again, since room that is counted from an old tail is too much.
-            if self.has_room_beyond(tail, earlier + 1) && self.link(tail) == link {
+            if self.has_room_beyond(tail.position, earlier + 1) && tail.word.link() == link {
                 return true;
             }
             if self.make_bare(tail, link) {
@@ -105,14 +106,14 @@ impl<T> Ring<T> {
         }
     }
 
-    fn make_bare(&self, tail: Position, link: Link) -> bool {
+    fn make_bare(&self, tail: Place<'_>, link: Link) -> bool {
         let cell = self.laps.cell(link);
         let version = match link.state() {
             State::Bare => cell.wrapping_add(1),
             _ => 0,
         };
         let bare = self.laps.with_cell(link, version).with_state(State::Bare);
-        let replaced = self.place(tail).replace(link, bare);
+        let replaced = tail.word.replace(link, bare);
         if replaced && link.state() == State::Free {
             self.give_spare(cell);
         }
@@ -121,6 +122,6 @@ impl<T> Ring<T> {
 
     pub(crate) fn cancel_reservation(&self) {
         // Pairs with the load in `reserved`: a push that waits for this room sees it, or is seen.
-        self.producers.reserved.fetch_sub(1, SeqCst);
+        self.reserved.fetch_sub(1, SeqCst);
     }
 }

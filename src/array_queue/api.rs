@@ -1,11 +1,10 @@
 //! The public face of the ring.
 
 use alloc::vec::Vec;
-use core::iter;
-use core::mem::MaybeUninit;
+use core::{iter, mem, ptr};
 
-use super::Ring;
-use super::push::{Mode, Outcome};
+use super::push::Mode;
+use super::{Pushed, Ring};
 use crate::std_traits::{into_iter, opaque_debug};
 
 /// A bounded, lock-free, first-in first-out queue for any number of producers and consumers.
@@ -92,15 +91,13 @@ impl<T> ArrayQueue<T> {
 
     /// Adds `value` at the back, or returns it if the queue is full.
     #[inline]
-    pub fn push(&self, value: T) -> Result<(), T> {
-        let mut value = MaybeUninit::new(value);
-        // SAFETY: the value is used again only if it has not moved.
-        unsafe {
-            match self.ring.push(Mode::Ordinary, value.as_mut_ptr()) {
-                Outcome::Moved => Ok(()),
-                _ => Err(value.assume_init()),
-            }
-        }
+    pub fn push(&self, mut value: T) -> Result<(), T> {
+        // SAFETY: the value is forgotten if it has moved.
+        let Pushed::Done = (unsafe { self.ring.raw.push(Mode::Ordinary, &mut value) }) else {
+            return Err(value);
+        };
+        mem::forget(value);
+        Ok(())
     }
 
     /// Adds `value` at the back. If the queue is full, it removes the oldest item in the same
@@ -114,42 +111,45 @@ impl<T> ArrayQueue<T> {
     /// assert_eq!(latest.pop(), Some(2));
     /// ```
     #[inline]
-    pub fn force_push(&self, value: T) -> Option<T> {
-        let mut value = MaybeUninit::new(value);
-        // SAFETY: unless the value has moved, the oldest item is in its place.
-        unsafe {
-            match self.ring.push(Mode::Forced, value.as_mut_ptr()) {
-                Outcome::Moved => None,
-                _ => Some(value.assume_init()),
-            }
+    pub fn force_push(&self, mut value: T) -> Option<T> {
+        let mut displaced = false;
+        // SAFETY: the value is forgotten unless the oldest item is in its place. Nothing refuses it.
+        unsafe { self.ring.raw.push(Mode::Forced(&mut displaced), &mut value) };
+        if displaced {
+            return Some(value);
         }
+        mem::forget(value);
+        None
     }
 
     /// Removes the oldest item, or returns `None` if the queue is empty.
     #[inline]
     pub fn pop(&self) -> Option<T> {
-        // SAFETY: `take` gives the item up.
-        (self.ring).take(|item| Some(unsafe { item.read() }), |_| None)
+        // Not `Ring::pop`, since converting its result would copy a large item twice.
+        match self.ring.raw.take::<T>() {
+            // SAFETY: `taken` gives the item up, and keeps its cell until after the read.
+            Ok(taken) => Some(unsafe { ptr::read(taken.cell as *const T) }),
+            Err(_) => None,
+        }
     }
 
     /// Like [`push`](Self::push), and faster, for a queue that is not shared.
     #[inline]
     pub fn push_mut(&mut self, value: T) -> Result<(), T> {
-        let value = MaybeUninit::new(value);
-        // SAFETY: the value is used again only if it has not moved.
-        unsafe {
-            match self.ring.push_alone(value.as_ptr()) {
-                Outcome::Moved => Ok(()),
-                _ => Err(value.assume_init()),
-            }
-        }
+        let Some(cell) = self.ring.raw.push_unshared() else {
+            return Err(value);
+        };
+        // SAFETY: the cell is vacant, and there is no other call.
+        unsafe { cell.cast::<T>().write(value) };
+        Ok(())
     }
 
     /// Like [`pop`](Self::pop), and faster, for a queue that is not shared.
     #[inline]
     pub fn pop_mut(&mut self) -> Option<T> {
-        // SAFETY: `take_alone` gives the item up.
-        self.ring.take_alone(|item| unsafe { item.read() })
+        let cell = self.ring.raw.pop_unshared()?;
+        // SAFETY: the ring has given the item up, and there is no other call.
+        Some(unsafe { cell.cast::<T>().read() })
     }
 
     /// Moves items from the front of `values` until the queue is full, and returns how many.
@@ -181,8 +181,8 @@ impl<T> ArrayQueue<T> {
         let mut moved = Moved(values, 0);
         while let Some(value) = moved.0.get_mut(moved.1) {
             // SAFETY: `Moved` forgets each value that is counted.
-            match unsafe { self.ring.push(Mode::Ordinary, value) } {
-                Outcome::Moved => moved.1 += 1,
+            match unsafe { self.ring.raw.push(Mode::Ordinary, value) } {
+                Pushed::Done => moved.1 += 1,
                 _ => break,
             }
         }

@@ -1,178 +1,209 @@
 //! Finding the head and the tail from their hints, and what follows from where they are.
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{Acquire, Release};
 
-use super::Ring;
-use super::contention::Quiet;
-use super::link::{Laps, Link, Position, State};
-use crate::sync::AtomicU64;
+use super::RawRing;
+use super::link::{Link, Position, State};
+use super::slots::Word;
+use crate::sync::{AtomicU64, MODEL};
+use crate::sys::cache::prefetch_for_write;
+
+/// Set in a hint once a call has found the ring empty there, or full. Calls may now be polling.
+const POLLED: u64 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Side {
+    Head,
+    Tail,
+}
 
 /// What the threads at one end of the ring tell each other. It is written with plain stores, so a
 /// thread that stalled can set it back.
+#[derive(Default)]
 pub(super) struct End {
     /// This end has gone past every position before this one.
     hint: AtomicU64,
-    pub(super) quiet: Quiet,
+    /// Not from `sync`, since no result depends on it.
+    pub(super) backoff: AtomicU32,
 }
 
 impl End {
-    #[inline]
-    pub(super) fn new(laps: Laps) -> Self {
-        Self {
-            hint: AtomicU64::new(0),
-            quiet: Quiet::new(laps),
-        }
+    #[inline(always)]
+    fn load(&self) -> u64 {
+        // Partner: `set_hint`, so the links are seen at least as far on as its caller saw them.
+        // Loom cannot see this: its `SeqCst` load of a link always gives the latest `SeqCst` write.
+        self.hint.load(Acquire)
     }
 
     #[inline]
     pub(super) fn hint(&self) -> Position {
-        // Pairs with `set_hint`: the links are seen at least as far on as its caller saw them.
-        // Loom cannot see this: its `SeqCst` load of a link always gives the latest `SeqCst` write.
-        Position(self.hint.load(Acquire))
+        Position(self.load() & !POLLED)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn set_hint(&self, position: Position) {
-        // Pairs with `hint`, whose caller must see the CAS that moved this end.
+        // Partner: `load`, whose caller must see the CAS that moved this end.
         // Loom cannot see this: its `SeqCst` load of a link always gives the latest `SeqCst` write.
         self.hint.store(position.0, Release);
     }
+
+    /// Notes that this end cannot go past `position` for now. Returns whether that is news.
+    #[inline]
+    pub(super) fn mark_polled(&self, position: Position) -> bool {
+        let is_news = self.load() != position.0 | POLLED;
+        if is_news {
+            self.set_hint(Position(position.0 | POLLED));
+        }
+        is_news
+    }
 }
 
-/// A position, and the link in its slot.
+/// A position, and the word in its slot.
 #[derive(Clone, Copy)]
 pub(super) struct Place<'a> {
     pub(super) position: Position,
-    word: &'a AtomicU64,
+    pub(super) word: &'a Word,
 }
 
-impl Place<'_> {
-    #[inline]
-    pub(super) fn link(self) -> Link {
-        // Pairs with the CAS in `replace`. A caller that has just announced itself with a `SeqCst`
-        // write either sees that CAS here, or is seen by the thread that made it.
-        Link(self.word.load(SeqCst))
-    }
-
-    /// Changes the link, if it is still `old`.
-    #[inline]
-    pub(super) fn replace(self, old: Link, new: Link) -> bool {
-        // Pairs with itself, to hand a cell from each owner to the next. It is `SeqCst` for the
-        // sake of callers that then look for waiters: see `link`.
-        (self.word.compare_exchange(old.0, new.0, SeqCst, Relaxed)).is_ok()
-    }
-
-    /// Changes the link of a ring that is not shared.
-    #[inline]
-    pub(super) fn set(self, link: Link) {
-        self.word.store(link.0, Relaxed);
-    }
-}
-
-impl<T> Ring<T> {
+impl RawRing {
     #[inline]
     pub(super) fn place(&self, position: Position) -> Place<'_> {
         // SAFETY: a position's slot is below the capacity.
-        let word = unsafe { self.slots.word(self.laps.slot(position)) };
+        let word = unsafe { &*self.slots.word(self.laps.slot(position)) };
         Place { position, word }
+    }
+
+    /// The hinted place of an `end` whose link the caller means to change, and its slot.
+    #[inline(always)]
+    pub(super) fn approach(&self, end: &End) -> (Place<'_>, usize) {
+        let hint = end.load();
+        let position = Position(hint & !POLLED);
+        let slot = self.laps.slot(position);
+        // SAFETY: a position's slot is below the capacity.
+        let word = unsafe { &*self.slots.word(slot) };
+        // A load and then a CAS would fetch the line twice: to share it, and then to own it. But
+        // calls that poll must share it, or they would keep it from the one that they wait for.
+        if hint & POLLED == 0 {
+            prefetch_for_write(word);
+        }
+        (Place { position, word }, slot)
     }
 
     #[inline]
     pub(super) fn link(&self, position: Position) -> Link {
-        self.place(position).link()
+        self.place(position).word.link()
+    }
+
+    #[inline]
+    pub(super) fn end(&self, side: Side) -> &End {
+        match side {
+            Side::Head => &self.head,
+            Side::Tail => &self.tail,
+        }
     }
 
     /// The first position that has not been taken, and its link, which is in the same lap.
     #[inline]
-    pub(super) fn head(&self) -> (Position, Link) {
-        self.find(&self.head, |position, link| {
-            let last_taken = self.laps.lap_before(self.laps.in_lap_of(link, position));
-            (!self.laps.in_same_lap(link, position)).then_some(last_taken)
-        })
+    pub(super) fn head(&self) -> (Place<'_>, Link) {
+        self.find(Side::Head)
     }
 
     /// The first position that has not been published, and its link. If that is `Full`, it is from
     /// the lap before, and the ring is full.
     #[inline]
-    pub(super) fn tail(&self) -> (Position, Link) {
-        self.find(&self.producers.tail, |position, link| {
-            let last = self.last_published(position, link);
-            (last != self.laps.lap_before(position)).then_some(last)
-        })
+    pub(super) fn tail(&self) -> (Place<'_>, Link) {
+        self.find(Side::Tail)
     }
 
-    /// The latest position to be published in the slot of `position`, whose link is `link`.
     #[inline]
-    fn last_published(&self, position: Position, link: Link) -> Position {
-        let current = self.laps.in_lap_of(link, position);
-        match link.state() {
-            State::Full => current,
-            _ => self.laps.lap_before(current),
+    fn find(&self, side: Side) -> (Place<'_>, Link) {
+        let hinted = self.place(self.end(side).hint());
+        let (place, link) = self.search(side, hinted, false);
+        if place.position != hinted.position {
+            self.end(side).set_hint(place.position);
+        }
+        (place, link)
+    }
+
+    /// If that end has gone past `position`, whose link is `link`, the last position in the same
+    /// slot that it has gone past.
+    #[inline]
+    fn passed(&self, side: Side, position: Position, link: Link) -> Option<Position> {
+        let mut last = self.laps.in_lap_of(link, position);
+        if side == Side::Head || link.state() != State::Full {
+            last = self.laps.lap_before(last);
+        }
+        (last != self.laps.lap_before(position)).then_some(last)
+    }
+
+    /// Finds an end, which is not before `from`. A caller that will change the link asks `to_own`
+    /// each cache line on the way.
+    #[inline]
+    pub(super) fn search<'a>(
+        &'a self,
+        side: Side,
+        from: Place<'a>,
+        to_own: bool,
+    ) -> (Place<'a>, Link) {
+        let link = from.word.link();
+        match self.passed(side, from.position, link) {
+            None => (from, link),
+            Some(behind) => self.search_beyond(side, behind, to_own),
         }
     }
 
-    /// Finds an end. If that end has gone past a position, `passed` gives the last position in the
-    /// same slot that it has gone past.
-    #[inline]
-    fn find(
-        &self,
-        end: &End,
-        passed: impl Fn(Position, Link) -> Option<Position>,
-    ) -> (Position, Link) {
-        let hinted = end.hint();
-        let mut position = hinted;
+    #[inline(never)]
+    fn search_beyond(&self, side: Side, mut behind: Position, to_own: bool) -> (Place<'_>, Link) {
+        // The end is usually a few steps on. After those, gallop, so that a hint from long ago
+        // costs a number of loads that is logarithmic in the capacity.
+        let mut single_steps: u32 = if MODEL { 0 } else { 8 };
         loop {
-            let link = self.link(position);
-            let Some(mut behind) = passed(position, link) else {
-                if position != hinted {
-                    end.set_hint(position);
-                }
-                return (position, link);
+            let place = self.place(self.laps.next(behind));
+            if to_own {
+                prefetch_for_write(place.word);
+            }
+            let link = place.word.link();
+            let Some(last) = self.passed(side, place.position, link) else {
+                return (place, link);
             };
-            // A hint is usually one step behind, if at all. After that, gallop, so that one from
-            // long ago costs a number of loads that is logarithmic in the capacity.
+            (behind, single_steps) = (last, single_steps.saturating_sub(1));
             let mut steps = 2;
-            while position != hinted && steps < self.capacity() {
+            while single_steps == 0 && steps < self.capacity() {
                 let probe = self.laps.advance(behind, steps);
-                let Some(further) = passed(probe, self.link(probe)) else {
+                let Some(further) = self.passed(side, probe, self.link(probe)) else {
                     break;
                 };
                 (behind, steps) = (further, steps * 2);
             }
-            position = self.laps.advance(behind, 1);
         }
     }
 
     pub(crate) fn len(&self) -> usize {
         loop {
-            let (tail, _) = self.tail();
-            let (head, _) = self.head();
+            let ((tail, _), (head, _)) = (self.tail(), self.head());
             // If the tail has not moved, this was the length when the head was found.
-            if self.last_published(tail, self.link(tail)) == self.laps.lap_before(tail) {
-                return self.laps.distance(head, tail);
+            if (self.passed(Side::Tail, tail.position, tail.word.link())).is_none() {
+                return self.laps.distance(head.position, tail.position);
             }
         }
     }
 
     /// How many items have left the ring. It starts again from 0 when the laps wrap.
-    #[inline]
     pub(crate) fn popped(&self) -> u64 {
-        self.laps.ordinal(self.head().0)
+        self.laps.ordinal(self.head().0.position)
     }
 
-    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.head().1.state() != State::Full
     }
 
     /// Whether a pop would get any answer but "empty".
-    #[inline]
     pub(crate) fn can_pop(&self) -> bool {
         let (_, link) = self.head();
         link.state() == State::Full || link.is_closed()
     }
 
-    #[inline]
     pub(crate) fn is_full(&self) -> bool {
         self.tail().1.state() == State::Full
     }
@@ -181,6 +212,7 @@ impl<T> Ring<T> {
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
+    use crate::array_queue::Ring;
 
     #[test]
     fn the_ends_are_found_from_any_older_hint() {
@@ -191,7 +223,7 @@ mod tests {
             for popped in 0..3 * capacity {
                 for age in 0..=popped + len {
                     ring.head.set_hint(position(popped.saturating_sub(age)));
-                    ring.producers.tail.set_hint(position(popped + len - age));
+                    ring.tail.set_hint(position(popped + len - age));
                     assert_eq!((ring.len(), ring.popped()), (len, popped as u64));
                 }
                 ring.force(&mut Some(popped));

@@ -76,7 +76,7 @@ pub(super) struct Position(pub(super) u64);
 
 impl Position {
     /// The link at this position while it is open, in `state`, and names the slot's own cell.
-    #[inline]
+    #[inline(always)]
     pub(super) fn home(self, state: State) -> Link {
         Link(self.0 + state as u64)
     }
@@ -88,6 +88,8 @@ pub(super) struct Laps {
     capacity: usize,
     /// Every bit below the lap.
     low_bits: u64,
+    /// The last position of the first lap.
+    last_slot: u64,
 }
 
 impl Laps {
@@ -99,25 +101,26 @@ impl Laps {
         (lap_bits >= LAP_BITS).then(|| Self {
             capacity,
             low_bits: u64::MAX >> lap_bits,
+            last_slot: Link::initial(capacity - 1).0,
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn capacity(self) -> usize {
         self.capacity
     }
 
-    #[inline]
+    #[inline(always)]
     fn one_lap(self) -> u64 {
         self.low_bits + 1
     }
 
-    #[inline]
+    #[inline(always)]
     fn index_in(self, bits: u64) -> usize {
         ((bits & self.low_bits) >> INDEX_SHIFT) as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn slot(self, position: Position) -> usize {
         self.index_in(position.0)
     }
@@ -137,10 +140,22 @@ impl Laps {
         Link(link.0 & !cell_bits | Link::initial(cell).0 & cell_bits)
     }
 
-    /// What a pop makes of a `Full` link.
     #[inline]
-    pub(super) fn taken(self, link: Link) -> Link {
-        Link(link.0.wrapping_add(self.one_lap())).with_state(State::Reading)
+    pub(super) fn next_lap(self, link: Link) -> Link {
+        Link(link.0.wrapping_add(self.one_lap()))
+    }
+
+    #[inline(always)]
+    pub(super) fn lap_after(self, position: Position) -> Position {
+        Position(position.0.wrapping_add(self.one_lap()))
+    }
+
+    #[inline(always)]
+    pub(super) fn next(self, position: Position) -> Position {
+        Position(match position.0 & self.low_bits == self.last_slot {
+            true => (position.0 | self.low_bits).wrapping_add(1),
+            false => position.0 + (1 << INDEX_SHIFT),
+        })
     }
 
     #[inline]
@@ -176,16 +191,6 @@ impl Laps {
         lap * self.capacity as u64 + self.slot(position) as u64
     }
 
-    /// The position with so many before it.
-    #[inline]
-    pub(super) fn position(self, ordinal: u64) -> Position {
-        let (lap, slot) = (
-            ordinal / self.capacity as u64,
-            ordinal % self.capacity as u64,
-        );
-        Position(lap.wrapping_mul(self.one_lap()) | slot << INDEX_SHIFT)
-    }
-
     /// The number of steps from `head` to `tail`, which is at most the capacity.
     pub(super) fn distance(self, head: Position, tail: Position) -> usize {
         if self.in_same_lap(head.home(State::Free), tail) {
@@ -208,17 +213,17 @@ mod tests {
         assert!(laps.advance(last, 1) == Position(0));
         assert_eq!(laps.distance(last, laps.advance(last, 3)), 3);
 
-        let taken = laps.taken(last.home(State::Full).closed());
+        let taken = laps.next_lap(last.home(State::Reading).closed());
         assert!(taken == laps.advance(last, 3).home(State::Reading).closed());
         assert!(laps.in_same_lap(taken, Position(0)));
     }
 
     #[test]
-    fn a_position_and_its_ordinal_give_each_other() {
+    fn each_step_raises_the_ordinal_by_one() {
         for capacity in [1, 3, 16] {
             let laps = Laps::new(capacity, capacity + 8).unwrap();
             (0..100).fold(Position(0), |position, ordinal| {
-                assert!(laps.position(ordinal) == position);
+                assert!(laps.next(position) == laps.advance(position, 1));
                 assert_eq!(laps.ordinal(position), ordinal);
                 laps.advance(position, 1)
             });

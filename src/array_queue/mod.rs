@@ -35,14 +35,15 @@
 //!    owns the cell of a link that it made `Writing` or `Reading`, whatever becomes of the link.
 //! 3. A call owns at most one cell. So `threads` spares suffice for that many stalled calls.
 //! 4. A CAS fails only because another call has made a step of its own, and each call needs but a
-//!    few. Every wait for another thread is bounded, up to the limit that `allocate_cell` states.
+//!    few. Every wait for another thread is bounded, up to the limit that `add_spare` states.
 //!
 //! # Files
 //!
 //! | File | Job |
 //! |---|---|
 //! | `api` | [`ArrayQueue`], its traits and its iterator |
-//! | `push`, `pop` | the two operations |
+//! | `typed` | [`Ring`], the thin shell that knows the type of the items |
+//! | `push`, `pop` | the two operations: each a generic fast path, and a slow one that is not |
 //! | `ends` | finding the head and the tail, and what follows from them |
 //! | `admission` | closing, and reserving room |
 //! | `contention` | pauses and prefetches, which change no result |
@@ -59,11 +60,9 @@ mod pop;
 mod push;
 mod slots;
 mod spares;
+mod typed;
 
-use core::mem;
-use core::panic::{RefUnwindSafe, UnwindSafe};
-
-use crossbeam_utils::CachePadded;
+use core::alloc::Layout;
 
 pub(crate) use self::admission::Reserved;
 pub use self::api::{ArrayQueue, IntoIter};
@@ -71,100 +70,59 @@ use self::ends::End;
 use self::link::Laps;
 pub(crate) use self::pop::Popped;
 pub(crate) use self::push::Pushed;
-use self::slots::{Cell, Slots};
+use self::slots::Slots;
 use self::spares::Spares;
-use crate::sync::AtomicUsize;
+pub(crate) use self::typed::Ring;
+use crate::sync::{AtomicUsize, CachePadded};
 
-/// The queue behind [`ArrayQueue`] and bounded channels, which can also be closed and reserved.
-pub(crate) struct Ring<T> {
+/// A ring that knows only the layout of its items, so that it is compiled once for all item types.
+pub(crate) struct RawRing {
     head: CachePadded<End>,
-    producers: CachePadded<Producers<T>>,
-    laps: Laps,
-    slots: Slots<T>,
-}
-
-/// What pushes use, and an ordinary pop does not.
-struct Producers<T> {
-    tail: End,
+    tail: CachePadded<End>,
     /// How much of the room is promised to holders of reservations.
     reserved: AtomicUsize,
-    spares: Spares<T>,
+    spares: Spares,
+    laps: Laps,
+    slots: Slots,
+    /// How many slots ahead of an end are prefetched.
+    lookahead: usize,
 }
 
-// SAFETY: the ring owns its items, and its cells belong to no thread.
-unsafe impl<T: Send> Send for Ring<T> {}
-// SAFETY: a shared ring moves items between threads, and never lends one out.
-unsafe impl<T: Send> Sync for Ring<T> {}
-
-// No user code runs while an operation is half done.
-impl<T> UnwindSafe for Ring<T> {}
-impl<T> RefUnwindSafe for Ring<T> {}
-
-impl<T> Ring<T> {
-    pub(crate) const DEFAULT_THREADS: usize = 8;
-
-    /// A ring for `capacity` items, with a spare cell for each of `threads` calls.
-    #[inline]
+impl RawRing {
     #[track_caller]
-    pub(crate) fn new(capacity: usize, threads: usize) -> Self {
+    fn new(capacity: usize, threads: usize, item: Layout) -> Self {
         assert!(capacity != 0, "capacity must be non-zero");
-        let parts = capacity.checked_add(threads.max(1)).and_then(|cells| {
-            let laps = Laps::new(capacity, cells)?;
-            Some((laps, Slots::new(cells)?))
-        });
+        let cells = capacity.saturating_add(threads.max(1));
+        let parts = Laps::new(capacity, cells).and_then(|it| Some((it, Slots::new(cells, item)?)));
         let Some((laps, slots)) = parts else {
             panic!(
                 "capacity overflow: cannot allocate {capacity} items of {} bytes for {threads} threads",
-                size_of::<T>()
+                item.size()
             );
         };
         Self {
-            head: CachePadded::new(End::new(laps)),
-            producers: CachePadded::new(Producers {
-                tail: End::new(laps),
-                reserved: AtomicUsize::new(0),
-                spares: Spares::new(slots.len() - capacity),
-            }),
+            head: CachePadded::new(End::default()),
+            tail: CachePadded::new(End::default()),
+            reserved: AtomicUsize::new(0),
+            spares: Spares::new(),
             laps,
             slots,
+            lookahead: contention::lookahead(capacity, item.size()),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn capacity(&self) -> usize {
         self.laps.capacity()
     }
 
+    /// The address of a cell that the caller owns, and is about to use.
     #[inline]
-    fn cell(&self, index: usize) -> &Cell<T> {
-        if index < self.slots.len() {
+    fn cell(&self, index: usize) -> *mut u8 {
+        match index < self.slots.len() {
             // SAFETY: just checked.
-            unsafe { self.slots.cell(index) }
-        } else {
-            self.extra_cell(index)
-        }
-    }
-
-    fn drop_items(&mut self) {
-        // SAFETY: `take_alone` gives each item up once.
-        while let Some(()) = self.take_alone(|item| unsafe { item.drop_in_place() }) {}
-    }
-}
-
-impl<T> Drop for Ring<T> {
-    fn drop(&mut self) {
-        struct FinishAfterPanic<'a, T>(&'a mut Ring<T>);
-
-        impl<T> Drop for FinishAfterPanic<'_, T> {
-            fn drop(&mut self) {
-                self.0.drop_items();
-            }
-        }
-
-        if mem::needs_drop::<T>() {
-            let rest = FinishAfterPanic(self);
-            rest.0.drop_items();
-            mem::forget(rest);
+            true => unsafe { self.slots.use_cell(index) },
+            false => self.spares.use_extra_cell(index),
         }
     }
 }

@@ -1,10 +1,9 @@
 //! Popping, and giving back the cell.
 
-use core::ptr;
+use core::mem;
 
-use super::Ring;
-use super::contention::Meeting;
-use super::ends::Place;
+use super::RawRing;
+use super::ends::{Place, Side};
 use super::link::{Link, Position, State};
 
 /// The result of a pop.
@@ -16,124 +15,110 @@ pub(crate) enum Popped {
     Closed,
 }
 
-/// A position that a pop has taken. Dropping it gives up the cell, which lets the item be read
+/// A cell whose item a pop has taken. Dropping this gives up the cell, which lets the item be read
 /// straight into the place where it is returned.
-struct Taken<'a, T> {
-    ring: &'a Ring<T>,
-    place: Place<'a>,
+pub(super) struct Taken<'a> {
+    pub(super) cell: *mut u8,
+    ring: &'a RawRing,
+    head: Place<'a>,
     reading: Link,
-    at_home: bool,
+    had_conflict: bool,
 }
 
-impl<T> Drop for Taken<'_, T> {
-    #[inline]
+impl Drop for Taken<'_> {
+    #[inline(always)]
     fn drop(&mut self) {
-        let free = self.reading.with_state(State::Free);
-        if !(self.at_home && self.place.replace(self.reading, free)) {
-            self.ring.release_slowly(self.place, self.reading);
+        let (ring, head) = (self.ring, self.head);
+        let (next, lapped) = (
+            ring.laps.next(head.position),
+            ring.laps.lap_after(head.position),
+        );
+        // Only this pop makes the link `Reading` in this lap, so the CAS fails for any other cell.
+        let (reading, free) = (lapped.home(State::Reading), lapped.home(State::Free));
+        if !self.had_conflict && head.word.replace(reading, free) {
+            // Not before the CAS, which would wait for this line and meanwhile lose its own.
+            ring.head.set_hint(next);
+        } else {
+            ring.finish_pop_slowly(head, self.reading, self.had_conflict);
         }
     }
 }
 
-impl<T> Ring<T> {
-    /// The oldest item. The error is never `Done`.
-    #[inline]
-    pub(crate) fn pop(&self) -> Result<T, Popped> {
-        // SAFETY: `take` gives the item up.
-        self.take(|item| Ok(unsafe { item.read() }), Err)
-    }
-
-    /// Like `pop`, into `received`, which is `None`.
-    #[inline]
-    pub(crate) fn pop_into(&self, received: &mut Option<T>) -> Popped {
-        debug_assert!(received.is_none());
-        let read = |item: *const T| {
-            // SAFETY: `take` gives the item up, and a reference is valid for writes.
-            unsafe { ptr::write(received, Some(item.read())) };
-            Popped::Done
-        };
-        self.take(read, |reason| reason)
-    }
-
-    /// Gives the oldest item up to `read`, which moves it out.
-    #[inline]
-    pub(super) fn take<R>(
-        &self,
-        read: impl FnOnce(*const T) -> R,
-        refuse: impl FnOnce(Popped) -> R,
-    ) -> R {
-        let head = self.place(self.head.hint());
+impl RawRing {
+    /// Takes the oldest item, which is a `T`, for the caller to read.
+    #[inline(always)]
+    pub(super) fn take<T>(&self) -> Result<Taken<'_>, Popped> {
+        let (head, slot) = self.approach(&self.head);
         let full = head.position.home(State::Full);
-        // SAFETY: a position's slot is below the capacity.
-        let cell = unsafe { self.slots.cell(self.laps.slot(head.position)) };
-        let reading = self.laps.taken(full);
-        let link = head.link();
-        let (place, reading, cell, at_home) = if link == full && self.claim(head, full) {
-            (head, reading, cell, true)
-        } else if link == head.position.home(State::Free)
-            && !self.may_pause(Meeting::PopMetPush, head.position)
-        {
-            return refuse(Popped::Empty);
-        } else {
-            let (head, reading) = match self.claim_slowly() {
-                Ok(claimed) => claimed,
-                Err(reason) => return refuse(reason),
-            };
-            let cell = self.laps.cell(reading);
-            let at_home = cell == self.laps.slot(head);
-            (self.place(head), reading, self.cell(cell), at_home)
-        };
-        let _taken = Taken {
-            ring: self,
-            place,
-            reading,
-            at_home,
-        };
-        cell.with(|cell| read(cell.cast()))
-    }
-
-    /// Tries to take the position at the head.
-    #[inline]
-    fn claim(&self, head: Place<'_>, full: Link) -> bool {
-        let next = self.laps.advance(head.position, 1);
-        self.prefetch_beyond(head.position);
-        let claimed = head.replace(full, self.laps.taken(full));
-        if claimed {
-            self.head.set_hint(next);
-        } else {
-            self.stand_back(Meeting::PopMetPop, head.position);
-        }
-        claimed
-    }
-
-    /// Takes the oldest position. Returns it, and the link that the caller has put there.
-    #[inline(never)]
-    fn claim_slowly(&self) -> Result<(Position, Link), Popped> {
-        let mut may_pause = true;
-        loop {
-            let (head, link) = self.head();
-            match link.state() {
-                State::Full if self.claim(self.place(head), link) => {
-                    return Ok((head, self.laps.taken(link)));
-                }
-                State::Full => {}
-                _ if link.is_closed() => return Err(Popped::Closed),
-                _ if may_pause && self.stand_back(Meeting::PopMetPush, head) => may_pause = false,
-                _ => return Err(Popped::Empty),
+        if head.word.link().0 == full.0 {
+            self.prefetch_beyond::<T>(slot);
+            let reading = self.laps.lap_after(head.position).home(State::Reading);
+            if head.word.replace(full, reading) {
+                return Ok(Taken {
+                    // SAFETY: a position's slot is below the capacity.
+                    cell: unsafe { self.slots.use_cell(slot) },
+                    ring: self,
+                    head,
+                    reading,
+                    had_conflict: false,
+                });
             }
+        }
+        self.take_slowly(head)
+    }
+
+    #[inline(never)]
+    fn take_slowly<'a>(&'a self, hinted: Place<'a>) -> Result<Taken<'a>, Popped> {
+        let (mut head, mut may_pause) = (hinted, true);
+        // A link that is full again may have been displaced, and a pause would then lose more items.
+        let may_be_displaced = hinted.word.link().state() == State::Full;
+        loop {
+            let link;
+            (head, link) = self.search(Side::Head, head, false);
+            if link.state() != State::Full {
+                if link.is_closed() {
+                    return Err(Popped::Closed);
+                }
+                if mem::take(&mut may_pause)
+                    && self.head.mark_polled(head.position)
+                    && self.back_off(Side::Head, Side::Tail, head.position)
+                {
+                    continue;
+                }
+                return Err(Popped::Empty);
+            }
+            let reading = self.laps.next_lap(link).with_state(State::Reading);
+            if head.word.replace(link, reading) {
+                return Ok(Taken {
+                    cell: self.cell(self.laps.cell(link)),
+                    ring: self,
+                    head,
+                    reading,
+                    had_conflict: head.position != hinted.position && !may_be_displaced,
+                });
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn finish_pop_slowly(&self, head: Place<'_>, reading: Link, had_conflict: bool) {
+        let next = self.laps.next(head.position);
+        self.release_slowly(head, reading);
+        self.head.set_hint(next);
+        if had_conflict {
+            self.back_off(Side::Head, Side::Head, next);
         }
     }
 
     /// Gives up the vacant cell of the link `held`, which the caller put there: to that link if
     /// it is still waiting for it, and otherwise to the spares.
-    #[cold]
     #[inline(never)]
     pub(super) fn release_slowly(&self, place: Place<'_>, held: Link) {
         let cell = self.sort_cell(self.laps.cell(held), self.laps.slot(place.position));
         // The ring may have been closed meanwhile, but never opened.
         let restored = [held, held.closed()].into_iter().any(|held| {
             let free = self.laps.with_cell(held, cell).with_state(State::Free);
-            place.replace(held, free)
+            place.word.replace(held, free)
         });
         if !restored {
             self.give_spare(cell);
@@ -148,9 +133,9 @@ impl<T> Ring<T> {
     fn sort_cell(&self, mut cell: usize, slot: usize) -> usize {
         if cell != slot && cell < self.capacity() {
             let home = self.place(Position(Link::initial(cell).0));
-            let link = home.link();
+            let link = home.word.link();
             let wanted = link.state() == State::Free;
-            if wanted && home.replace(link, self.laps.with_cell(link, cell)) {
+            if wanted && home.word.replace(link, self.laps.with_cell(link, cell)) {
                 cell = self.laps.cell(link);
             }
         }
@@ -160,23 +145,41 @@ impl<T> Ring<T> {
         cell
     }
 
-    /// Like `take`, with no locked instruction.
+    /// Frees the cell at the head, whose item the caller must then move out.
     #[inline]
-    pub(super) fn take_alone<R>(&mut self, read: impl FnOnce(*mut T) -> R) -> Option<R> {
+    pub(super) fn pop_unshared(&mut self) -> Option<*mut u8> {
         let (head, link) = self.head();
         if link.state() != State::Full {
             return None;
         }
-        let free = self.laps.taken(link).with_state(State::Free);
-        self.place(head).set(free);
-        self.head.set_hint(self.laps.advance(head, 1));
-        Some((self.cell(self.laps.cell(link))).with_mut(|cell| read(cell.cast())))
+        head.word
+            .set(self.laps.next_lap(link).with_state(State::Free));
+        self.head.set_hint(self.laps.next(head.position));
+        Some(self.cell(self.laps.cell(link)))
+    }
+
+    /// Gives each item up to `drop_item`, and goes on even if that panics.
+    pub(super) fn drop_items(&mut self, drop_item: fn(*mut u8)) {
+        struct Rest<'a>(&'a mut RawRing, fn(*mut u8));
+
+        impl Drop for Rest<'_> {
+            fn drop(&mut self) {
+                self.0.drop_items(self.1);
+            }
+        }
+
+        while let Some(cell) = self.pop_unshared() {
+            let after_a_panic = Rest(self, drop_item);
+            drop_item(cell);
+            mem::forget(after_a_panic);
+        }
     }
 }
 
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
+    use crate::array_queue::Ring;
 
     #[test]
     fn cells_that_are_out_of_place_go_home() {

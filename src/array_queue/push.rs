@@ -3,13 +3,14 @@
 //! The item is lent by pointer, and copied into a cell for each attempt. It changes owner only with
 //! the CAS that publishes it, so a failed attempt has nothing to take back.
 
-use core::ptr;
+use core::{mem, ptr};
 
-use super::Ring;
-use super::contention::{Meeting, Patience};
-use super::ends::Place;
-use super::link::{Link, Position, State};
-use super::slots::Cell;
+use super::RawRing;
+use super::contention::LINE;
+use super::ends::{Place, Side};
+use super::link::{Link, State};
+use super::spares::Spare;
+use crate::sync::{MODEL, spin_loop};
 
 /// The result of a push.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,207 +21,248 @@ pub(crate) enum Pushed {
 }
 
 /// What a push may do about a lack of room.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
+pub(super) enum Mode<'a> {
     Ordinary,
     /// It may use reserved room.
     Reserved,
-    /// It may displace the oldest item.
-    Forced,
+    /// It may displace the oldest item. It then writes that in place of its own, and sets the flag.
+    Forced(&'a mut bool),
 }
 
-/// Who owns what after a push.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Outcome {
-    /// The ring has the item, and the caller must forget its copy.
-    Moved,
-    /// The ring has the item, and the oldest one has been written in its place.
-    Swapped,
-    Full,
-    Closed,
+/// How long a push has found no cell at the tail.
+struct Wait {
+    link: Link,
+    /// What the last scan of the spares gave.
+    spares: u64,
+    spins: usize,
 }
 
-/// # Safety
-/// The caller must own `cell`, and `item` must be valid for reads.
-#[inline]
-unsafe fn copy_into<T>(cell: &Cell<T>, item: *const T) {
-    // SAFETY: the caller's promise.
-    cell.with_mut(|cell| unsafe { ptr::copy_nonoverlapping(item, cell.cast(), 1) });
-}
-
-impl<T> Ring<T> {
-    /// Pushes the item out of `unsent`, or leaves it there.
-    #[inline]
-    pub(crate) fn offer(&self, unsent: &mut Option<T>) -> Pushed {
-        self.offer_as(Mode::Ordinary, unsent)
-    }
-
-    /// Like `offer`, but a full ring gives up its oldest item, which is left in `unsent`. It is
-    /// "full" only while it has room, all of which is reserved.
-    #[inline]
-    pub(crate) fn force(&self, unsent: &mut Option<T>) -> Pushed {
-        self.offer_as(Mode::Forced, unsent)
-    }
-
-    /// Like `offer`, into the room that the caller has reserved. It ends that reservation.
-    pub(crate) fn offer_reserved(&self, unsent: &mut Option<T>) -> Pushed {
-        let pushed = self.offer_as(Mode::Reserved, unsent);
-        self.cancel_reservation();
-        pushed
-    }
-
-    #[inline]
-    fn offer_as(&self, mode: Mode, unsent: &mut Option<T>) -> Pushed {
-        let item = unsent.as_mut().expect("there is no item to push");
-        // SAFETY: the item is forgotten below if it has moved.
-        match unsafe { self.push(mode, item) } {
-            Outcome::Moved => {
-                // SAFETY: a reference is valid for writes. This forgets the item.
-                unsafe { ptr::write(unsent, None) };
-                Pushed::Done
-            }
-            Outcome::Swapped => Pushed::Done,
-            Outcome::Full => Pushed::Full,
-            Outcome::Closed => Pushed::Closed,
-        }
-    }
-
+impl RawRing {
     /// # Safety
-    /// `item` must be the caller's own, valid for reads and writes, and forgotten if it is `Moved`.
-    #[inline]
-    pub(super) unsafe fn push(&self, mode: Mode, item: *mut T) -> Outcome {
-        let tail = self.place(self.producers.tail.hint());
+    /// `T` must be the type of the ring's items. After `Done` the caller must forget `item`, unless
+    /// another has been put in its place.
+    #[inline(always)]
+    pub(super) unsafe fn push<T>(&self, mut mode: Mode<'_>, item: &mut T) -> Pushed {
+        let (tail, slot) = self.approach(&self.tail);
         let free = tail.position.home(State::Free);
-        // SAFETY: a position's slot is below the capacity.
-        let cell = unsafe { self.slots.cell(self.laps.slot(tail.position)) };
-        let link = tail.link();
-        // SAFETY: that is the cell that `free` names, and the rest is the caller's promise.
-        if link == free && self.reserved() == 0 && unsafe { self.fill(tail, free, cell, item) } {
-            return Outcome::Moved;
+        let link = tail.word.link();
+        if link.0 == free.0 && self.reserved() == 0 {
+            self.prefetch_beyond::<T>(slot);
+            let writing = tail.position.home(State::Writing);
+            if tail.word.replace(free, writing) {
+                // SAFETY: this call made the link `Writing`, so it owns the cell.
+                unsafe { ptr::copy_nonoverlapping(item, self.slots.use_cell(slot) as *mut T, 1) };
+                if self.publish(tail, writing, tail.position.home(State::Full)) {
+                    return Pushed::Done;
+                }
+                self.release_slowly(tail, writing);
+            }
         }
-        if mode != Mode::Forced
-            && link == self.laps.lap_before(tail.position).home(State::Full)
-            && !self.may_pause(Meeting::PushMetPop, tail.position)
-        {
-            return Outcome::Full;
+        let item = item as *mut T as *mut u8;
+        if let Mode::Forced(displaced) = &mut mode {
+            // SAFETY: the caller's promise.
+            **displaced = unsafe { self.displace(tail, link, item) };
+            if **displaced {
+                return Pushed::Done;
+            }
         }
         // SAFETY: the caller's promise.
-        unsafe { self.push_slowly(mode, item) }
+        unsafe { self.push_slowly(mode, tail, item) }
     }
 
+    /// A short cut for a forced push, if the hinted `link` shows a ring that is open and full.
+    ///
     /// # Safety
     /// As for `push`.
     #[inline(never)]
-    unsafe fn push_slowly(&self, mode: Mode, item: *mut T) -> Outcome {
-        let mut patience = Patience::default();
+    unsafe fn displace(&self, tail: Place<'_>, link: Link, item: *mut u8) -> bool {
+        let full = self.laps.lap_before(tail.position).home(State::Full);
+        link == self.laps.with_cell(full, self.laps.cell(link))
+            && (self.take_spare(true))
+                // SAFETY: the caller's promise.
+                .is_ok_and(|spare| unsafe { self.publish_spare(tail, link, spare, item) })
+    }
+
+    /// Tries to change the link at the tail from `old` to `full`.
+    #[inline(always)]
+    fn publish(&self, tail: Place<'_>, old: Link, full: Link) -> bool {
+        let next = self.laps.next(tail.position);
+        let published = tail.word.replace(old, full);
+        if published {
+            self.tail.set_hint(next);
+        }
+        published
+    }
+
+    /// Between loading a link and changing it, this touches no other line that is often written.
+    /// Waiting for one would give a rival the time to take the link's line away.
+    ///
+    /// # Safety
+    /// As for `push`.
+    #[inline(never)]
+    unsafe fn push_slowly<'a>(
+        &'a self,
+        mut mode: Mode<'_>,
+        hinted: Place<'a>,
+        item: *mut u8,
+    ) -> Pushed {
+        let (mut tail, mut may_pause) = (hinted, true);
+        let mut wait = Wait {
+            link: Link(0),
+            spares: 0,
+            spins: 0,
+        };
         loop {
-            let (position, link) = self.tail();
+            let link;
+            (tail, link) = self.search(Side::Tail, tail, true);
             if link.is_closed() {
-                return Outcome::Closed;
+                return Pushed::Closed;
             }
-            if !self.admits(mode, position, link) {
-                if self.stand_back_once(&mut patience, position, link) {
+            if !self.admits(&mode, tail, link) {
+                let head = self.laps.lap_before(tail.position);
+                if link.state() == State::Full
+                    && mem::take(&mut may_pause)
+                    && self.tail.mark_polled(tail.position)
+                    && self.back_off(Side::Tail, Side::Head, head)
+                {
                     continue;
                 }
-                return Outcome::Full;
+                return Pushed::Full;
             }
-            let tail = self.place(position);
-            if link.state() == State::Free {
-                // SAFETY: that is the link's cell, and the rest is the caller's promise.
-                if unsafe { self.fill(tail, link, self.cell(self.laps.cell(link)), item) } {
-                    return Outcome::Moved;
+            // SAFETY: the caller's promise.
+            let is_done = unsafe {
+                match link.state() {
+                    State::Free => self.fill(tail, link, item),
+                    _ => match self.spare_or_spin(&mut wait, link) {
+                        Some(spare) => self.publish_spare(tail, link, spare, item),
+                        None => false,
+                    },
                 }
-            } else if let Some(spare) = self.wait_or_take_spare(&mut patience, position, link) {
-                // SAFETY: this call owns the spare, and the rest is the caller's promise.
-                if let Some(outcome) = unsafe { self.publish_spare(tail, link, spare, item) } {
-                    return outcome;
+            };
+            if is_done {
+                if let Mode::Forced(displaced) = &mut mode {
+                    **displaced = link.state() == State::Full;
                 }
+                if tail.position != hinted.position {
+                    self.back_off(Side::Tail, Side::Tail, self.laps.next(tail.position));
+                }
+                return Pushed::Done;
             }
         }
     }
 
     /// Whether there is room for this kind of push, at a tail that is open.
-    fn admits(&self, mode: Mode, tail: Position, link: Link) -> bool {
+    #[inline]
+    fn admits(&self, mode: &Mode<'_>, tail: Place<'_>, link: Link) -> bool {
         match (link.state(), mode) {
-            (State::Full, mode) => mode == Mode::Forced,
+            (State::Full, mode) => matches!(mode, Mode::Forced(_)),
             (_, Mode::Reserved) => true,
             _ => match self.reserved() {
                 0 => true,
-                reserved => self.has_room_beyond(tail, reserved),
+                reserved => self.has_room_beyond(tail.position, reserved),
             },
         }
+    }
+
+    /// One step of a push that finds no free cell in the tail's `link`.
+    #[inline]
+    fn spare_or_spin(&self, wait: &mut Wait, link: Link) -> Option<Spare<'_>> {
+        if wait.link != link {
+            *wait = Wait {
+                link,
+                spares: 0,
+                spins: 0,
+            };
+        }
+        // Enough spins for a thread that is running to finish its copy.
+        let copy = if MODEL {
+            0
+        } else {
+            16 + self.slots.item().size() / LINE
+        };
+        if !matches!(link.state(), State::Writing | State::Reading) || wait.spins >= copy {
+            let scan = match self.take_spare(link.state() == State::Full) {
+                Ok(spare) => return Some(spare),
+                Err(scan) => scan,
+            };
+            // The link was loaded between two scans that were alike. So at that moment it had no
+            // cell, and other calls held every spare. They have had time to finish, if they run.
+            if mem::replace(&mut wait.spares, scan) == scan && wait.spins >= 16 * copy {
+                self.add_spare();
+            }
+        }
+        wait.spins = wait.spins.saturating_add(1);
+        spin_loop();
+        None
     }
 
     /// Tries to publish the item in the cell that is at the tail already.
     ///
     /// # Safety
-    /// As for `push`, and `cell` must be the one that `free` names.
+    /// As for `push`.
     #[inline]
-    unsafe fn fill(&self, tail: Place<'_>, free: Link, cell: &Cell<T>, item: *const T) -> bool {
+    unsafe fn fill(&self, tail: Place<'_>, free: Link, item: *const u8) -> bool {
         let writing = free.with_state(State::Writing);
-        let next = self.laps.advance(tail.position, 1);
-        self.prefetch_beyond(tail.position);
-        if !tail.replace(free, writing) {
-            self.stand_back(Meeting::PushMetPush, tail.position);
+        if !tail.word.replace(free, writing) {
             return false;
         }
         // SAFETY: this call made the link `Writing`, so it owns the cell.
-        unsafe { copy_into(cell, item) };
-        if !tail.replace(writing, free.with_state(State::Full)) {
+        unsafe { self.copy(item, self.cell(self.laps.cell(free))) };
+        let published = self.publish(tail, writing, free.with_state(State::Full));
+        if !published {
             self.release_slowly(tail, writing);
-            return false;
         }
-        self.producers.tail.set_hint(next);
-        true
+        published
     }
 
-    /// Tries to publish the item in `spare`, in place of `link`, which is not `Free`.
+    /// Tries to publish the item in `spare`, in place of `link`, which is not `Free`. If that is
+    /// `Full`, its item is written in place of the caller's.
     ///
     /// # Safety
-    /// As for `push`. The caller must own `spare`, and gives it up.
+    /// As for `push`.
+    #[inline(always)]
     unsafe fn publish_spare(
         &self,
         tail: Place<'_>,
         link: Link,
-        spare: usize,
-        item: *mut T,
-    ) -> Option<Outcome> {
-        // SAFETY: the caller's promise.
-        unsafe { copy_into(self.cell(spare), item) };
-        if !tail.replace(
-            link,
-            self.laps.with_cell(tail.position.home(State::Full), spare),
-        ) {
-            self.give_spare(spare);
-            return None;
+        spare: Spare<'_>,
+        item: *mut u8,
+    ) -> bool {
+        let cell = spare.cell;
+        // SAFETY: this call owns the spare.
+        unsafe { self.copy(item, self.cell(cell)) };
+        let full = self.laps.with_cell(tail.position.home(State::Full), cell);
+        if !self.publish(tail, link, full) {
+            self.return_spare(spare, cell);
+            return false;
         }
-        let next = self.laps.advance(tail.position, 1);
-        self.producers.tail.set_hint(next);
-        if link.state() != State::Full {
-            return Some(Outcome::Moved);
+        if link.state() == State::Full {
+            let oldest = self.laps.cell(link);
+            (self.head).set_hint(self.laps.lap_before(self.laps.next(tail.position)));
+            // SAFETY: the CAS took that cell from its link, with the item in it.
+            unsafe { self.copy(self.cell(oldest), item) };
+            self.return_spare(spare, oldest);
         }
-        self.head.set_hint(self.laps.lap_before(next));
-        let oldest = self.laps.cell(link);
-        // SAFETY: the CAS took that cell from its link, with the item in it.
-        (self.cell(oldest)).with(|cell| unsafe { ptr::copy_nonoverlapping(cell.cast(), item, 1) });
-        self.give_spare(oldest);
-        Some(Outcome::Swapped)
+        true
     }
 
-    /// An ordinary push with no locked instruction, into a ring that is never closed or reserved.
-    ///
     /// # Safety
-    /// As for `push`.
+    /// The caller must own both places, and each must have room for an item.
     #[inline]
-    pub(super) unsafe fn push_alone(&mut self, item: *const T) -> Outcome {
+    unsafe fn copy(&self, from: *const u8, to: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe { ptr::copy_nonoverlapping(from, to, self.slots.item().size()) };
+    }
+
+    /// Publishes the cell at the tail, which the caller must then write.
+    #[inline]
+    pub(super) fn push_unshared(&mut self) -> Option<*mut u8> {
         let (tail, link) = self.tail();
         if link.state() != State::Free {
-            return Outcome::Full;
+            return None;
         }
-        // SAFETY: the cell is vacant, and there is no other call.
-        unsafe { copy_into(self.cell(self.laps.cell(link)), item) };
-        self.place(tail).set(link.with_state(State::Full));
-        self.producers.tail.set_hint(self.laps.advance(tail, 1));
-        Outcome::Moved
+        tail.word.set(link.with_state(State::Full));
+        self.tail.set_hint(self.laps.next(tail.position));
+        Some(self.cell(self.laps.cell(link)))
     }
 }

@@ -1,8 +1,15 @@
 //! The cells that no link names, and no call owns.
 //!
-//! Each is listed in one *entry*. A scan of the entries is not atomic, and could miss a cell that
-//! moves. So a count says how many there are: a taker first lowers it, and then scans until it
-//! finds the one that must be there. Only when the count is zero may a push allocate an *extra*
+//! Each is listed in one *entry*, which has the form of a link, and whose lap rises with each change.
+//!
+//! | State | The entry |
+//! |---|---|
+//! | `Free` | lists a spare |
+//! | `Bare` | is vacant |
+//! | `Writing` | is kept by a forced push, which is sure to return one cell or another |
+//!
+//! A scan of the entries is not atomic, and could miss a cell that moves. But if two scans find the
+//! same entries and no spare, there was none in between. Only then may a push allocate an *extra*
 //! cell, which stays with the ring from then on.
 //!
 //! There is always a vacant entry for a cell that is given back. Every link but a `Bare` one
@@ -11,209 +18,220 @@
 
 use alloc::alloc::handle_alloc_error;
 use core::alloc::Layout;
-use core::iter;
 use core::ptr;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::Ring;
-use super::link::Link;
-use super::slots::{Cell, init_cell};
-use crate::sync::{AtomicPtr, AtomicU64, AtomicUsize, alloc, dealloc};
+use super::RawRing;
+use super::link::{Link, State};
+use super::slots::Word;
+use crate::sync::{AtomicPtr, alloc, dealloc};
 
-/// An entry that lists no cell.
-const VACANT: u64 = u64::MAX;
-
-fn entry_for(cell: usize) -> u64 {
-    Link::initial(cell).0
+/// A vacant cell that a push owns.
+pub(super) struct Spare<'a> {
+    pub(super) cell: usize,
+    /// Its entry and what that holds, if the push has kept it.
+    kept: Option<(&'a Word, Link)>,
 }
 
-pub(super) struct Spares<T> {
-    /// How many listed cells no taker has yet laid claim to.
-    available: AtomicUsize,
+pub(super) struct Spares {
     /// The entry beyond those of the spare slots and of the extra cells.
-    last_entry: AtomicU64,
+    last_entry: Word,
     /// The newest extra cell. The list only grows.
-    extras: AtomicPtr<Extra<T>>,
+    extras: AtomicPtr<Extra>,
 }
 
-struct Extra<T> {
-    older: *mut Extra<T>,
+/// The start of an extra cell's allocation.
+struct Extra {
+    older: *mut Extra,
     index: usize,
-    entry: AtomicU64,
-    cell: Cell<T>,
+    entry: Word,
+    cell: *mut u8,
+    layout: Layout,
 }
 
-impl<T> Spares<T> {
-    #[inline]
-    pub(super) fn new(available: usize) -> Self {
+impl Spares {
+    pub(super) fn new() -> Self {
         Self {
-            available: AtomicUsize::new(available),
-            last_entry: AtomicU64::new(VACANT),
+            last_entry: Word::new(Link(0).with_state(State::Bare)),
             extras: AtomicPtr::new(ptr::null_mut()),
         }
     }
 
-    fn newest(&self) -> *mut Extra<T> {
-        // Pairs with the CAS in `allocate_cell`: the fields of each extra cell are written.
+    fn newest(&self) -> *mut Extra {
+        // Partner: the CAS in `add_spare`, so the fields of each extra cell are written.
         self.extras.load(Acquire)
     }
 
-    fn extras(&self) -> impl Iterator<Item = &Extra<T>> {
-        // SAFETY: an extra cell is freed only with the ring.
-        let follow = |extra: *mut Extra<T>| unsafe { extra.as_ref() };
-        iter::successors(follow(self.newest()), move |extra| follow(extra.older))
+    fn find_extra<'a>(&'a self, mut wanted: impl FnMut(&'a Extra) -> bool) -> Option<&'a Extra> {
+        let mut next = self.newest();
+        loop {
+            // SAFETY: an extra cell is freed only with the ring.
+            let extra = unsafe { next.as_ref() }?;
+            if wanted(extra) {
+                return Some(extra);
+            }
+            next = extra.older;
+        }
+    }
+
+    #[cold]
+    pub(super) fn use_extra_cell(&self, index: usize) -> *mut u8 {
+        let extra = self.find_extra(|extra| extra.index == index);
+        let extra = extra.expect("a cell is listed before it is named");
+        extra.entry.use_cell();
+        extra.cell
     }
 }
 
-impl<T> Drop for Spares<T> {
-    #[inline]
+impl Drop for Spares {
     fn drop(&mut self) {
         let mut extra = self.extras.load(Relaxed);
         while !extra.is_null() {
-            // SAFETY: `allocate_cell` made it with this layout, and no call is under way.
+            // SAFETY: `add_spare` made it with this layout, and no call is under way.
             unsafe {
                 let older = (*extra).older;
-                dealloc(extra.cast(), Layout::new::<Extra<T>>());
+                dealloc(extra.cast(), (*extra).layout);
                 extra = older;
             }
         }
     }
 }
 
-impl<T> Ring<T> {
-    fn entries(&self) -> impl Iterator<Item = &AtomicU64> {
-        let spares = &self.producers.spares;
-        let extras = iter::once(spares).flat_map(Spares::extras);
-        (self.capacity()..self.slots.len())
+impl RawRing {
+    /// Visits the entries until `visit` returns true, and returns whether it did.
+    #[inline(always)]
+    fn any_entry<'a>(&'a self, mut visit: impl FnMut(&'a Word, Link) -> bool) -> bool {
+        let mut visit = |entry: &'a Word| visit(entry, entry.link());
+        for index in self.capacity()..self.slots.len() {
             // SAFETY: the index is below the length.
-            .map(|index| unsafe { self.slots.word(index) })
-            .chain([&spares.last_entry])
-            .chain(extras.map(|extra| &extra.entry))
+            if visit(unsafe { &*self.slots.word(index) }) {
+                return true;
+            }
+        }
+        let spares = &self.spares;
+        visit(&spares.last_entry) || spares.find_extra(|extra| visit(&extra.entry)).is_some()
     }
 
-    /// Scans the entries, again and again, until `visit` succeeds. A scan is in vain only if other
-    /// calls have taken and given cells meanwhile.
-    fn scan_until<R>(&self, mut visit: impl FnMut(&AtomicU64) -> Option<R>) -> R {
-        loop {
-            if let Some(found) = self.entries().find_map(&mut visit) {
-                return found;
+    /// What an entry that holds `old` is changed to.
+    #[inline]
+    fn next_entry(&self, old: Link, state: State, cell: usize) -> Link {
+        (self.laps.with_cell(self.laps.next_lap(old), cell)).with_state(state)
+    }
+
+    /// Takes a spare. A caller that will `keep` its entry returns a cell with no locked instruction.
+    /// The error is a sum of the entries, which is the same for two scans only if none changed.
+    #[inline(always)]
+    pub(super) fn take_spare(&self, keep: bool) -> Result<Spare<'_>, u64> {
+        let (mut spare, mut sum) = (None, 0_u64);
+        self.any_entry(|entry, link| {
+            let taken = self.next_entry(link, if keep { State::Writing } else { State::Bare }, 0);
+            if link.state() == State::Free && entry.replace(link, taken) {
+                let (cell, kept) = (self.laps.cell(link), keep.then_some((entry, taken)));
+                spare = Some(Spare { cell, kept });
             }
+            sum = sum.wrapping_add(link.0);
+            spare.is_some()
+        });
+        spare.ok_or(sum)
+    }
+
+    /// Gives up the vacant `cell` in return for `spare`.
+    #[inline]
+    pub(super) fn return_spare(&self, spare: Spare<'_>, cell: usize) {
+        match spare.kept {
+            Some((entry, link)) => entry.set(self.next_entry(link, State::Free, cell)),
+            None => self.give_spare(cell),
         }
     }
 
-    /// A vacant cell for the caller to own, unless other calls own them all.
-    pub(super) fn take_spare(&self) -> Option<usize> {
-        let available = &self.producers.spares.available;
-        // Pairs with the increment in `give_spare`: the scan sees the entry that was counted.
-        // Loom cannot see this: a scan that missed it would only be repeated.
-        (available.fetch_update(Acquire, Relaxed, |count| count.checked_sub(1))).ok()?;
-        Some(self.scan_until(|entry| {
-            // Pairs with the CAS in `give_spare` or `exchange_spare`: the last owner has finished.
-            let listed = entry.swap(VACANT, Acquire);
-            (listed != VACANT).then(|| self.laps.cell(Link(listed)))
-        }))
-    }
-
     /// Gives up a vacant `cell` that the caller owns.
+    #[inline(never)]
     pub(super) fn give_spare(&self, cell: usize) {
-        self.scan_until(|entry| {
-            // Pairs with whoever takes the cell: this thread's use of it comes before theirs.
-            (entry.compare_exchange(VACANT, entry_for(cell), Release, Relaxed)).ok()
-        });
-        // Pairs with the decrement in `take_spare`.
-        // Loom cannot see this: a scan that missed the entry would only be repeated.
-        self.producers.spares.available.fetch_add(1, Release);
+        // A scan is in vain only if other calls have taken and given cells meanwhile.
+        while !self.any_entry(|entry, link| {
+            link.state() == State::Bare
+                && entry.replace(link, self.next_entry(link, State::Free, cell))
+        }) {}
     }
 
     /// Gives up the vacant `cell` for `wanted`, if that is a spare. Returns whether it was.
     pub(super) fn exchange_spare(&self, cell: usize, wanted: usize) -> bool {
-        let (cell, wanted) = (entry_for(cell), entry_for(wanted));
-        self.entries().any(|entry| {
-            // Orders the uses of both cells, as a `give_spare` and a `take_spare` would.
-            // Loom cannot see this: the fence that stands for the next `SeqCst` access acquires too.
-            entry.load(Relaxed) == wanted
-                && (entry.compare_exchange(wanted, cell, AcqRel, Relaxed)).is_ok()
+        self.any_entry(|entry, link| {
+            (link.state() == State::Free && self.laps.cell(link) == wanted)
+                && entry.replace(link, self.next_entry(link, State::Free, cell))
         })
     }
 
-    /// A new cell for the caller to own. Returns `None` if a link could not name it, which takes
-    /// more than 65,536 stalled calls.
+    /// Allocates one more spare, unless another call does so meanwhile, or a link could not name it.
+    /// That takes more than 65,536 stalled calls.
     #[cold]
-    pub(super) fn allocate_cell(&self) -> Option<usize> {
-        let layout = Layout::new::<Extra<T>>();
+    pub(super) fn add_spare(&self) {
+        let older = self.spares.newest();
+        // SAFETY: an extra cell is freed only with the ring.
+        let index = unsafe { older.as_ref() }.map_or(self.slots.len(), |older| older.index + 1);
+        if !self.laps.can_name(index) {
+            return;
+        }
+        let (layout, offset) = (Layout::new::<Extra>().extend(self.slots.item()))
+            .expect("two slots have been allocated at once");
         // SAFETY: the size is not zero.
-        let extra = unsafe { alloc(layout) }.cast::<Extra<T>>();
+        let extra = unsafe { alloc(layout) }.cast::<Extra>();
         if extra.is_null() {
             handle_alloc_error(layout);
         }
+        let (entry, cell) = (
+            Word::new(Link::initial(index)),
+            extra.cast::<u8>().wrapping_add(offset),
+        );
         // SAFETY: the allocation is this thread's alone.
         unsafe {
-            (&raw mut (*extra).entry).write(AtomicU64::new(VACANT));
-            init_cell(&raw mut (*extra).cell);
+            extra.write(Extra {
+                older,
+                index,
+                entry,
+                cell,
+                layout,
+            })
+        };
+        // Partner: the load in `newest`.
+        if (self
+            .spares
+            .extras
+            .compare_exchange(older, extra, Release, Relaxed))
+        .is_err()
+        {
+            // SAFETY: it was never shared.
+            unsafe { dealloc(extra.cast(), layout) };
         }
-        let spares = &self.producers.spares;
-        loop {
-            let older = spares.newest();
-            // SAFETY: an extra cell is freed only with the ring.
-            let index = unsafe { older.as_ref() }.map_or(self.slots.len(), |older| older.index + 1);
-            if !self.laps.can_name(index) {
-                // SAFETY: it was never shared.
-                unsafe { dealloc(extra.cast(), layout) };
-                return None;
-            }
-            // SAFETY: it is not yet shared.
-            unsafe { ((*extra).older, (*extra).index) = (older, index) };
-            // Pairs with the load in `newest`.
-            if (spares
-                .extras
-                .compare_exchange(older, extra, Release, Relaxed))
-            .is_ok()
-            {
-                return Some(index);
-            }
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub(super) fn extra_cell(&self, index: usize) -> &Cell<T> {
-        let mut extras = self.producers.spares.extras();
-        let extra = extras.find(|extra| extra.index == index);
-        &extra.expect("a cell is listed before it is named").cell
     }
 }
 
 #[cfg(all(test, loom))]
-impl<T> Ring<T> {
+impl RawRing {
     /// Runs `body` while stalled calls own all the spares.
     pub(crate) fn without_spares<R>(&self, body: impl FnOnce() -> R) -> R {
-        let spares = Vec::from_iter(iter::from_fn(|| self.take_spare()));
+        let spares = Vec::from_iter(core::iter::from_fn(|| self.take_spare(false).ok()));
         let result = body();
-        spares.into_iter().for_each(|spare| self.give_spare(spare));
+        spares
+            .into_iter()
+            .for_each(|spare| self.give_spare(spare.cell));
         result
     }
 
-    /// Checks that no cell is lost or doubled. No call may be under way.
-    pub(crate) fn assert_every_cell_has_one_owner(&self) {
-        use super::link::{Position, State};
-
-        let spares = &self.producers.spares;
-        let listed = self.entries().map(|entry| entry.load(Relaxed));
-        let listed = Vec::from_iter(listed.filter(|&entry| entry != VACANT).map(Link));
-        assert_eq!(listed.len(), spares.available.load(Relaxed));
-
-        let links = (0..self.capacity()).map(|slot| self.link(Position(Link::initial(slot).0)));
-        let owners = links
-            .filter(|link| link.state() != State::Bare)
-            .chain(listed);
-        let mut cells = Vec::from_iter(owners.map(|link| {
-            assert!(matches!(link.state(), State::Free | State::Full));
-            self.laps.cell(link)
-        }));
+    /// Checks that no cell is lost or doubled, and counts the extra ones. No call may be under way.
+    pub(crate) fn assert_every_cell_has_one_owner(&self) -> usize {
+        let place = |slot| self.place(super::link::Position(Link::initial(slot).0));
+        let mut links = Vec::from_iter((0..self.capacity()).map(|slot| place(slot).word.link()));
+        self.any_entry(|_, link| {
+            links.push(link);
+            false
+        });
+        let all = 0..links.len() - 1;
+        links.retain(|link| link.state() != State::Bare);
+        assert!((links.iter()).all(|link| matches!(link.state(), State::Free | State::Full)));
+        let mut cells = Vec::from_iter(links.into_iter().map(|link| self.laps.cell(link)));
         cells.sort_unstable();
-        assert_eq!(
-            cells,
-            Vec::from_iter(0..self.slots.len() + spares.extras().count())
-        );
+        assert_eq!(cells, Vec::from_iter(all));
+        cells.len() - self.slots.len()
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::race::Call::*;
 use super::race::{Item, Race};
 use crate::array_queue::{Pushed, Reserved, Ring};
-use crate::models::Depth::Exhaustive;
+use crate::models::Depth::{Exhaustive, TwoPreemptions};
 use crate::models::{assert_outcomes, explore};
 use crate::sync::{AtomicBool, thread};
 
@@ -110,6 +110,43 @@ fn a_reserved_push_and_an_ordinary_one_share_the_room() {
     );
 }
 
+/// Leaves a ring of two with item 0, and the rest of its room reserved.
+fn book_up(ring: &Ring<Item>) {
+    assert!(push(ring) && reserve(ring));
+}
+
+/// Forces item 2 in, and returns the one that it displaced.
+fn force(ring: &Ring<Item>) -> Option<u8> {
+    let mut item = Item::new(2);
+    assert_eq!(ring.force(&mut item), Pushed::Done);
+    item.map(Item::id)
+}
+
+#[test]
+fn a_forced_push_displaces_the_oldest_item_though_the_room_is_only_reserved() {
+    // The reserved push is refused only while the forced one has pushed and not yet popped.
+    let outcomes = [(Pushed::Done, Some(0)), (Pushed::Full, Some(0))];
+    assert_outcomes(TwoPreemptions, outcomes, || {
+        both(
+            2,
+            book_up,
+            |ring| ring.offer_reserved(&mut Item::new(1)),
+            force,
+        )
+    });
+}
+
+#[test]
+fn a_forced_push_is_refused_only_if_reservations_hold_the_whole_ring() {
+    assert_outcomes(Exhaustive, [((), Pushed::Done), ((), Pushed::Full)], || {
+        let (book, cancel) = (
+            |ring: &_| assert!(reserve(ring)),
+            |ring: &Ring<_>| ring.cancel_reservation(),
+        );
+        both(1, book, cancel, |ring| ring.force(&mut Item::new(1)))
+    });
+}
+
 /// A waiter announces itself and then looks at the ring. Another thread changes the ring and then
 /// looks for waiters. One of them must see the other.
 #[track_caller]
@@ -138,10 +175,10 @@ fn a_waiter_is_never_missed() {
     let (fill, take) = (|ring: &_| _ = push(ring), |ring: &Ring<_>| _ = ring.pop());
     assert_never_missed(|_| (), fill, |ring| ring.pop().is_ok());
     assert_never_missed(fill, take, push);
-    assert_never_missed(|_| (), |ring| _ = ring.close(), Ring::is_closed);
+    assert_never_missed(|_| (), |ring| _ = ring.close(), |ring| ring.is_closed());
     assert_never_missed(
         |ring| _ = reserve(ring),
-        Ring::cancel_reservation,
-        Ring::has_room,
+        |ring| ring.cancel_reservation(),
+        |ring| ring.has_room(),
     );
 }

@@ -1,6 +1,6 @@
 //! Pushes, pops and lengths. With a spare for each other thread, none of them allocates.
 
-use super::race::Call::*;
+use super::race::Call::{self, *};
 use super::race::{Race, Script};
 
 #[track_caller]
@@ -62,4 +62,14 @@ fn the_length_is_that_of_one_moment() {
 #[test]
 fn two_producers_and_a_consumer() {
     race(1, &[], &[&[Push(1)], &[Push(2)], &[Pop]]);
+}
+
+#[test]
+fn a_call_that_has_paused_looks_again() {
+    // The fourth conflict at an end brings its first pause.
+    let empty = &[Pop, Push(0), Pop, Pop, Push(0), Pop, Pop, Push(0), Pop];
+    race(1, empty, &[&[Pop], &[Push(1)]]);
+    const REFUSED: [Call; 3] = [Push(0), Push(0), Pop];
+    let full = [&REFUSED[..], &REFUSED, &REFUSED, &[Push(0)]].concat();
+    race(1, full.leak(), &[&[Push(1)], &[Pop]]);
 }

@@ -142,12 +142,13 @@ impl Race {
         };
 
         let left = std::iter::from_fn(|| ring.pop().ok().map(Item::id)).collect();
-        ring.assert_every_cell_has_one_owner();
+        let extra_cells = ring.assert_every_cell_has_one_owner();
         drop(ring);
         let end = NodeCounts::now();
         let allocated = end.allocated - start.allocated;
         assert_eq!(allocated, end.freed - start.freed);
-        ((answers, left), allocated - 1)
+        assert_eq!(allocated > 1, extra_cells > 0);
+        ((answers, left), extra_cells)
     }
 }
 

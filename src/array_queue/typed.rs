@@ -1,0 +1,135 @@
+//! The ring with the type of its items. This shell and the two fast paths are all that is compiled
+//! for each type.
+
+use core::alloc::Layout;
+use core::marker::PhantomData;
+use core::ops::Deref;
+use core::panic::{RefUnwindSafe, UnwindSafe};
+use core::{mem, ptr};
+
+use super::push::Mode;
+use super::{Popped, Pushed, RawRing};
+
+/// The queue behind [`ArrayQueue`](super::ArrayQueue) and bounded channels, which can also be
+/// closed and reserved. The calls that move no item are those of [`RawRing`].
+pub(crate) struct Ring<T> {
+    pub(super) raw: RawRing,
+    /// Invariant, since a shared ring takes items in.
+    items: PhantomData<*mut T>,
+}
+
+// SAFETY: the ring owns its items, and its cells belong to no thread.
+unsafe impl<T: Send> Send for Ring<T> {}
+// SAFETY: a shared ring moves items between threads, and never lends one out.
+unsafe impl<T: Send> Sync for Ring<T> {}
+
+// No user code runs while an operation is half done.
+impl<T> UnwindSafe for Ring<T> {}
+impl<T> RefUnwindSafe for Ring<T> {}
+
+impl<T> Deref for Ring<T> {
+    type Target = RawRing;
+
+    #[inline(always)]
+    fn deref(&self) -> &RawRing {
+        &self.raw
+    }
+}
+
+impl<T> Ring<T> {
+    pub(crate) const DEFAULT_THREADS: usize = 8;
+
+    /// A ring for `capacity` items, with a spare cell for each of `threads` calls.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn new(capacity: usize, threads: usize) -> Self {
+        Self {
+            raw: RawRing::new(capacity, threads, const { Layout::new::<T>() }),
+            items: PhantomData,
+        }
+    }
+
+    /// Pushes the item out of `unsent`, or leaves it there.
+    #[inline]
+    pub(crate) fn offer(&self, unsent: &mut Option<T>) -> Pushed {
+        self.offer_as(Mode::Ordinary, unsent)
+    }
+
+    /// Like `offer`, into the room that the caller has reserved. It ends that reservation.
+    pub(crate) fn offer_reserved(&self, unsent: &mut Option<T>) -> Pushed {
+        let pushed = self.offer_as(Mode::Reserved, unsent);
+        self.cancel_reservation();
+        pushed
+    }
+
+    /// `mode` is not `Forced`.
+    #[inline(always)]
+    fn offer_as(&self, mode: Mode<'_>, unsent: &mut Option<T>) -> Pushed {
+        let item = unsent.as_mut().expect("there is no item to push");
+        // SAFETY: the item is forgotten if it has moved, and a reference is valid for writes.
+        unsafe {
+            let pushed = self.raw.push(mode, item);
+            if let Pushed::Done = pushed {
+                ptr::write(unsent, None);
+            }
+            pushed
+        }
+    }
+
+    /// Like `offer`, but if there is no room it displaces the oldest item, which is left in `unsent`.
+    /// It is "full" only if reservations hold the whole capacity.
+    ///
+    /// Where they hold all that is left of it, this is a push into their room and then a pop. So an
+    /// `offer_reserved` in between may be refused, and the caller must then wake whoever waits.
+    #[inline]
+    pub(crate) fn force(&self, unsent: &mut Option<T>) -> Pushed {
+        loop {
+            let item = unsent.as_mut().expect("there is no item to push");
+            let mut displaced = false;
+            // SAFETY: the item is forgotten if it has moved and nothing is in its place.
+            match unsafe { self.raw.push(Mode::Forced(&mut displaced), item) } {
+                Pushed::Done if !displaced => unsafe { ptr::write(unsent, None) },
+                // The push comes first, so that no item is in hand if the ring has closed.
+                Pushed::Full if !self.is_empty() => match self.offer_as(Mode::Reserved, unsent) {
+                    Pushed::Done if !self.has_room() => _ = self.pop_into(unsent),
+                    Pushed::Full => continue,
+                    pushed => return pushed,
+                },
+                pushed => return pushed,
+            }
+            return Pushed::Done;
+        }
+    }
+
+    /// The oldest item. The error is never `Done`.
+    #[inline]
+    pub(crate) fn pop(&self) -> Result<T, Popped> {
+        match self.raw.take::<T>() {
+            // SAFETY: `taken` gives the item up, and keeps its cell until after the read.
+            Ok(taken) => Ok(unsafe { ptr::read(taken.cell as *const T) }),
+            Err(reason) => Err(reason),
+        }
+    }
+
+    /// Like `pop`, into `received`, which is `None`.
+    #[inline]
+    pub(crate) fn pop_into(&self, received: &mut Option<T>) -> Popped {
+        debug_assert!(received.is_none());
+        match self.raw.take::<T>() {
+            // SAFETY: as in `pop`, and a reference is valid for writes.
+            Ok(taken) => unsafe { ptr::write(received, Some(ptr::read(taken.cell as *const T))) },
+            Err(reason) => return reason,
+        }
+        Popped::Done
+    }
+}
+
+impl<T> Drop for Ring<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if mem::needs_drop::<T>() {
+            // SAFETY: `drop_items` gives each item up once.
+            (self.raw).drop_items(|cell| unsafe { ptr::drop_in_place(cell.cast::<T>()) });
+        }
+    }
+}
