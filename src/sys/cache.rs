@@ -9,6 +9,11 @@ pub(crate) fn prefetch_for_write<T>(address: *const T) {
     unsafe {
         core::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
     }
+    #[cfg(all(target_arch = "aarch64", target_pointer_width = "64", not(miri)))]
+    // SAFETY: as above.
+    unsafe {
+        core::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+    }
     let _ = address;
 }
 
