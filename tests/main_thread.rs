@@ -1,11 +1,11 @@
 //! What can only be tested on a process's main thread, which the test harness keeps for itself.
 
 fn main() {
-    #[cfg(all(target_os = "linux", feature = "timer"))]
+    #[cfg(all(target_os = "linux", feature = "timer", not(miri)))]
     the_stack_can_be_prefaulted_past_its_present_size_but_not_past_its_limit();
 }
 
-#[cfg(all(target_os = "linux", feature = "timer"))]
+#[cfg(all(target_os = "linux", feature = "timer", not(miri)))]
 fn the_stack_can_be_prefaulted_past_its_present_size_but_not_past_its_limit() {
     let prefault = |bytes| hazq::rt::ThreadConfig::new().prefault_stack(bytes).apply();
     prefault(256 << 10).unwrap();

@@ -60,7 +60,7 @@ impl Reclaimer {
         let domain = domain.clone();
         let (stop, stopped) = mpsc::channel();
         let run = move || {
-            // At the inherited priority it still does its job.
+            // At the ordinary priority it still does its job.
             let _ = nice::lower_priority();
             let mut running = true;
             while running {
@@ -69,9 +69,11 @@ impl Reclaimer {
             }
         };
         let thread = thread::Builder::new().name("hazq-reclaimer".into());
+        let thread = thread.spawn(run)?;
+        nice::release(&thread);
         Ok(Self {
             origin: Origin::this_process(),
-            running: Some((stop, thread.spawn(run)?)),
+            running: Some((stop, thread)),
         })
     }
 }

@@ -2,17 +2,21 @@
 
 pub(crate) mod cache;
 #[cfg(feature = "timer")]
-#[cfg_attr(not(target_os = "linux"), path = "event_portable.rs")]
+#[cfg_attr(any(not(target_os = "linux"), miri), path = "clock_portable.rs")]
+pub(crate) mod clock;
+#[cfg(feature = "timer")]
+pub(crate) mod doorbell;
+#[cfg(all(target_os = "linux", feature = "timer"))]
 pub(crate) mod event;
+#[cfg(feature = "timer")]
+pub(crate) mod event_count;
 pub(crate) mod fork;
-#[cfg(all(target_os = "linux", any(feature = "timer", not(all(test, loom)))))]
+#[cfg(all(target_os = "linux", not(all(test, loom))))]
 pub(crate) mod futex;
 pub(crate) mod membarrier;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 pub(crate) mod net;
 pub(crate) mod nice;
-#[cfg(all(target_os = "linux", feature = "timer"))]
-pub(crate) mod pages;
 #[cfg(not(all(loom, feature = "loom", not(test))))]
 #[cfg_attr(all(target_os = "linux", not(all(test, loom))), path = "park_linux.rs")]
 pub(crate) mod park;

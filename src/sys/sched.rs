@@ -155,7 +155,8 @@ pub(crate) fn unlock_memory() -> io::Result<()> {
 /// Whether the caller's stack is locked. Needs no `/proc`: `msync` refuses to invalidate a locked
 /// page.
 pub(crate) fn stack_is_locked() -> bool {
-    let page_size = super::pages::page_size();
+    // SAFETY: the call takes no pointer. rustix needs `/proc` for this on kernels before 6.4.
+    let page_size = unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize };
     let page = (&raw const page_size).map_addr(|address| address & !(page_size - 1));
     // SAFETY: the page is mapped, and on anonymous memory the call changes nothing.
     unsafe { msync(page.cast_mut().cast(), 1, MsyncFlags::INVALIDATE) == Err(Errno::BUSY) }

@@ -1,5 +1,5 @@
-//! The interface of `sched.rs` off Linux. A thread counts as an ordinary one that may run on any
-//! CPU, and asking for anything else is `Unsupported`.
+//! The interface of `sched.rs` off Linux and under Miri. A thread counts as an ordinary one that may
+//! run on any CPU, and asking for anything else is `Unsupported`.
 
 use std::ffi::{CStr, c_int};
 use std::time::Duration;

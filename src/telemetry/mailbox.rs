@@ -2,7 +2,7 @@
 
 use super::{Counter, Dropped};
 use crate::array_queue::{Pushed, Ring};
-use crate::timer::dispatch::doorbell::Doorbell;
+use crate::sys::doorbell::Doorbell;
 
 pub(crate) struct Mailbox<T> {
     pub(crate) queue: Ring<T>,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::dispatch::driver::virtual_time::VirtualTime;
-use crate::sys::event::monotonic_nanos;
+use crate::sys::clock::monotonic_nanos;
 
 /// The deadline that never comes. All arithmetic on time saturates here.
 pub(crate) const NEVER: u64 = u64::MAX;

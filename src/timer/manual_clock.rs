@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::clock::{Clock, Epoch, nanos};
+use super::clock::{Clock, Epoch, NEVER, nanos};
 use super::dispatch::driver::virtual_time::VirtualTime;
 
 /// A clock for deterministic tests of code that uses a [`Scheduler`](super::Scheduler), its sleep
@@ -46,11 +46,41 @@ impl ManualClock {
     /// have finished. So each job sees its own time, and the jobs that it schedules run too.
     /// `advance(Duration::ZERO)` waits for the jobs that are due now.
     ///
-    /// A job that has polled a sleep future counts as waiting for the clock, which moves on. A job
-    /// that blocks on anything else blocks this call. Called from a job, it moves the clock at
-    /// once, as if the job had taken that long.
+    /// A job that blocks on a sleep future counts as waiting for the clock, which moves on. To tell,
+    /// the clock has its task polled again before each step. A job that blocks on anything else
+    /// blocks this call. Called from a job, it moves the clock at once, as if the job had taken
+    /// that long.
     pub fn advance(&self, by: Duration) {
         self.time.advance(nanos(by));
+    }
+
+    /// The earliest deadline that is still ahead, of all the jobs, polled sleep futures and values
+    /// in `Timers` that go by this clock. It first waits for the jobs that are due, as
+    /// `advance(Duration::ZERO)` does, and then looks at every pending one.
+    ///
+    /// A test that has an executor of its own can step from one deadline to the next:
+    ///
+    /// ```
+    /// use futures_lite::future::{block_on, poll_once};
+    /// use hazq::timer::{ManualClock, Scheduler};
+    /// use std::time::Duration;
+    ///
+    /// let clock = ManualClock::new();
+    /// let (scheduler, start) = (Scheduler::builder().clock(&clock).build()?, clock.now());
+    /// let mut task = Box::pin(async {
+    ///     for _ in 0..10 {
+    ///         scheduler.sleep(Duration::from_secs(1)).await.unwrap();
+    ///     }
+    /// });
+    /// while block_on(poll_once(&mut task)).is_none() {
+    ///     clock.advance(clock.next_deadline().unwrap() - clock.now());
+    /// }
+    /// assert_eq!(clock.now() - start, Duration::from_secs(10));
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn next_deadline(&self) -> Option<Instant> {
+        let next = self.time.next_deadline();
+        (next != NEVER).then(|| self.epoch.instant_at(next))
     }
 
     pub(super) fn clock(&self) -> Clock {

@@ -34,8 +34,7 @@ pub struct ShutdownReport {
 
 #[derive(Default)]
 pub(crate) struct Counters {
-    /// Periodic jobs that were cancelled in mid-run. The slab counts the other cancels.
-    pub(crate) cancelled_running: AtomicU64,
+    pub(crate) cancelled: AtomicU64,
     pub(crate) rejected: AtomicU64,
     pub(crate) panicked: AtomicU64,
     pub(crate) missed_ticks: AtomicU64,

@@ -17,6 +17,7 @@ use super::lock;
 use super::manual_clock::ManualClock;
 use super::store::job_store::{JobStore, Size};
 use super::workers::engine::{Engine, PanicHandler};
+use super::workers::job::Job;
 use super::workers::pool::Pool;
 use crate::rt::ThreadConfig;
 
@@ -236,16 +237,17 @@ impl Builder {
     /// Starts the scheduler.
     ///
     /// # Errors
-    /// `InvalidInput` if the number of workers is out of range or the capacity is zero. Otherwise
-    /// the system's error, if it refuses a descriptor, a thread or a thread's setting. Nothing is
-    /// left running or open then.
+    /// `InvalidInput` if the number of workers is out of range, the capacity is zero, or more than
+    /// [`MAX_CAPACITY`](super::MAX_CAPACITY) is to be preallocated. Otherwise the system's error,
+    /// if it refuses memory, a descriptor, a thread or a thread's setting. Nothing is left running
+    /// or open then.
     pub fn build(self) -> io::Result<Scheduler> {
         let workers = self.workers;
         if !(1..=MAX_WORKERS).contains(&workers) {
             let rule = format!("a scheduler needs from 1 to {MAX_WORKERS} workers, not {workers}");
             return Err(invalid(rule));
         }
-        let (capacity, preallocated) = self.size.checked()?;
+        let (capacity, preallocated) = self.size.checked::<Job>()?;
         let (clock, precision) = match &self.clock {
             Some(manual) => (manual.clock(), Precision::EXACT),
             None => (Clock::real(), self.precision),
@@ -256,12 +258,7 @@ impl Builder {
             .as_ref()
             .map(|_| self.new_driver(&clock))
             .transpose()?;
-        let store = JobStore::new(
-            capacity,
-            preallocated,
-            workers + 1,
-            Arc::downgrade(&driver) as _,
-        );
+        let store = JobStore::new(capacity, preallocated, workers + 1, Arc::downgrade(&driver));
         let patience = nanos(self.enqueue_timeout);
         let engine = Arc::new(Engine::new(
             store,
@@ -282,6 +279,10 @@ impl Builder {
 
         // From here on an error drops the scheduler, which joins the threads that have started.
         let scheduler = Scheduler(Handle { engine });
+        if let Some(time) = &scheduler.engine.clock.manual {
+            // SAFETY: the engine keeps the store in place, and its drop begins with `unwatch`.
+            unsafe { time.watch(&scheduler.engine.store) };
+        }
         let serve = |number| {
             let pool = Arc::clone(&pool);
             scheduler.spawn(&self.threads, number, move |thread| pool.serve(thread))
@@ -302,7 +303,7 @@ impl Builder {
         match &clock.manual {
             Some(time) => Ok(Arc::new(VirtualDriver::new(Arc::clone(time)))),
             None if self.portable => Ok(Arc::new(PortableDriver::default())),
-            None => driver::native(),
+            None => driver::native(true),
         }
     }
 }

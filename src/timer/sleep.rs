@@ -1,9 +1,10 @@
 //! Waiting for a deadline in async code.
 
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
+use super::dispatch::driver::virtual_time::SleepWaker;
 use super::error::ScheduleError;
 use super::handle::Handle;
 use super::lock;
@@ -31,25 +32,15 @@ use super::workers::job::Job;
 pub struct Sleep {
     scheduler: Handle,
     deadline: u64,
-    job: Option<(Arc<Sleeper>, CancelOnDrop)>,
-}
-
-/// The waker of the last poll, or `None` once the job is over.
-#[derive(Debug)]
-struct Sleeper(Mutex<Option<Waker>>);
-
-impl Sleeper {
-    fn waker(&self) -> MutexGuard<'_, Option<Waker>> {
-        lock(&self.0)
-    }
+    job: Option<(Arc<SleepWaker>, CancelOnDrop)>,
 }
 
 /// The job's capture. Running the job and discarding it both end in this being dropped.
-struct WakeOnDrop(Arc<Sleeper>);
+struct WakeOnDrop(Arc<SleepWaker>);
 
 impl Drop for WakeOnDrop {
     fn drop(&mut self) {
-        let waker = self.0.waker().take();
+        let waker = lock(&self.0).take();
         waker.into_iter().for_each(Waker::wake);
     }
 }
@@ -64,7 +55,7 @@ impl Sleep {
     }
 
     fn start(&mut self, waker: &Waker) -> Result<(), ScheduleError<()>> {
-        let sleeper = Arc::new(Sleeper(Mutex::new(Some(waker.clone()))));
+        let sleeper = Arc::new(Mutex::new(Some(waker.clone())));
         let wake = WakeOnDrop(Arc::clone(&sleeper));
         // Not patient: waiting for room would block the executor.
         let timer =
@@ -75,16 +66,11 @@ impl Sleep {
         Ok(())
     }
 
-    fn pending<T>(&self) -> Poll<T> {
-        if let Some(time) = &self.scheduler.engine.clock.manual {
-            time.begin_sleep(self.identity(), self.deadline);
+    /// Tells a manual clock whether the caller still waits for this.
+    fn note_poll(&self, pending: bool) {
+        if let (Some(time), Some((sleeper, _))) = (&self.scheduler.engine.clock.manual, &self.job) {
+            time.note_poll(sleeper, pending);
         }
-        Poll::Pending
-    }
-
-    /// Tells apart the sleeps that have begun. The future itself may move.
-    fn identity(&self) -> usize {
-        (self.job.as_ref()).map_or(0, |(sleeper, _)| Arc::as_ptr(sleeper).addr())
     }
 
     fn is_due(&self) -> bool {
@@ -99,31 +85,33 @@ impl Future for Sleep {
         if self.scheduler.engine.store.has_forked() {
             return Poll::Ready(Err(ScheduleError::Forked(())));
         }
-        let Some((sleeper, _)) = &self.job else {
-            if self.is_due() {
-                return Poll::Ready(Ok(()));
+        let pending = match &self.job {
+            Some((sleeper, _)) => {
+                let renew = |waker: &mut Waker| waker.clone_from(context.waker());
+                lock(sleeper).as_mut().map(renew).is_some()
             }
-            self.start(context.waker())?;
-            return self.pending();
+            None if self.is_due() => false,
+            None => self.start(context.waker()).map(|()| true)?,
         };
-        if let Some(waker) = sleeper.waker().as_mut() {
-            waker.clone_from(context.waker());
-            return self.pending();
+        self.note_poll(pending);
+        if pending {
+            Poll::Pending
+        } else if self.is_due() {
+            Poll::Ready(Ok(()))
+        } else {
+            Poll::Ready(Err(ScheduleError::ShutDown(())))
         }
-        Poll::Ready(match self.is_due() {
-            true => Ok(()),
-            false => Err(ScheduleError::ShutDown(())),
-        })
     }
 }
 
 impl Drop for Sleep {
     fn drop(&mut self) {
-        // Cancelling drops the job, which would wake the task for nothing.
-        let waker = self.job.as_ref().map(|(sleeper, _)| sleeper.waker().take());
-        if let Some(time) = &self.scheduler.engine.clock.manual {
-            time.end_sleep(self.identity());
+        if self.scheduler.engine.store.has_forked() {
+            // One of the parent's threads may have held the waker's lock.
+            return std::mem::forget(self.job.take());
         }
-        drop(waker);
+        self.note_poll(false);
+        // Cancelling drops the job, which would wake the task for nothing.
+        drop(self.job.as_ref().map(|(sleeper, _)| lock(sleeper).take()));
     }
 }

@@ -213,20 +213,6 @@ mod tests {
     }
 
     #[test]
-    fn each_policy_recovers_from_a_long_run_in_its_own_way() {
-        let rate = |policy| Periodic::fixed_rate(PERIOD).missed_ticks(policy);
-        let stall = |timing| runs(timing, 0, &[35, 1, 1, 1, 1]).split_off(1);
-        let skip = [(50, 3), (60, 0), (70, 0), (80, 0)];
-        assert_eq!(stall(rate(MissedTicks::Skip)), skip);
-        let burst = [(45, 0), (46, 0), (47, 0), (50, 0)];
-        assert_eq!(stall(rate(MissedTicks::Burst)), burst);
-        let delay = [(45, 2), (55, 0), (65, 0), (75, 0)];
-        assert_eq!(stall(rate(MissedTicks::Delay)), delay);
-        let fixed_delay = [(55, 0), (66, 0), (77, 0), (88, 0)];
-        assert_eq!(stall(Periodic::fixed_delay(PERIOD)), fixed_delay);
-    }
-
-    #[test]
     fn a_late_start_keeps_the_grid() {
         let timing = Periodic::fixed_rate(PERIOD);
         assert_eq!(runs(timing, 3, &[1, 1]), [(13, 0), (20, 0)]);

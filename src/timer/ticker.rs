@@ -1,14 +1,13 @@
 //! A periodic wait on the caller's own thread.
 
-use std::hint::spin_loop;
 use std::io;
 use std::time::Duration;
 
 use super::clock::Epoch;
-use super::dispatch::early_wake::{EarlyWake, WaitStep};
+use super::dispatch::lead::{Lead, spin_until};
 use super::error::ScheduleError;
 use super::tick::{Cadence, Periodic, Tick};
-use crate::sys::event::{monotonic_nanos, sleep_until};
+use crate::sys::clock::{monotonic_nanos, sleep_until};
 
 /// Paces a loop on the calling thread, with the scheduler's precision and no other thread.
 ///
@@ -27,7 +26,7 @@ pub struct Ticker {
     epoch: Epoch,
     cadence: Cadence,
     first: u64,
-    lead: EarlyWake,
+    lead: Lead,
     current: Option<Tick>,
 }
 
@@ -52,7 +51,7 @@ impl Ticker {
             epoch,
             cadence,
             first,
-            lead: EarlyWake::new(true),
+            lead: Lead::new(true),
             current: None,
         })
     }
@@ -60,34 +59,24 @@ impl Ticker {
     /// Whether to wake early and spin, as [`Builder::lead`](super::Builder::lead). On by default.
     #[must_use]
     pub fn lead(mut self, enabled: bool) -> Self {
-        self.lead = EarlyWake::new(enabled);
+        self.lead = Lead::new(enabled);
         self
     }
 
     /// Blocks until the next tick.
     pub fn wait(&mut self) -> &Tick {
-        let mut now = monotonic_nanos();
+        let now = monotonic_nanos();
         let due = match &self.current {
             Some(tick) => self.cadence.end(tick, now, 0),
             None => self.first,
         };
-        while now < due {
-            match self.lead.plan(now, due, true) {
-                WaitStep::SleepUntil(time) => {
-                    sleep_until(time);
-                    now = monotonic_nanos();
-                    self.lead.woke(now);
-                }
-                WaitStep::Spin => {
-                    let start = now;
-                    while now < due {
-                        spin_loop();
-                        now = monotonic_nanos();
-                    }
-                    self.lead.spun(now - start);
-                }
-            }
+        let wake_at = due.saturating_sub(self.lead.nanos(now));
+        if now < wake_at {
+            sleep_until(wake_at);
+            self.lead.woke(monotonic_nanos().saturating_sub(wake_at));
         }
+        let (now, spun) = spin_until(due, monotonic_nanos);
+        self.lead.pay_for_spin(spun);
         let tick = self.cadence.begin(&self.epoch, due, now, 0);
         self.current.insert(tick)
     }

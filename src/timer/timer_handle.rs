@@ -66,7 +66,7 @@ impl Timer {
     /// Like [`reschedule`](Self::reschedule), to `delay` from now. `Duration::MAX` means never.
     #[inline]
     pub fn reschedule_after(&self, delay: Duration) -> bool {
-        self.engine.store.prefetch(self.key);
+        self.engine.store.slab.prefetch(self.key.index());
         self.engine
             .reschedule(self.key, self.engine.clock.after(delay))
     }

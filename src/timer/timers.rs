@@ -9,13 +9,12 @@ use std::{fmt, io};
 
 use super::clock::{Clock, NEVER, nanos};
 use super::dispatch::dispatcher::{Dispatcher, Next};
-use super::dispatch::driver::descriptor::Descriptor;
+use super::dispatch::driver::{self, Driver};
 use super::error::ScheduleError;
 use super::lock;
 use super::manual_clock::ManualClock;
 use super::store::job_store::{JobStore, Size};
 use super::store::key::Key;
-use super::store::slab::Ending;
 use super::store::slot::{Kind, Lane, Stop};
 
 /// Values with deadlines, for your own event loop. It starts no thread.
@@ -49,13 +48,14 @@ use super::store::slot::{Kind, Lane, Stop};
 /// share(&hazq::timer::Timers::<std::rc::Rc<u8>>::new());
 /// ```
 pub struct Timers<T> {
-    shared: Arc<Shared<T>>,
-    descriptor: Descriptor,
-    dispatcher: Mutex<Dispatcher>,
+    core: Arc<TimersCore<T>>,
+    driver: Arc<dyn Driver>,
+    /// With the time that the driver was last armed with.
+    dispatcher: Mutex<(Dispatcher, u64)>,
     tolerance: u64,
 }
 
-struct Shared<T> {
+struct TimersCore<T> {
     store: JobStore<T>,
     clock: Clock,
 }
@@ -84,7 +84,7 @@ impl<T> Timers<T> {
     /// # Errors
     /// [`ScheduleError::Full`] hands the value back.
     pub fn schedule_at(&self, deadline: Instant, value: T) -> Result<Entry<T>, ScheduleError<T>> {
-        self.submit(self.shared.clock.at(deadline), value)
+        self.submit(self.core.clock.at(deadline), value)
     }
 
     /// Makes `value` due once `delay` has passed. `Duration::MAX` means never.
@@ -92,7 +92,7 @@ impl<T> Timers<T> {
     /// # Errors
     /// [`ScheduleError::Full`] hands the value back.
     pub fn schedule_after(&self, delay: Duration, value: T) -> Result<Entry<T>, ScheduleError<T>> {
-        self.submit(self.shared.clock.after(delay), value)
+        self.submit(self.core.clock.after(delay), value)
     }
 
     /// Removes the value with the earliest deadline, if that has come. Equal deadlines come in the
@@ -101,14 +101,14 @@ impl<T> Timers<T> {
     /// `None` also resets the descriptor, which stays readable until then. It can be readable with
     /// nothing due, when there is filing to do.
     pub fn pop_due(&self) -> Option<T> {
-        let Shared { store, clock } = &*self.shared;
-        let mut dispatcher = lock(&self.dispatcher);
+        let TimersCore { store, clock } = &*self.core;
+        let (dispatcher, armed) = &mut *lock(&self.dispatcher);
         let now = clock.now();
         let mut reset = false;
         loop {
             // While values are due, what is not can wait in the inbox.
             if reset || store.inbox.has_before(Lane::Jobs, now.saturating_add(1)) {
-                self.collect(&mut dispatcher);
+                self.collect(dispatcher);
             }
             match dispatcher.next(store, Lane::Jobs, now, &mut { usize::MAX }) {
                 Next::Due(entry) => {
@@ -117,21 +117,25 @@ impl<T> Timers<T> {
                             // More may be due, and the alarm has not been set for it.
                             store.wake_dispatcher();
                         }
-                        return Some(store.vacate(owned, Ending::Other));
+                        return Some(store.vacate(owned));
                     }
                 }
-                Next::Unsettled => self.collect(&mut dispatcher),
+                Next::Unsettled => self.collect(dispatcher),
                 // The descriptor is the parent's too.
                 Next::At(_) if store.has_forked() => return None,
                 Next::At(deadline) if reset => {
-                    self.descriptor
-                        .arm(clock, deadline.saturating_add(self.tolerance));
+                    let time = deadline.saturating_add(self.tolerance);
+                    if let Some(manual) = &clock.manual {
+                        manual.set_alarm(Arc::downgrade(&self.driver), time);
+                    } else if std::mem::replace(armed, time) != time {
+                        self.driver.arm(time);
+                    }
                     if store.inbox.set_alarm(Lane::Jobs, deadline) {
                         return None;
                     }
                 }
                 Next::At(_) => {
-                    self.descriptor.clear_wakes();
+                    self.driver.clear_wakes();
                     store.doorbell.arm();
                     reset = true;
                 }
@@ -158,15 +162,15 @@ impl<T> Timers<T> {
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn next_deadline(&self) -> Option<Instant> {
-        let mut dispatcher = lock(&self.dispatcher);
-        self.collect(&mut dispatcher);
-        let earliest = dispatcher.earliest(&self.shared.store, Lane::Jobs);
-        (earliest != NEVER).then(|| self.shared.clock.epoch.instant_at(earliest))
+        let dispatcher = &mut lock(&self.dispatcher).0;
+        self.collect(dispatcher);
+        let earliest = dispatcher.earliest(&self.core.store, Lane::Jobs);
+        (earliest != NEVER).then(|| self.core.clock.epoch.instant_at(earliest))
     }
 
     /// How many values are pending.
     pub fn len(&self) -> usize {
-        self.shared.store.slab.pending() as usize
+        self.core.store.slab.pending() as usize
     }
 
     /// Whether no value is pending.
@@ -176,13 +180,13 @@ impl<T> Timers<T> {
 
     #[inline]
     fn submit(&self, deadline: u64, value: T) -> Result<Entry<T>, ScheduleError<T>> {
-        let store = &self.shared.store;
+        let store = &self.core.store;
         match store.admit() {
             Ok(mut owned) => {
-                let (shared, key) = (Arc::clone(&self.shared), owned.key());
+                let (core, key) = (Arc::clone(&self.core), owned.key());
                 owned.fill(value);
                 store.submit(owned, deadline, Kind::Once);
-                Ok(Entry { shared, key })
+                Ok(Entry { core, key })
             }
             Err(refusal) => Err(ScheduleError::refused(refusal, value)),
         }
@@ -190,17 +194,20 @@ impl<T> Timers<T> {
 
     /// Files the whole inbox, so that values come out in the exact order of their deadlines.
     fn collect(&self, dispatcher: &mut Dispatcher) {
-        while dispatcher.collect(&self.shared.store) && dispatcher.has_backlog() {}
+        while dispatcher.collect(&self.core.store) && dispatcher.has_backlog() {}
     }
 }
 
 /// Drops the pending values, even if some [`Entry`] is still around.
 impl<T> Drop for Timers<T> {
     fn drop(&mut self) {
-        let store = &self.shared.store;
+        let store = &self.core.store;
+        if let Some(time) = &self.core.clock.manual {
+            time.unwatch(store);
+        }
         for (index, slot) in store.slab.slots() {
             if let Stop::Removed(owned, _) = store.cancel(slot.latest().key(index)) {
-                drop(store.vacate(owned, Ending::Other));
+                drop(store.vacate(owned));
             }
         }
     }
@@ -209,7 +216,7 @@ impl<T> Drop for Timers<T> {
 #[cfg(target_os = "linux")]
 impl<T> AsFd for Timers<T> {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.descriptor.as_fd()
+        (self.driver.descriptor()).expect("`Timers` has no descriptor under Miri")
     }
 }
 
@@ -229,7 +236,7 @@ impl<T> fmt::Debug for Timers<T> {
 /// Cancels or moves a value in [`Timers`], from any thread, as a [`Timer`](super::Timer) does a
 /// job. Dropping it leaves the value alone.
 pub struct Entry<T> {
-    shared: Arc<Shared<T>>,
+    core: Arc<TimersCore<T>>,
     key: Key,
 }
 
@@ -237,8 +244,8 @@ impl<T> Entry<T> {
     /// Removes the value and returns it, unless it has been popped or removed already.
     #[inline]
     pub fn take(&self) -> Option<T> {
-        match self.shared.store.cancel(self.key) {
-            Stop::Removed(owned, _) => Some(self.shared.store.vacate(owned, Ending::Cancelled)),
+        match self.core.store.cancel(self.key) {
+            Stop::Removed(owned, _) => Some(self.core.store.vacate(owned)),
             Stop::Flagged | Stop::TooLate => None,
         }
     }
@@ -253,28 +260,28 @@ impl<T> Entry<T> {
     /// that the value has gone.
     #[inline]
     pub fn reschedule(&self, deadline: Instant) -> bool {
-        let deadline = self.shared.clock.at(deadline);
-        self.shared.store.reschedule(self.key, deadline)
+        let deadline = self.core.clock.at(deadline);
+        self.core.store.reschedule(self.key, deadline)
     }
 
     /// Like [`reschedule`](Self::reschedule), to `delay` from now. `Duration::MAX` means never.
     #[inline]
     pub fn reschedule_after(&self, delay: Duration) -> bool {
-        self.shared.store.prefetch(self.key);
-        let deadline = self.shared.clock.after(delay);
-        self.shared.store.reschedule(self.key, deadline)
+        self.core.store.slab.prefetch(self.key.index());
+        let deadline = self.core.clock.after(delay);
+        self.core.store.reschedule(self.key, deadline)
     }
 
     /// Whether the value is still there.
     pub fn is_pending(&self) -> bool {
-        self.shared.store.is_pending(self.key)
+        self.core.store.is_pending(self.key)
     }
 }
 
 impl<T> Clone for Entry<T> {
     fn clone(&self) -> Self {
-        let (shared, key) = (Arc::clone(&self.shared), self.key);
-        Self { shared, key }
+        let (core, key) = (Arc::clone(&self.core), self.key);
+        Self { core, key }
     }
 }
 
@@ -324,19 +331,24 @@ impl<T> TimersBuilder<T> {
     /// Makes the timers.
     ///
     /// # Errors
-    /// `InvalidInput` if the capacity is zero, or the system's error if it refuses a descriptor.
+    /// `InvalidInput` if the capacity is zero, or more than [`MAX_CAPACITY`](super::MAX_CAPACITY)
+    /// is to be preallocated. Otherwise the system's error, if it refuses memory or a descriptor.
     pub fn build(self) -> io::Result<Timers<T>> {
-        let (capacity, preallocated) = self.size.checked()?;
-        let descriptor = Descriptor::new()?;
-        let shared = Shared {
-            store: JobStore::new(capacity, preallocated, 0, descriptor.waker()),
-            clock: (self.manual.as_ref()).map_or_else(Clock::real, ManualClock::clock),
-        };
-        Ok(Timers {
-            shared: Arc::new(shared),
-            descriptor,
-            dispatcher: Mutex::new(Dispatcher::new(preallocated)),
+        let (capacity, preallocated) = self.size.checked::<T>()?;
+        let driver = driver::native(false)?;
+        let timers = Timers {
+            core: Arc::new(TimersCore {
+                store: JobStore::new(capacity, preallocated, 0, Arc::downgrade(&driver)),
+                clock: (self.manual.as_ref()).map_or_else(Clock::real, ManualClock::clock),
+            }),
+            driver,
+            dispatcher: Mutex::new((Dispatcher::new(preallocated), NEVER)),
             tolerance: nanos(self.tolerance),
-        })
+        };
+        if let Some(time) = &timers.core.clock.manual {
+            // SAFETY: the timers keep the store in place, and their drop begins with `unwatch`.
+            unsafe { time.watch(&timers.core.store) };
+        }
+        Ok(timers)
     }
 }

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use futures_lite::future::{block_on, or};
 use hazq::channel::*;
 
+use crate::Receive;
 use crate::common::watchdog;
 use crate::task::Task;
-use crate::{Receive, let_it_sleep};
 
 const SOON: Duration = Duration::from_millis(3);
 const HOUR: Duration = Duration::from_secs(3600);
@@ -39,9 +39,10 @@ fn ticks_neither_drift_nor_pile_up() {
         let [(due, seen), (next, _)] = [pair[0], pair[1]];
         assert!(next == due + SOON || (seen >= due + SOON && next >= due + 2 * SOON));
     }
-    let_it_sleep();
+    // Several periods pass unseen, and leave one tick.
+    std::thread::sleep(4 * SOON);
     let now = Instant::now();
-    assert_eq!((ticks.len(), ticks.drain().len()), (1, 1));
+    assert!(ticks.len() == 1 && ticks.try_recv().is_ok());
     assert!(ticks.recv().unwrap() >= now + SOON);
 }
 

@@ -1,4 +1,4 @@
-//! Off Linux, where a thread takes only a name and a stack size.
+//! Off Linux and under Miri, where a thread takes only a name and a stack size.
 
 use std::io::ErrorKind;
 use std::time::Duration;

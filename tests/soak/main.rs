@@ -3,7 +3,7 @@
 //!
 //! It lasts `HAZQ_SOAK_SECONDS`, or two. This binary has no other test, so the heap is all its own.
 
-#![cfg(all(not(loom), target_os = "linux", feature = "timer"))]
+#![cfg(all(not(loom), not(miri), target_os = "linux", feature = "timer"))]
 
 #[path = "../common/mod.rs"]
 mod common;

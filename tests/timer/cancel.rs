@@ -5,10 +5,12 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hazq::timer::{Scheduler, Shutdown, Timer};
+use hazq::timer::{ManualClock, Scheduler, Shutdown, Timer};
 
 use crate::common::Drops;
-use crate::{HOUR, holding, in_every_mode, ms, occupy_worker, sending, wait_until};
+use crate::{
+    HOUR, holding, in_every_mode, let_it_dispatch, ms, occupy_worker, scaled, sending, wait_until,
+};
 
 #[test]
 fn cancel_frees_the_closure_and_the_capacity_at_once() {
@@ -37,7 +39,7 @@ fn a_job_in_the_ready_queue_can_be_cancelled_or_pushed_back() {
                 .schedule(move || ran.send((name, Instant::now())).unwrap())
                 .unwrap()
         });
-        thread::sleep(ms(10));
+        let_it_dispatch(&scheduler);
         let later = Instant::now() + ms(20);
         assert!(cancelled.cancel() && moved.reschedule(later));
         drop((busy, ran));
@@ -51,7 +53,7 @@ fn a_job_in_the_ready_queue_can_be_cancelled_or_pushed_back() {
 fn the_first_of_two_jobs_with_one_deadline_cancels_the_second() {
     for workers in [1, 2] {
         in_every_mode(Scheduler::builder().workers(workers), |scheduler| {
-            for _ in 0..200 {
+            for _ in 0..scaled(200) {
                 let (second, (event, events)) =
                     (Arc::new(OnceLock::<Timer>::new()), mpsc::channel());
                 let (target, tell) = (Arc::clone(&second), event.clone());
@@ -74,19 +76,23 @@ fn the_first_of_two_jobs_with_one_deadline_cancels_the_second() {
 
 #[test]
 fn a_stale_handle_leaves_the_next_tenant_of_its_slot_alone() {
-    in_every_mode(Scheduler::builder().capacity(1), |scheduler| {
-        let (ran, runs) = mpsc::channel();
-        let stale = scheduler.schedule(sending(&ran, "old")).unwrap();
-        assert_eq!(runs.recv(), Ok("old"));
-        let new = scheduler
-            .schedule_after(HOUR, sending(&ran, "new"))
-            .unwrap();
-        assert!(!stale.cancel() && !stale.cancel_and_wait());
-        assert!(!stale.reschedule(Instant::now()));
-        assert!(runs.recv_timeout(ms(10)).is_err());
-        assert!(new.reschedule(Instant::now()));
-        assert_eq!(runs.recv(), Ok("new"));
-    });
+    let clock = ManualClock::new();
+    in_every_mode(
+        Scheduler::builder().capacity(1).clock(&clock),
+        |scheduler| {
+            let (ran, runs) = mpsc::channel();
+            let stale = scheduler.schedule(sending(&ran, "old")).unwrap();
+            assert_eq!(runs.recv(), Ok("old"));
+            let new = scheduler
+                .schedule_after(HOUR, sending(&ran, "new"))
+                .unwrap();
+            assert!(!stale.cancel() && !stale.cancel_and_wait());
+            assert!(!stale.reschedule(clock.now()));
+            clock.advance(ms(10));
+            assert!(new.reschedule(clock.now()));
+            assert_eq!(runs.recv(), Ok("new"));
+        },
+    );
 }
 
 #[test]
@@ -101,7 +107,7 @@ fn reschedule_moves_a_job_either_way() {
             if timer.reschedule_after(delay) {
                 promised = now + delay.min(HOUR);
             }
-            thread::sleep(ms(1));
+            let_it_dispatch(&scheduler);
         }
         assert!(runs.recv().unwrap() >= promised);
         assert!(runs.recv().is_err(), "the job has run and is gone");

@@ -7,9 +7,11 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hazq::timer::{Periodic, ScheduleError, Scheduler, Shutdown, Ticker, Timer, Timers};
+use hazq::timer::{
+    MAX_CAPACITY, Periodic, ScheduleError, Scheduler, Shutdown, Ticker, Timer, Timers,
+};
 
-use crate::{HOUR, in_every_mode, ms, occupy_worker, sending, wait_until};
+use crate::{HOUR, in_every_mode, ms, occupy_worker, scaled, sending, wait_until};
 
 #[test]
 fn a_full_scheduler_hands_the_closure_back() {
@@ -77,11 +79,13 @@ fn producers_that_outrun_a_small_scheduler_lose_nothing() {
     in_every_mode(builder.enqueue_timeout(Duration::MAX), |scheduler| {
         thread::scope(|scope| {
             for _ in 0..3 {
-                scope.spawn(|| (0..1000).for_each(|_| _ = scheduler.schedule(|| ()).unwrap()));
+                scope.spawn(|| {
+                    (0..scaled(1000)).for_each(|_| _ = scheduler.schedule(|| ()).unwrap())
+                });
             }
         });
         scheduler.shutdown(Shutdown::Drain);
-        assert_eq!(scheduler.stats().run, 3000);
+        assert_eq!(scheduler.stats().run, 3 * scaled(1000) as u64);
     });
 }
 
@@ -108,6 +112,31 @@ fn zeros_are_clear_errors() {
         .unwrap_err();
     assert!(matches!(error, ScheduleError::ZeroPeriod(_)));
     check(error.into(), "period");
+}
+
+#[test]
+fn preallocating_past_the_limit_is_refused_unless_the_capacity_is_less() {
+    let scheduler = |capacity| {
+        Scheduler::builder()
+            .capacity(capacity)
+            .preallocate(usize::MAX)
+    };
+    let timers = |capacity| {
+        Timers::<u8>::builder()
+            .capacity(capacity)
+            .preallocate(usize::MAX)
+    };
+    for capacity in [usize::MAX, MAX_CAPACITY + 1] {
+        for built in [
+            scheduler(capacity).build().map(drop),
+            timers(capacity).build().map(drop),
+        ] {
+            let error = built.unwrap_err();
+            assert_eq!(error.kind(), io::ErrorKind::InvalidInput);
+            assert!(error.to_string().contains("preallocated"), "{error}");
+        }
+    }
+    assert!(scheduler(10).build().is_ok() && timers(10).build().is_ok());
 }
 
 #[test]

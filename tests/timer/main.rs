@@ -9,16 +9,16 @@ mod common;
 
 mod cancel;
 mod capacity;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 mod descriptor;
 mod embedded;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 mod fork;
 mod model;
 mod one_shot;
 mod panics;
 mod periodic;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 mod resources;
 mod shutdown;
 mod sleep;
@@ -29,6 +29,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
+use futures_lite::future::{block_on, poll_once};
 use hazq::rt::ThreadConfig;
 use hazq::timer::{Builder, Handle, Scheduler};
 
@@ -42,11 +43,21 @@ fn us(micros: u64) -> Duration {
     Duration::from_micros(micros)
 }
 
+/// `count`, or a hundredth of it under Miri.
+const fn scaled(count: usize) -> usize {
+    if cfg!(miri) {
+        count.div_ceil(100)
+    } else {
+        count
+    }
+}
+
 /// Runs `test` on each driver that the platform has, with the dispatcher as a shared role and again
 /// as a thread of its own.
 fn in_every_mode(builder: Builder, test: impl Fn(Scheduler)) {
     let _watchdog = common::watchdog();
-    let second_driver = cfg!(target_os = "linux").then(|| builder.clone().portable_driver());
+    let has_two = cfg!(all(target_os = "linux", not(miri)));
+    let second_driver = has_two.then(|| builder.clone().portable_driver());
     for builder in [builder].into_iter().chain(second_driver) {
         test(builder.clone().build().unwrap());
         let dedicated = builder.dedicated_dispatcher(ThreadConfig::new());
@@ -58,6 +69,17 @@ fn in_every_mode(builder: Builder, test: impl Fn(Scheduler)) {
 fn wait_until(mut condition: impl FnMut() -> bool) {
     while !condition() {
         thread::sleep(us(200));
+    }
+}
+
+/// Returns once the dispatcher has seen the jobs so far. It takes no worker, but counts as a run.
+fn let_it_dispatch(scheduler: &Handle) {
+    // A sleep that is due at its first poll never reaches the dispatcher.
+    for nap in (0..).map(|doublings| us(50 << doublings)) {
+        let mut sleep = scheduler.sleep(nap);
+        if block_on(poll_once(&mut sleep)).is_none() {
+            return block_on(sleep).unwrap();
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 use crate::descriptor::readable;
 use crate::us;
 
@@ -100,7 +100,7 @@ fn check(capacity: usize, steps: Vec<Step>) {
                     let due = sorted.first().copied().filter(|first| first.0 <= now);
                     assert_eq!(timers.pop_due(), due.map(|first| first.1));
                     if due.is_none() {
-                        #[cfg(target_os = "linux")]
+                        #[cfg(all(target_os = "linux", not(miri)))]
                         assert!(!readable(&timers, 0), "an event loop would spin");
                         break;
                     }
@@ -109,7 +109,7 @@ fn check(capacity: usize, steps: Vec<Step>) {
             }
         }
         assert_eq!(timers.len(), sorted.len());
-        #[cfg(target_os = "linux")]
+        #[cfg(all(target_os = "linux", not(miri)))]
         if sorted.first().is_some_and(|first| first.0 <= now) {
             assert!(readable(&timers, 10_000), "an event loop would oversleep");
         }
@@ -118,7 +118,7 @@ fn check(capacity: usize, steps: Vec<Step>) {
 
 proptest! {
     #![proptest_config(Config {
-        cases: 300,
+        cases: crate::scaled(300) as u32,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::default()

@@ -7,17 +7,19 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use hazq::rt::ThreadConfig;
-use hazq::timer::{Scheduler, Shutdown};
+use hazq::timer::{ManualClock, Scheduler, Shutdown};
 
 use crate::common::watchdog;
-use crate::{HOUR, in_every_mode, ms, occupy_worker, sending, us, wait_until};
+use crate::{
+    HOUR, in_every_mode, let_it_dispatch, ms, occupy_worker, scaled, sending, us, wait_until,
+};
 
 #[test]
 fn lone_timers_are_never_early_and_need_no_later_event() {
     for lead in [true, false] {
         in_every_mode(Scheduler::builder().lead(lead), |scheduler| {
             let (ran, runs) = mpsc::channel();
-            for delay in [us(200), ms(1), us(1500)].repeat(20) {
+            for delay in [us(200), ms(1), us(1500)].repeat(scaled(20)) {
                 let (ran, deadline) = (ran.clone(), Instant::now() + delay);
                 let job = move || ran.send(Instant::now()).unwrap();
                 scheduler.schedule_at(deadline, job.clone()).unwrap();
@@ -35,7 +37,7 @@ fn an_earlier_job_wakes_a_dispatcher_that_sleeps_for_a_later_one() {
     in_every_mode(Scheduler::builder(), |scheduler| {
         let (ran, runs) = mpsc::channel();
         scheduler.schedule_after(HOUR, sending(&ran, 0)).unwrap();
-        thread::sleep(ms(5));
+        let_it_dispatch(&scheduler);
         scheduler.schedule_after(ms(1), sending(&ran, 1)).unwrap();
         assert_eq!(runs.recv(), Ok(1));
     });
@@ -43,18 +45,19 @@ fn an_earlier_job_wakes_a_dispatcher_that_sleeps_for_a_later_one() {
 
 #[test]
 fn jobs_run_by_deadline_and_then_by_submission() {
-    in_every_mode(Scheduler::builder(), |scheduler| {
+    let clock = ManualClock::new();
+    in_every_mode(Scheduler::builder().clock(&clock), |scheduler| {
         let (ran, runs) = mpsc::channel();
         let mut random = fastrand::Rng::with_seed(1);
-        let start = Instant::now() + ms(200);
-        for number in 0..5000 {
+        let start = clock.now() + ms(200);
+        for number in 0..scaled(5000) {
             let offset = random.u64(..8);
             let job = sending(&ran, (offset, number));
             scheduler.schedule_at(start + us(offset), job).unwrap();
         }
-        let in_time = Instant::now() < start;
-        let order = Vec::from_iter(runs.iter().take(5000));
-        assert!(order.is_sorted() || !in_time);
+        clock.advance(HOUR);
+        let order = Vec::from_iter(runs.try_iter());
+        assert!(order.len() == scaled(5000) && order.is_sorted());
     });
 }
 
@@ -63,12 +66,12 @@ fn equal_deadlines_keep_their_order_while_slots_are_reused() {
     in_every_mode(Scheduler::builder(), |scheduler| {
         let (ran, runs) = mpsc::channel();
         let past = Instant::now();
-        for number in 0..30_000 {
+        for number in 0..scaled(30_000) {
             let decoy = scheduler.schedule_after(HOUR, || ()).unwrap();
             scheduler.schedule_at(past, sending(&ran, number)).unwrap();
             decoy.cancel();
         }
-        assert!(runs.iter().take(30_000).eq(0..30_000));
+        assert!(runs.iter().take(scaled(30_000)).eq(0..scaled(30_000)));
     });
 }
 
@@ -92,7 +95,7 @@ fn a_past_deadline_runs_now_and_duration_max_never() {
 #[test]
 fn jobs_due_together_get_a_worker_each() {
     in_every_mode(Scheduler::builder().workers(4), |scheduler| {
-        for _ in 0..50 {
+        for _ in 0..scaled(50) {
             let (all, deadline) = (Arc::new(Barrier::new(5)), Instant::now() + us(300));
             for _ in 0..4 {
                 let all = Arc::clone(&all);
@@ -114,6 +117,8 @@ fn no_more_jobs_run_at_once_than_there_are_workers() {
             let job = move || {
                 let [running, peak] = &*gauge;
                 peak.fetch_max(running.fetch_add(1, SeqCst) + 1, SeqCst);
+                wait_until(|| peak.load(SeqCst) >= 2);
+                // Time for a third to come in.
                 thread::sleep(us(300));
                 running.fetch_sub(1, SeqCst);
             };
@@ -128,31 +133,27 @@ fn no_more_jobs_run_at_once_than_there_are_workers() {
 fn a_backlog_longer_than_the_ready_queue_runs_in_order() {
     in_every_mode(Scheduler::builder(), |scheduler| {
         let (busy, (ran, runs)) = (occupy_worker(&scheduler), mpsc::channel());
-        for number in 0..10_000 {
+        for number in 0..scaled(10_000) {
             scheduler.schedule(sending(&ran, number)).unwrap();
         }
         drop(busy);
-        assert!(runs.iter().take(10_000).eq(0..10_000));
+        assert!(runs.iter().take(scaled(10_000)).eq(0..scaled(10_000)));
     });
 }
 
 #[test]
 fn a_tolerance_gathers_nearby_deadlines() {
-    in_every_mode(Scheduler::builder().tolerance(ms(100)), |scheduler| {
-        let (start, (ran, runs)) = (Instant::now() + ms(200), mpsc::channel());
-        for offset in [0, 20, 40] {
+    in_every_mode(Scheduler::builder().tolerance(ms(40)), |scheduler| {
+        let (start, (ran, runs)) = (Instant::now() + ms(20), mpsc::channel());
+        for deadline in (0..40).map(|offset| start + ms(offset)) {
             let ran = ran.clone();
-            let job = move || ran.send(Instant::now()).unwrap();
-            scheduler.schedule_at(start + ms(offset), job).unwrap();
+            let job = move || ran.send(deadline.elapsed()).unwrap();
+            scheduler.schedule_at(deadline, job).unwrap();
         }
-        // Only a thread that is awake for other reasons would run the first one sooner.
-        thread::sleep(ms(20));
-        let settled = Instant::now() < start;
-        assert!(
-            runs.iter()
-                .take(3)
-                .all(|at| at >= start + ms(40) || !settled)
-        );
+        // A busy machine only adds to this. A thread that wakes for another reason runs the jobs
+        // that are due, but that happens seldom, and finds few that are so recent.
+        let held_back = runs.iter().take(40).filter(|&late| late >= ms(4));
+        assert!(held_back.count() >= 20);
     });
 }
 
@@ -197,15 +198,15 @@ fn braces_in_a_thread_name_become_its_number() {
 fn a_dense_stream_runs_in_order_and_none_early() {
     in_every_mode(Scheduler::builder(), |scheduler| {
         let (start, (ran, runs)) = (Instant::now(), mpsc::channel());
-        for number in 0..2000 {
-            let (ran, deadline) = (ran.clone(), start + us(30 * number));
+        for number in 0..scaled(2000) {
+            let (ran, deadline) = (ran.clone(), start + us(30 * number as u64));
             let job = move || ran.send((number, Instant::now() >= deadline)).unwrap();
             scheduler.schedule_at(deadline, job).unwrap();
         }
         assert!(
             runs.iter()
-                .take(2000)
-                .eq((0..2000).map(|number| (number, true)))
+                .take(scaled(2000))
+                .eq((0..scaled(2000)).map(|number| (number, true)))
         );
     });
 }

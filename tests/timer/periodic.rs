@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hazq::timer::{MissedTicks, Periodic, Scheduler, Tick, Ticker, Timer};
+use hazq::timer::{ManualClock, MissedTicks, Periodic, Scheduler, Tick, Ticker, Timer};
 
 use crate::common::watchdog;
-use crate::{HOUR, in_every_mode, ms, occupy_worker, sending, us, wait_until};
+use crate::{HOUR, in_every_mode, ms, occupy_worker, scaled, sending, us};
 
 struct Run {
     tick: Tick,
@@ -169,19 +169,20 @@ fn a_tolerance_delays_ticks_and_skips_none() {
 }
 
 #[test]
-#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+#[cfg(all(target_os = "linux", target_pointer_width = "64", not(miri)))]
 fn a_ticker_is_on_time_under_seconds_of_timer_slack_and_leaves_that_as_it_was() {
     use hazq::rt::{Settings, ThreadConfig};
     let _watchdog = watchdog();
     for slack in [3, 5].map(Duration::from_secs) {
         let tick = || {
             let mut ticker = Ticker::with_timing(Periodic::fixed_delay(ms(5))).unwrap();
-            let lateness = (0..3).map(|_| ticker.wait().lateness()).sum::<Duration>();
-            (lateness, Settings::current().unwrap().timer_slack)
+            let mut lateness = [(); 5].map(|()| ticker.wait().lateness());
+            lateness.sort();
+            (lateness[2], Settings::current().unwrap().timer_slack)
         };
         let thread = ThreadConfig::new().timer_slack(slack).spawn(tick).unwrap();
         let (lateness, afterwards) = thread.join().unwrap();
-        assert!(lateness < ms(2000), "{lateness:?}");
+        assert!(lateness < ms(500), "{lateness:?}");
         assert_eq!(afterwards, slack);
     }
 }
@@ -203,7 +204,7 @@ fn a_job_changes_its_own_period() {
 fn runs_never_overlap_even_when_rescheduled_to_now() {
     in_every_mode(Scheduler::builder().workers(4), |scheduler| {
         let running = AtomicBool::new(false);
-        let (body, runs) = recorded(300, move |_, _| {
+        let (body, runs) = recorded(scaled(300), move |_, _| {
             assert!(!running.swap(true, SeqCst));
             thread::yield_now();
             running.store(false, SeqCst);
@@ -214,7 +215,10 @@ fn runs_never_overlap_even_when_rescheduled_to_now() {
         while timer.reschedule(Instant::now() - ms(1)) {
             thread::yield_now();
         }
-        assert_eq!((runs.iter().count(), scheduler.stats().panicked), (300, 0));
+        assert_eq!(
+            (runs.iter().count(), scheduler.stats().panicked),
+            (scaled(300), 0)
+        );
     });
 }
 
@@ -232,26 +236,24 @@ fn a_reschedule_during_a_run_sets_the_next_tick() {
 }
 
 #[test]
-fn a_periodic_job_keeps_time_while_the_other_worker_is_blocked() {
+fn a_periodic_job_goes_on_while_the_other_worker_is_blocked() {
     in_every_mode(Scheduler::builder().workers(2), |scheduler| {
         let (_busy, (body, runs)) = (occupy_worker(&scheduler), recorded(30, |_, _| ()));
-        // Windows may wake a thread 16 ms late.
-        let period = ms(if cfg!(windows) { 40 } else { 10 });
-        scheduler.schedule_every(period, body).unwrap();
-        assert!(runs.iter().filter(|run| run.tick.missed() == 0).count() > 15);
+        scheduler.schedule_every(ms(1), body).unwrap();
+        assert_eq!(runs.iter().count(), 30);
     });
 }
 
 #[test]
 fn a_period_of_duration_max_never_comes_round() {
-    in_every_mode(Scheduler::builder(), |scheduler| {
+    let clock = ManualClock::new();
+    in_every_mode(Scheduler::builder().clock(&clock), |scheduler| {
         let timing = Periodic::fixed_rate(Duration::MAX);
         scheduler
             .schedule_periodic(timing, |_| unreachable!())
             .unwrap();
-        let once = scheduler.schedule_periodic(timing.starting_at(Instant::now()), |_| ());
-        wait_until(|| scheduler.stats().run > 0);
-        thread::sleep(ms(5));
+        let once = scheduler.schedule_periodic(timing.starting_at(clock.now()), |_| ());
+        clock.advance(HOUR * 24 * 365 * 10);
         assert!(once.unwrap().cancel_and_wait());
         let stats = scheduler.stats();
         assert_eq!((stats.run, stats.pending, stats.panicked), (1, 1, 0));

@@ -9,39 +9,45 @@ use hazq::rt::ThreadConfig;
 use hazq::timer::{Scheduler, Timers};
 
 use crate::common::{Drops, heap, isolated};
-use crate::{HOUR, holding, in_every_mode, ms, occupy_worker, us, wait_until};
+use crate::{HOUR, holding, in_every_mode, let_it_dispatch, ms, occupy_worker, us, wait_until};
 
 /// The numbers of threads and of open descriptors.
 fn in_use() -> [usize; 2] {
     ["task", "fd"].map(|kind| fs::read_dir(format!("/proc/self/{kind}")).unwrap().count())
 }
 
-/// How often the scheduler's threads have gone to sleep.
-fn sleeps() -> u64 {
-    let count = |task: std::io::Result<fs::DirEntry>| {
+/// How often each of the scheduler's threads has gone to sleep, and whether it sleeps now.
+fn threads() -> Vec<(u64, bool)> {
+    let read = |task: std::io::Result<fs::DirEntry>| {
         let status = fs::read_to_string(task.ok()?.path().join("status")).ok()?;
-        let field = |name| status.lines().find_map(|line| line.strip_prefix(name));
+        let field = |name| {
+            Some(
+                status
+                    .lines()
+                    .find_map(|line| line.strip_prefix(name))?
+                    .trim(),
+            )
+        };
         field("Name:").filter(|name| name.contains("hazq-timer"))?;
-        field("voluntary_ctxt_switches:")?
-            .trim()
-            .parse::<u64>()
-            .ok()
+        let sleeps = field("voluntary_ctxt_switches:")?.parse().ok()?;
+        Some((sleeps, field("State:")?.starts_with('S')))
     };
-    let counts = fs::read_dir("/proc/self/task").unwrap().filter_map(count);
-    counts
-        .reduce(|a, b| a + b)
-        .expect("the threads have their names")
+    let threads = Vec::from_iter(fs::read_dir("/proc/self/task").unwrap().filter_map(read));
+    assert!(!threads.is_empty(), "the threads have their names");
+    threads
 }
 
-/// Waits until the scheduler's threads have stopped stirring, and returns `sleeps`.
+fn sleeps() -> u64 {
+    threads().iter().map(|thread| thread.0).sum()
+}
+
+/// Waits until the scheduler's threads are all asleep at once, and returns `sleeps`.
 fn settled_sleeps() -> u64 {
-    loop {
-        let before = sleeps();
-        thread::sleep(ms(100));
-        if sleeps() == before {
-            return before;
-        }
-    }
+    wait_until(|| {
+        let before = threads();
+        before.iter().all(|thread| thread.1) && threads() == before
+    });
+    sleeps()
 }
 
 #[test]
@@ -61,18 +67,18 @@ fn dropping_is_prompt_and_gives_back_threads_and_descriptors() {
     });
 }
 
-/// Sets the soft limit on descriptors, and returns the old one.
-fn limit_descriptors(limit: libc::rlim_t) -> libc::rlim_t {
+/// Sets a soft limit, and returns the old one.
+fn set_limit(resource: u8, limit: libc::rlim_t) -> libc::rlim_t {
     let mut limits = libc::rlimit {
         rlim_cur: 0,
         rlim_max: 0,
     };
     // SAFETY: `limits` is valid for the write.
-    let status = unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limits) };
+    let status = unsafe { libc::getrlimit(resource.into(), &mut limits) };
     assert_eq!(status, 0);
     let old = std::mem::replace(&mut limits.rlim_cur, limit);
     // SAFETY: `limits` is valid for the read.
-    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limits) }, 0);
+    assert_eq!(unsafe { libc::setrlimit(resource.into(), &limits) }, 0);
     old
 }
 
@@ -81,10 +87,10 @@ fn running_out_of_descriptors_at_any_step_is_an_error_and_leaks_nothing() {
     isolated(|| {
         let (baseline, mut failures) = (in_use(), 0);
         for limit in 0.. {
-            let old = limit_descriptors(limit);
+            let old = set_limit(libc::RLIMIT_NOFILE as _, limit);
             let builder = Scheduler::builder().dedicated_dispatcher(ThreadConfig::new());
             let (timers, scheduler) = (Timers::<u8>::new().map(drop), builder.build().map(drop));
-            limit_descriptors(old);
+            set_limit(libc::RLIMIT_NOFILE as _, old);
             wait_until(|| in_use() == baseline);
             let Err(error) = timers.and(scheduler) else {
                 break;
@@ -93,9 +99,21 @@ fn running_out_of_descriptors_at_any_step_is_an_error_and_leaks_nothing() {
             failures += 1;
         }
         assert!(
-            failures >= 8,
-            "each of the eight descriptors was refused once"
+            failures >= 6,
+            "each of the six descriptors was refused once"
         );
+    });
+}
+
+#[test]
+fn preallocating_more_than_the_allocator_grants_is_an_error() {
+    isolated(|| {
+        set_limit(libc::RLIMIT_AS as _, 1 << 30);
+        let scheduler = Scheduler::builder().preallocate(usize::MAX).build();
+        let timers = Timers::<u64>::builder().preallocate(usize::MAX).build();
+        for error in [scheduler.unwrap_err(), timers.unwrap_err()] {
+            assert_eq!(error.kind(), std::io::ErrorKind::OutOfMemory);
+        }
     });
 }
 
@@ -128,8 +146,9 @@ fn an_idle_scheduler_never_wakes_and_pushing_back_does_not_wake_it() {
             wait_until(|| scheduler.stats().run == 1);
             let before = settled_sleeps();
             assert!((0..100_000).all(|_| timer.reschedule_after(HOUR)));
+            // Long enough for a timer that polls.
             thread::sleep(ms(300));
-            assert_eq!(sleeps(), before);
+            assert_eq!(settled_sleeps(), before);
         });
     });
 }
@@ -194,7 +213,7 @@ fn cancelled_jobs_do_not_pile_up_behind_a_blocked_worker() {
         let (_busy, baseline) = (occupy_worker(&scheduler), heap::live_bytes());
         for _ in 0..300 {
             let timers = Vec::from_iter((0..1000).map(|_| scheduler.schedule(|| ()).unwrap()));
-            thread::sleep(us(200));
+            let_it_dispatch(&scheduler);
             assert!(timers.iter().all(|timer| timer.cancel()));
         }
         assert!(heap::live_bytes() - baseline < 1 << 20);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use hazq::timer::{ScheduleError, Scheduler, Shutdown};
 
 use crate::common::Drops;
-use crate::{HOUR, holding, in_every_mode, ms, occupy_worker, sending, wait_until};
+use crate::{HOUR, holding, in_every_mode, ms, occupy_worker, scaled, sending, wait_until};
 
 #[test]
 fn drain_runs_each_job_at_its_time_and_ends_the_endless() {
@@ -21,7 +21,7 @@ fn drain_runs_each_job_at_its_time_and_ends_the_endless() {
         scheduler
             .schedule_every(ms(1), |_| thread::sleep(ms(2)))
             .unwrap();
-        thread::sleep(ms(5));
+        wait_until(|| scheduler.stats().run > 0);
         let report = scheduler.shutdown(Shutdown::Drain);
         assert!(runs.try_recv().unwrap() >= deadline);
         assert_eq!((report.never_ran, report.periodic_ended), (1, 2));
@@ -51,14 +51,14 @@ fn drain_until_includes_its_instant_and_nothing_after() {
 fn dropping_runs_what_is_due_and_discards_the_rest() {
     in_every_mode(Scheduler::builder(), |scheduler| {
         let (busy, (ran, runs)) = (occupy_worker(&scheduler), mpsc::channel());
-        for number in 0..3000 {
+        for number in 0..scaled(3000) {
             scheduler.schedule(sending(&ran, number)).unwrap();
         }
         let drops = Drops::default();
         let late = scheduler.schedule_after(HOUR, holding((busy, drops.token())));
         let handle = scheduler.handle();
         drop(scheduler);
-        assert!(runs.try_iter().eq(0..3000));
+        assert!(runs.try_iter().eq(0..scaled(3000)));
         assert_eq!(drops.count(), 1);
         assert!(!late.unwrap().cancel());
         assert!(matches!(
@@ -75,11 +75,14 @@ fn every_caller_waits_for_the_end_and_gets_the_same_report() {
         scheduler
             .schedule_after(ms(20), holding(drops.token()))
             .unwrap();
-        for _ in 0..1000 {
+        for _ in 0..scaled(1000) {
             scheduler.schedule_after(Duration::MAX, || ()).unwrap();
         }
         let shut_down = || {
-            assert_eq!(scheduler.shutdown(Shutdown::Drain).never_ran, 1000);
+            assert_eq!(
+                scheduler.shutdown(Shutdown::Drain).never_ran,
+                scaled(1000) as u64
+            );
             assert_eq!(drops.count(), 1);
         };
         thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(shut_down)));

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use futures_lite::future::block_on;
 use hazq::timer::{ScheduleError, Scheduler, Shutdown, Sleep};
 
-use crate::{HOUR, in_every_mode, ms, us};
+use crate::{HOUR, in_every_mode, ms, scaled, us, wait_until};
 
 /// Polls once with a waker that goes nowhere.
 fn started(mut sleep: Sleep) -> Sleep {
@@ -55,9 +55,9 @@ fn a_sleep_holds_capacity_until_it_is_dropped_and_never_blocks_for_it() {
 #[test]
 fn a_shutdown_fails_the_sleeps_that_it_drops() {
     in_every_mode(Scheduler::builder(), |scheduler| {
-        let sleep = started(scheduler.sleep(HOUR));
+        let sleep = scheduler.sleep(HOUR);
         let sleeper = thread::spawn(|| block_on(sleep));
-        thread::sleep(ms(5));
+        wait_until(|| scheduler.stats().pending == 1);
         scheduler.shutdown(Shutdown::Discard);
         assert_eq!(sleeper.join().unwrap(), Err(ScheduleError::ShutDown(())));
         assert_eq!(
@@ -70,7 +70,7 @@ fn a_shutdown_fails_the_sleeps_that_it_drops() {
 #[test]
 fn a_job_on_the_only_worker_can_block_on_a_sleep() {
     // Alone, and ahead of more jobs than the ready queue takes.
-    for waiting in [0, 5000] {
+    for waiting in [0, scaled(5000)] {
         in_every_mode(Scheduler::builder(), |scheduler| {
             let (handle, (woke, wakes)) = (scheduler.handle(), mpsc::channel());
             let job = move || {

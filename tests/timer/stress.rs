@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use hazq::timer::{Handle, Scheduler, Shutdown};
 
-use crate::{HOUR, in_every_mode, ms, us};
+use crate::{HOUR, in_every_mode, ms, scaled, us, wait_until};
 
 /// What became of one job. Times are nanoseconds since the test began.
 #[derive(Default)]
@@ -97,17 +97,17 @@ fn check_every_job(scheduler: &Scheduler, count: usize, meanwhile: impl Fn()) ->
 fn each_job_runs_once_and_not_early_unless_it_is_cancelled() {
     for workers in [1, 3] {
         in_every_mode(Scheduler::builder().workers(workers), |scheduler| {
-            assert_eq!(check_every_job(&scheduler, 20_000, || ()), 0);
+            assert_eq!(check_every_job(&scheduler, scaled(20_000), || ()), 0);
         });
     }
 }
 
 #[test]
 fn a_shutdown_in_mid_flight_reports_every_job_that_it_drops() {
-    for round in (0..30).step_by(2) {
+    for round in 0..scaled(15) as u64 {
         in_every_mode(Scheduler::builder().workers(2), |scheduler| {
-            check_every_job(&scheduler, 20_000, || {
-                thread::sleep(ms(1) * round / 10);
+            check_every_job(&scheduler, scaled(20_000), || {
+                wait_until(|| scheduler.stats().run >= round * round);
                 scheduler.shutdown(Shutdown::Discard);
             });
         });

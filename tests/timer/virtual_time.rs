@@ -1,17 +1,20 @@
 //! A scheduler on a manual clock.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::mpsc;
 use std::task::{Context, Poll, Waker};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use futures_lite::future::block_on;
+use futures_lite::future::{block_on, or, poll_once, zip};
 use hazq::rt::ThreadConfig;
-use hazq::timer::{Builder, Handle, ManualClock, Scheduler, Shutdown, Timers};
+use hazq::timer::{
+    Builder, Handle, ManualClock, MissedTicks, Periodic, Scheduler, Shutdown, Timers,
+};
 
 use crate::common::watchdog;
-use crate::{HOUR, ms, wait_until};
+use crate::{HOUR, ms, scaled, wait_until};
 
 fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -97,12 +100,12 @@ fn advancing_waits_for_every_job_that_is_due() {
             scheduler.schedule(job).unwrap();
             assert_eq!(advance(0), [0]);
             // More than the ready queue takes.
-            for number in 0..6000 {
+            for number in 0..2 * scaled(3000) as u64 {
                 scheduler
                     .schedule_after(secs(1 + number % 2), log.job())
                     .unwrap();
             }
-            assert_eq!(advance(2), [[1; 3000], [2; 3000]].concat());
+            assert_eq!(advance(2), [[1; scaled(3000)], [2; scaled(3000)]].concat());
         },
     );
 }
@@ -188,26 +191,11 @@ fn time_moves_on_for_a_job_that_joins_two_sleeps() {
             // Each is dropped as it ends, the shorter while the longer is still awaited.
             let [long, short] = [5, 1].map(|seconds| handle.sleep(secs(seconds)));
             let finish = async |sleep: hazq::timer::Sleep| sleep.await.unwrap();
-            block_on(futures_lite::future::zip(finish(long), finish(short)));
+            block_on(zip(finish(long), finish(short)));
             log.note();
         };
         scheduler.schedule(job).unwrap();
         assert_eq!(advance(10), [5]);
-    });
-}
-
-#[test]
-fn a_job_that_advances_the_clock_takes_that_long() {
-    on_a_clock(Scheduler::builder(), |scheduler, log, advance| {
-        let job = move |_: &_| {
-            log.note();
-            if log.clock.now() == log.start + secs(10) {
-                log.clock.advance(secs(25));
-            }
-        };
-        scheduler.schedule_every(secs(10), job).unwrap();
-        assert_eq!(advance(50), [10, 40, 50]);
-        assert_eq!(scheduler.stats().missed_ticks, 2);
     });
 }
 
@@ -224,4 +212,147 @@ fn schedulers_and_timers_share_one_clock() {
         assert_eq!((advance(3), timers.pop_due()), (vec![2, 3], None));
         assert_eq!((advance(1), timers.pop_due()), (vec![], Some(())));
     });
+}
+
+/// Gives `advance` every chance to move on while the calling job can still run.
+fn dawdle() {
+    thread::sleep(ms(2));
+}
+
+#[test]
+fn a_job_that_races_two_sleeps_resumes_at_the_earlier() {
+    for order in [[1, 5], [5, 1]] {
+        on_a_clock(Scheduler::builder(), |scheduler, log, advance| {
+            let handle = scheduler.handle();
+            let job = move || {
+                // Each is made at its first poll, and the loser outlives the race.
+                let nap = async |seconds| {
+                    dawdle();
+                    handle.sleep(secs(seconds)).await.map(|()| seconds)
+                };
+                let [mut first, mut second] = order.map(|seconds| Box::pin(nap(seconds)));
+                assert_eq!(block_on(or(&mut first, &mut second)), Ok(1));
+                dawdle();
+                log.note();
+            };
+            scheduler.schedule(job).unwrap();
+            assert_eq!(advance(10), [1]);
+        });
+    }
+}
+
+#[test]
+fn a_message_beats_a_later_timeout_whether_a_job_or_the_test_sends_it() {
+    on_a_clock(
+        Scheduler::builder().workers(2),
+        |scheduler, log, advance| {
+            let (handle, (sender, receiver)) = (scheduler.handle(), hazq::channel::unbounded());
+            let job = move || {
+                for _ in 0..2 {
+                    let timeout = async { Err(handle.sleep(secs(5)).await) };
+                    let slow_to_notice = poll_fn(|_| {
+                        dawdle();
+                        Poll::Pending
+                    });
+                    let message = async { Ok(receiver.recv_async().await) };
+                    block_on(or(timeout, or(slow_to_notice, message)))
+                        .unwrap()
+                        .unwrap();
+                    log.note();
+                }
+            };
+            scheduler.schedule(job).unwrap();
+            let theirs = sender.clone();
+            scheduler
+                .schedule_after(secs(1), move || theirs.send(()).unwrap())
+                .unwrap();
+            assert_eq!(advance(3), [1]);
+            sender.send(()).unwrap();
+            assert_eq!(advance(10), [3]);
+        },
+    );
+}
+
+#[test]
+fn a_test_with_its_own_executor_steps_from_deadline_to_deadline() {
+    on_a_clock(Scheduler::builder(), |scheduler, log, advance| {
+        let mut task = Box::pin(async {
+            for _ in 0..10 {
+                scheduler.sleep(secs(1)).await.unwrap();
+                log.note();
+            }
+        });
+        while block_on(poll_once(&mut task)).is_none() {
+            (log.clock).advance(log.clock.next_deadline().unwrap() - log.clock.now());
+        }
+        assert_eq!(advance(0), Vec::from_iter(1..=10));
+        assert_eq!(log.clock.next_deadline(), None);
+    });
+}
+
+#[test]
+fn the_next_deadline_follows_every_change_to_jobs_and_values() {
+    on_a_clock(Scheduler::builder(), |scheduler, log, advance| {
+        let next = || (log.clock.next_deadline()).map(|at| (at - log.start).as_secs());
+        scheduler.schedule_after(Duration::MAX, || ()).unwrap();
+        let [first, second] = [10, 20].map(|at| scheduler.schedule_after(secs(at), || ()).unwrap());
+        assert_eq!(next(), Some(10));
+        assert!(first.reschedule_after(secs(30)));
+        assert_eq!(next(), Some(20));
+        assert!(second.cancel());
+        assert_eq!(next(), Some(30));
+
+        let handle = scheduler.handle();
+        let follow_up = move || {
+            dawdle();
+            handle.schedule_after(secs(7), || ()).unwrap();
+        };
+        scheduler.schedule(follow_up).unwrap();
+        assert_eq!(next(), Some(7));
+
+        let timers = Timers::builder().clock(&log.clock).build().unwrap();
+        let _entries = [2, 3].map(|at| timers.schedule_after(secs(at), &log).unwrap());
+        assert_eq!(next(), Some(2));
+        advance(2);
+        assert_eq!(
+            next(),
+            Some(3),
+            "a value that is due does not hold the clock"
+        );
+        drop(timers);
+        assert_eq!(next(), Some(7));
+        drop(scheduler);
+        assert_eq!(next(), None);
+    });
+}
+
+/// The table in the manual.
+#[test]
+fn each_timing_recovers_from_a_long_run_in_its_own_way() {
+    let rate = |policy| Periodic::fixed_rate(secs(10)).missed_ticks(policy);
+    for (timing, runs, missed) in [
+        (rate(MissedTicks::Skip), &[0, 40, 50][..], 3),
+        (rate(MissedTicks::Burst), &[0, 35, 35, 35, 40, 50], 0),
+        (rate(MissedTicks::Delay), &[0, 35, 45, 55], 2),
+        (Periodic::fixed_delay(secs(10)), &[0, 45, 55], 0),
+    ] {
+        on_a_clock(Scheduler::builder(), |scheduler, log, advance| {
+            let (clock, first) = (log.clock.clone(), log.start + secs(1));
+            let log = Log {
+                start: first,
+                ..log
+            };
+            let job = move |_: &_| {
+                log.note();
+                if clock.now() == first {
+                    clock.advance(secs(35));
+                }
+            };
+            scheduler
+                .schedule_periodic(timing.starting_at(first), job)
+                .unwrap();
+            assert_eq!(advance(56), runs);
+            assert_eq!(scheduler.stats().missed_ticks, missed);
+        });
+    }
 }

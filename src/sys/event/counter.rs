@@ -10,7 +10,7 @@ use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
 };
 
-use super::clock::timespec;
+use super::timespec;
 
 /// A descriptor that any thread can make readable.
 #[derive(Debug)]
@@ -42,11 +42,14 @@ pub(crate) struct TimerFd(OwnedFd);
 
 impl TimerFd {
     pub(crate) fn new() -> io::Result<Self> {
+        if cfg!(miri) {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
         let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
         Ok(Self(timerfd_create(TimerfdClockId::Monotonic, flags)?))
     }
 
-    /// Expires once, when [`super::monotonic_nanos`] reaches `deadline`, or now if it has.
+    /// Expires once, when the monotonic clock reaches `deadline`, or now if it has.
     pub(crate) fn arm_at(&self, deadline: u64) {
         // Zero would disarm.
         self.set(TimerfdTimerFlags::ABSTIME, deadline.max(1), 0);

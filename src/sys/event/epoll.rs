@@ -8,7 +8,7 @@ use rustix::buffer::spare_capacity;
 use rustix::event::epoll::{self, CreateFlags, EventData};
 use rustix::io::retry_on_intr;
 
-use super::clock::timespec;
+use super::timespec;
 
 /// What to report about a descriptor. A hang-up is always reported. `ET` reports each change once,
 /// to one waiting thread, instead of for as long as it holds.

@@ -1,21 +1,31 @@
-//! Waiting for time and for events: the monotonic clock, timerfd, eventfd, epoll and futex.
+//! Waiting for events on Linux: timerfd, eventfd and epoll.
 
-// The debug server uses more of epoll than the scheduler does.
-#![cfg_attr(not(feature = "telemetry"), allow(dead_code, unused_imports))]
+// The debug server uses more of these than the scheduler does.
+#![cfg_attr(
+    any(not(feature = "telemetry"), miri),
+    allow(dead_code, unused_imports)
+)]
 
-mod clock;
 mod counter;
 mod epoll;
-mod futex;
 
-pub(crate) use clock::{monotonic_nanos, sleep_until};
 pub(crate) use counter::{EventFd, TimerFd};
 pub(crate) use epoll::{Epoll, Event, Events, Interest};
-pub(crate) use futex::Futex;
+use rustix::time::Timespec;
 
-#[cfg(all(test, not(loom)))]
+#[inline]
+pub(super) fn timespec(nanos: u64) -> Timespec {
+    Timespec {
+        // 68 years of uptime, which also fits the 32-bit `time_t` of an old kernel.
+        tv_sec: (nanos / 1_000_000_000).min(i32::MAX as u64) as _,
+        tv_nsec: (nanos % 1_000_000_000) as _,
+    }
+}
+
+#[cfg(all(test, not(loom), not(miri)))]
 mod tests {
     use super::*;
+    use crate::sys::clock::monotonic_nanos;
     use std::io::Write;
     use std::os::unix::net::UnixStream;
     use std::time::Duration;

@@ -31,7 +31,7 @@ pub(crate) struct Deadlines {
     /// The last sweep removed too few entries, so this one also looks for duplicates: see `sweep`.
     thorough: bool,
     /// How many entries have been due in a row.
-    streak: usize,
+    due_in_a_row: usize,
 }
 
 impl Deadlines {
@@ -41,7 +41,7 @@ impl Deadlines {
             unswept: 0,
             quota: 0,
             thorough: false,
-            streak: 0,
+            due_in_a_row: 0,
         }
     }
 
@@ -70,7 +70,7 @@ impl Deadlines {
             let stands = deadline.is_some_and(|deadline| deadline <= top.when);
             let distance = top.when.saturating_sub(now);
             if stands && distance > 0 || deadline.is_some() && distance > LOOKAHEAD {
-                self.streak = 0;
+                self.due_in_a_row = 0;
                 return Next::At(top.when);
             } else if *budget == 0 || stands && !is_first(top) {
                 return Next::Unsettled;
@@ -84,15 +84,16 @@ impl Deadlines {
             }
             self.correct_top(store, top.key, deadline);
         }
-        self.streak = 0;
+        self.due_in_a_row = 0;
         Next::At(NEVER)
     }
 
-    /// Presorting holds up the next job. So it waits for a streak that has taken about as long.
+    /// Presorting holds up the next job. So it waits for a backlog that has taken about as long.
     #[inline]
     fn note_due(&mut self, now: u64) {
-        self.streak = self.streak.wrapping_add(1);
-        if self.streak.is_multiple_of(BUDGET) && self.streak >= self.heap.tree().len() / 16 {
+        self.due_in_a_row += 1;
+        if self.due_in_a_row >= BUDGET.max(self.heap.tree().len() / 16) {
+            self.due_in_a_row = 0;
             self.heap.presort(now);
         }
     }
@@ -121,7 +122,8 @@ impl Deadlines {
 
     #[inline]
     fn remove_top<T>(&mut self, store: &JobStore<T>) {
-        self.heap.remove_first(|soon| store.prefetch(soon.key));
+        self.heap
+            .remove_first(|soon| store.slab.prefetch(soon.key.index()));
     }
 
     /// Starts a sweep if most entries must be dead, given how many `jobs` are pending.

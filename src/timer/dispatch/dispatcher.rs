@@ -2,12 +2,10 @@
 //!
 //! Each chore has a budget, so that none keeps a due job waiting.
 
-use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::deadlines::Deadlines;
 use super::heap::{Heap, HeapEntry};
-use crate::sys::cache::prefetch_for_write;
 use crate::timer::clock::NEVER;
 use crate::timer::store::inbox::Backlog;
 use crate::timer::store::job_store::JobStore;
@@ -16,9 +14,6 @@ use crate::timer::store::slot::Lane;
 
 /// How many slots or entries a chore handles in one go.
 pub(crate) const BUDGET: usize = 256;
-
-/// How many slots ahead of the one being filed the next are fetched.
-const PREFETCH_DISTANCE: usize = 8;
 
 /// What the top of the heap says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,14 +76,6 @@ impl Dispatcher {
         self.lanes.each_ref().map(|lane| &lane.heap)
     }
 
-    /// The time of the second entry of all, which may be out of date.
-    pub(crate) fn second(&self) -> Option<u64> {
-        let [jobs, wakers] = self.heaps().map(Heap::first);
-        let later_top = jobs.zip(wakers).map(|(a, b)| a.when.max(b.when));
-        let children = self.heaps().into_iter().flat_map(Heap::children_of_top);
-        children.map(|entry| entry.when).chain(later_top).min()
-    }
-
     /// Looks at the top of a heap at the time `now`. Each removal is paid from `budget`.
     #[inline]
     pub(crate) fn next<T>(
@@ -117,11 +104,7 @@ impl Dispatcher {
         let index = self.backlog.first;
         let slot = store.slab.slot(index);
         self.backlog.first = slot.next_listed.load(Relaxed);
-        // Jobs that are submitted in a row mostly get neighbouring slots, so the list runs
-        // downwards.
-        if self.backlog.first == index.wrapping_sub(1) {
-            prefetch_for_write(ptr::from_ref(slot).wrapping_sub(PREFETCH_DISTANCE));
-        }
+        store.slab.prefetch_older(slot);
         let state = slot.unlist();
         let (when, key) = (state.deadline, state.key(index));
         if state.is_fresh() {

@@ -2,18 +2,11 @@
 //! entries are small, so a node's children take up a cache line's worth.
 //!
 //! Removing the first entry of a large heap is a chain of dependent cache misses. So when much of
-//! the heap is overdue, [`Heap::presort`] moves a part to a sorted run, which is several times
-//! faster.
+//! the heap is overdue, [`Heap::presort`] moves that to a sorted run, which is faster.
 
-use std::hint::select_unpredictable;
-
-use crate::sys::cache::prefetch;
 use crate::timer::store::key::Key;
 
 const ARITY: usize = 4;
-
-/// How many entries `presort` judges the tree by.
-const SAMPLES: usize = 32;
 
 /// How many entries of the run lie between one that is announced and its turn.
 const LOOKAHEAD: usize = 16;
@@ -43,7 +36,7 @@ pub(crate) struct Heap {
 
 impl Heap {
     pub(crate) fn with_capacity(entries: usize) -> Self {
-        let [tree, run] = [entries, entries / 2].map(|entries| {
+        let [tree, run] = [entries; 2].map(|entries| {
             // Written once, so that filling it later takes no page faults.
             let (when, key) = (0, Key::NONE);
             let mut storage = vec![HeapEntry { when, key }; entries];
@@ -75,7 +68,7 @@ impl Heap {
             self.run.iter().nth_back(LOOKAHEAD).map(soon);
         } else {
             self.remove(0);
-            self.children_of_top().for_each(soon);
+            self.tree.iter().skip(1).take(ARITY).for_each(soon);
         }
     }
 
@@ -85,30 +78,14 @@ impl Heap {
         self.run.last().is_some_and(leads)
     }
 
-    /// The entries that can be the next to come to the top of the tree.
-    #[inline]
-    pub(crate) fn children_of_top(&self) -> impl Iterator<Item = &HeapEntry> {
-        self.tree.iter().skip(1).take(ARITY)
-    }
-
-    /// Calls `visit` with each time in the tree up to `limit`, until it returns `None`.
-    pub(crate) fn visit_until(&self, limit: u64, visit: &mut impl FnMut(u64) -> Option<()>) {
-        self.visit_nodes(0..1, limit, visit);
-    }
-
-    fn visit_nodes(
-        &self,
-        nodes: std::ops::Range<usize>,
-        limit: u64,
-        visit: &mut impl FnMut(u64) -> Option<()>,
-    ) -> Option<()> {
-        for node in nodes.start..nodes.end.min(self.tree.len()) {
-            if self.tree[node].when <= limit {
-                visit(self.tree[node].when)?;
-                self.visit_nodes(node * ARITY + 1..(node + 1) * ARITY + 1, limit, visit)?;
-            }
+    /// The last time in the tree up to `limit`, as far as its top shows, or else `limit`.
+    pub(crate) fn last_until(&self, limit: u64) -> Option<u64> {
+        let within = |entry: &&HeapEntry| entry.when <= limit;
+        let top = self.tree.iter().take(1 + ARITY).filter(within);
+        match top.clone().count() > ARITY {
+            true => Some(limit),
+            false => top.map(|entry| entry.when).max(),
         }
-        Some(())
     }
 
     pub(crate) fn clear(&mut self) {
@@ -119,7 +96,7 @@ impl Heap {
     #[inline]
     pub(crate) fn push(&mut self, entry: HeapEntry) {
         self.tree.push(entry);
-        self.sift_up(self.tree.len() - 1, entry, 0);
+        self.sift_up(self.tree.len() - 1, entry);
     }
 
     /// Removes the entry at `position` of the tree.
@@ -129,38 +106,29 @@ impl Heap {
         if position < self.tree.len() {
             // The last entry belongs near the bottom, so it is not compared on the way down.
             let leaf = self.sink_hole(position);
-            self.sift_up(leaf, last, 0);
+            self.sift_up(leaf, last);
         }
     }
 
-    /// Moves about the first half of the tree to the run, or as much of that as is due at `now`.
-    /// It takes a pass over the tree, so it does nothing for less than an eighth.
+    /// Moves what is due at `now` to the run, unless that is in use. It takes a pass over the tree.
     pub(crate) fn presort(&mut self, now: u64) {
-        let len = self.tree.len();
-        if len < SAMPLES * SAMPLES || !self.run.is_empty() {
+        let Some(origin) = self.tree.first().filter(|_| self.run.is_empty()) else {
             return;
-        }
-        let origin = self.tree[0].key;
-        let rank = |entry: &HeapEntry| {
-            u128::from(entry.when) << 64 | u128::from(entry.key.rank_around(origin))
         };
-        let mut samples: [HeapEntry; SAMPLES] =
-            std::array::from_fn(|number| self.tree[(2 * number + 1) * (len / (2 * SAMPLES))]);
-        samples.sort_unstable_by_key(rank);
-        let due = samples[..SAMPLES / 2].partition_point(|sample| sample.when <= now);
-        if due < SAMPLES / 8 {
-            return;
+        let (origin, mut kept) = (origin.key, 0);
+        for position in 0..self.tree.len() {
+            let entry = self.tree[position];
+            if entry.when <= now {
+                self.run.push(entry);
+            } else {
+                self.sift_up(kept, entry);
+                kept += 1;
+            }
         }
-        let last = rank(&samples[due - 1]);
-        let kept = partition(&mut self.tree, |entry| rank(entry) > last);
-        self.run.extend(self.tree.drain(kept..));
-        self.run.sort_unstable_by_key(|entry| !rank(entry));
-        // Floyd's construction.
-        for node in (0..kept.div_ceil(ARITY)).rev() {
-            let entry = self.tree[node];
-            let leaf = self.sink_hole(node);
-            self.sift_up(leaf, entry, node);
-        }
+        self.tree.truncate(kept);
+        self.run.sort_unstable_by_key(|entry| {
+            !(u128::from(entry.when) << 64 | u128::from(entry.key.rank_around(origin)))
+        });
     }
 
     /// Fills `hole` with its earliest child, and so on down. Returns the leaf that is left over.
@@ -169,31 +137,27 @@ impl Heap {
         let heap = self.tree.as_mut_slice();
         loop {
             let first = hole * ARITY + 1;
-            // The grandchildren, since which of them will be needed is not known in time.
-            let below = heap.as_ptr().wrapping_add(first * ARITY + 1);
-            for step in [0, 4, 8, 12, 15] {
-                prefetch(below.wrapping_add(step));
-            }
-            let earliest = match heap.get(first..) {
-                Some(&[a, b, c, d, ..]) => {
-                    earlier(earlier((0, a), (1, b)), earlier((2, c), (3, d)))
+            let children = heap.get(first..).unwrap_or_default();
+            let earliest = match children {
+                // By arithmetic, since a branch on this is mispredicted half the time.
+                &[a, b, c, d, ..] => {
+                    let (left, right) =
+                        (usize::from(b.precedes(a)), 2 + usize::from(d.precedes(c)));
+                    [left, right][usize::from(children[right].precedes(children[left]))]
                 }
-                Some(few @ [_, ..]) => {
-                    let children = few.iter().copied().enumerate();
-                    children.fold((0, few[0]), earlier)
-                }
-                _ => return hole,
+                [] => return hole,
+                few => (1..few.len()).fold(0, |a, b| if few[b].precedes(few[a]) { b } else { a }),
             };
-            heap[hole] = earliest.1;
-            hole = first + earliest.0;
+            heap[hole] = children[earliest];
+            hole = first + earliest;
         }
     }
 
-    /// Puts `entry` in `hole` or above it, but no higher than `root`.
+    /// Puts `entry` in `hole` or above it.
     #[inline]
-    fn sift_up(&mut self, mut hole: usize, entry: HeapEntry, root: usize) {
+    fn sift_up(&mut self, mut hole: usize, entry: HeapEntry) {
         let heap = self.tree.as_mut_slice();
-        while hole > root {
+        while hole > 0 {
             let parent = (hole - 1) / ARITY;
             if !entry.precedes(heap[parent]) {
                 break;
@@ -203,26 +167,6 @@ impl Heap {
         }
         heap[hole] = entry;
     }
-}
-
-/// Moves the entries to `keep` to the front, without a branch, and returns how many they are.
-fn partition(entries: &mut [HeapEntry], keep: impl Fn(&HeapEntry) -> bool) -> usize {
-    let mut kept = 0;
-    for position in 0..entries.len() {
-        let keeps = keep(&entries[position]);
-        entries.swap(kept, position);
-        kept += usize::from(keeps);
-    }
-    kept
-}
-
-#[inline]
-fn earlier(a: (usize, HeapEntry), b: (usize, HeapEntry)) -> (usize, HeapEntry) {
-    let second = b.1.precedes(a.1);
-    let when = select_unpredictable(second, b.1.when, a.1.when);
-    let key = select_unpredictable(second, b.1.key, a.1.key);
-    let child = select_unpredictable(second, b.0, a.0);
-    (child, HeapEntry { when, key })
 }
 
 #[cfg(all(test, not(loom)))]

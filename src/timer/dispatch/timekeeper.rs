@@ -1,11 +1,13 @@
 //! One round of dispatching for a pool: file the inbox, gather what is due, and set the timer.
+//!
+//! With a lead, the timer is set early and a job counts as due that much sooner. The thread that
+//! is to run it spins for the rest, when all else has been done.
 
 use super::coalescing::Coalescing;
 use super::dispatcher::{BUDGET, Dispatcher, Next};
 use super::driver::Driver;
-use super::early_wake::{EarlyWake, WaitStep};
-use super::heap::HeapEntry;
-use crate::sync::spin_loop;
+use super::heap::{Heap, HeapEntry};
+use super::lead::Lead;
 use crate::timer::clock::NEVER;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::slot::Lane;
@@ -36,153 +38,105 @@ impl Default for Precision {
     }
 }
 
-/// How the pool's ready queue stands.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Ready {
-    Empty,
-    Some,
-    /// Jobs stay in the heap, and the pool sees to it that another round follows.
-    Full,
-}
-
-/// What a round has found due.
-pub(crate) struct Due {
-    pub(crate) jobs: Vec<HeapEntry>,
-    pub(crate) wakers: Vec<HeapEntry>,
-}
-
 pub(crate) struct Timekeeper {
-    pub(crate) due: Due,
+    /// What a round has found due, for each lane.
+    pub(crate) due: [Vec<HeapEntry>; 2],
+    /// How long that may have been held back on purpose.
+    pub(crate) grace: u64,
+    pub(crate) lead: Lead,
     dispatcher: Dispatcher,
-    early_wake: EarlyWake,
     coalescing: Coalescing,
     tolerance: Option<u64>,
-    /// The times that the driver was last armed with.
-    armed: [u64; 2],
-    /// How long the jobs that are due may have been held back on purpose.
-    pub(crate) grace: u64,
+    /// The time that the driver was last armed with, and the deadline for which it was.
+    armed: u64,
+    armed_for: u64,
 }
 
 impl Timekeeper {
     pub(crate) fn new(preallocated: u32, Precision { lead, tolerance }: Precision) -> Self {
         Self {
-            due: Due {
-                jobs: Vec::with_capacity(BUDGET),
-                wakers: Vec::new(),
-            },
+            due: [BUDGET, 0].map(Vec::with_capacity),
+            grace: 0,
+            lead: Lead::new(lead && tolerance.unwrap_or(0) == 0),
             dispatcher: Dispatcher::new(preallocated),
-            early_wake: EarlyWake::new(lead && tolerance.unwrap_or(0) == 0),
             coalescing: Coalescing::default(),
             tolerance,
-            armed: [NEVER; 2],
-            grace: 0,
+            armed: NEVER,
+            armed_for: NEVER,
         }
     }
 
-    /// Adds to `due`, after a spin if something nearly is, and sets the alarm for the rest. Returns
-    /// whether all is in order until the alarm.
+    /// Adds to `due` from these `lanes`, and sets the alarm for the rest of them. Returns whether
+    /// all is in order until the alarm.
     pub(crate) fn round<T>(
         &mut self,
         store: &JobStore<T>,
         driver: &dyn Driver,
-        just_woken: bool,
-        ready: Ready,
+        lanes: &[Lane],
     ) -> bool {
-        let lanes: &[Lane] = match ready {
-            Ready::Full => &[Lane::Wakers],
-            Ready::Empty | Ready::Some => &[Lane::Wakers, Lane::Jobs],
-        };
         store.inbox.stay_awake();
         let chores_left = self.dispatcher.collect(store);
-        let mut now = match just_woken {
-            true => self.wake_up(driver),
-            false => driver.now(),
+        let now = driver.now();
+        let lead = self.lead.nanos(now);
+        self.grace = self.tolerance.unwrap_or(self.coalescing.window_at(now));
+        let mut horizon = now.saturating_add(if self.grace == 0 { lead } else { 0 });
+        // A timer that has gone off is as good as disarmed.
+        let went_off = (self.armed <= now).then(|| std::mem::replace(&mut self.armed, NEVER));
+        if went_off.is_some() {
+            // The lead may have been longer when it was set.
+            horizon = horizon.max(std::mem::replace(&mut self.armed_for, NEVER));
+        }
+        let next = self.gather(store, lanes, now, horizon);
+        let Some(deadline) = next.filter(|_| !chores_left) else {
+            return false;
         };
-        self.grace = self.tolerance.unwrap_or_else(|| self.coalescing.grace(now));
-        loop {
-            let Some(deadline) = self.gather(store, lanes, now).filter(|_| !chores_left) else {
-                return false;
-            };
-            let idle = ready == Ready::Empty && self.due_count() == 0;
-            let (step, then) = self.plan(now, deadline, idle);
-            let mut lanes = lanes.iter();
-            if let WaitStep::SleepUntil(time) = step {
-                self.arm(driver, now, [time, then]);
-                return lanes.all(|&lane| store.inbox.set_alarm(lane, deadline));
-            } else if lanes.any(|&lane| store.inbox.has_before(lane, deadline + 1)) {
-                return false;
+        // A lead that has changed is not worth setting the timer again.
+        if deadline != self.armed_for {
+            let time = self.wake_up_for(deadline, lead);
+            if time != self.armed {
+                driver.arm(time);
             }
-            // One step of the spin at a time, so that a cancelled or postponed job ends it.
-            spin_loop();
-            let before = std::mem::replace(&mut now, driver.now());
-            self.early_wake.spun(now - before);
+            (self.armed, self.armed_for) = (time, deadline);
         }
+        if let Some(time) = went_off {
+            self.lead.woke(driver.now() - time);
+        }
+        (lanes.iter()).all(|&lane| store.inbox.set_alarm(lane, deadline))
     }
 
-    /// Does what can be done before a deadline, and counts that as part of the wake-up's delay.
-    /// Returns the time afterwards.
-    fn wake_up(&mut self, driver: &dyn Driver) -> u64 {
-        let mut now = driver.now();
-        if let Some(delay) = now.checked_sub(self.armed[0]) {
-            self.coalescing.woke_late_by(delay);
-        }
-        let second = self.dispatcher.second();
-        if let Some(time) = second.and_then(|next| self.early_wake.look_ahead(now, next)) {
-            self.arm(driver, now, [time, NEVER]);
-            now = driver.now();
-        }
-        self.early_wake.woke(now);
-        now
-    }
-
-    /// Adds what is due at `now`, and returns the next deadline if that is known.
-    fn gather<T>(&mut self, store: &JobStore<T>, lanes: &[Lane], now: u64) -> Option<u64> {
-        let (mut earliest, before) = (Some(NEVER), self.due_count());
+    /// Adds what is due by `horizon`, and returns the next deadline if that is known.
+    fn gather<T>(
+        &mut self,
+        store: &JobStore<T>,
+        lanes: &[Lane],
+        now: u64,
+        horizon: u64,
+    ) -> Option<u64> {
+        let mut earliest = Some(NEVER);
         for &lane in lanes {
-            let due = match lane {
-                Lane::Jobs => &mut self.due.jobs,
-                Lane::Wakers => &mut self.due.wakers,
-            };
-            let mut budget = BUDGET;
+            let (due, mut budget) = (&mut self.due[lane as usize], BUDGET);
             earliest = loop {
-                match self.dispatcher.next(store, lane, now, &mut budget) {
+                match self.dispatcher.next(store, lane, horizon, &mut budget) {
                     Next::Due(entry) => due.push(entry),
                     Next::At(deadline) => break earliest.map(|other| other.min(deadline)),
                     Next::Unsettled => break None,
                 }
             };
+            self.coalescing.served(now, due.len());
         }
-        self.coalescing.served(now, self.due_count() - before);
         earliest
     }
 
-    /// How to wait for `deadline`, and the time of the wake-up after that if it can be foreseen.
-    fn plan(&mut self, now: u64, deadline: u64, may_spin: bool) -> (WaitStep, u64) {
-        let late = match self.tolerance {
-            _ if deadline == NEVER => None,
-            Some(0) => None,
-            Some(tolerance) => Some([deadline.saturating_add(tolerance), NEVER]),
-            None => (self.coalescing).shared_wake_ups(deadline, self.dispatcher.heaps()),
-        };
-        match late {
-            Some([time, then]) => {
-                self.early_wake.forget_sleep();
-                (WaitStep::SleepUntil(time), then)
+    fn wake_up_for(&self, deadline: u64, lead: u64) -> u64 {
+        match (self.tolerance, self.coalescing.window_at(deadline)) {
+            _ if deadline == NEVER => NEVER,
+            (Some(0), _) | (None, 0) => deadline.saturating_sub(lead),
+            (Some(tolerance), _) => deadline.saturating_add(tolerance),
+            // Waiting beyond the last deadline in the window would gain nothing.
+            (None, window) => {
+                let last = |heap: &Heap| heap.last_until(deadline.saturating_add(window));
+                (self.dispatcher.heaps().into_iter().filter_map(last)).fold(deadline, u64::max)
             }
-            None => (self.early_wake.plan(now, deadline, may_spin), NEVER),
         }
-    }
-
-    fn arm(&mut self, driver: &dyn Driver, now: u64, times: [u64; 2]) {
-        // A timer that has gone off is as good as disarmed.
-        let pending = self.armed.map(|time| if time > now { time } else { NEVER });
-        if times != pending {
-            driver.arm(times[0], times[1]);
-        }
-        self.armed = times;
-    }
-
-    fn due_count(&self) -> usize {
-        self.due.jobs.len() + self.due.wakers.len()
     }
 }

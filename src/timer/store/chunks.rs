@@ -35,7 +35,7 @@ impl<E> Chunks<E> {
     pub(crate) fn get(&self, index: u32) -> Option<&E> {
         let (chunk, offset) = locate(index);
         // Pairs with the CAS in `grow`.
-        let first = self.table[chunk].load(Acquire);
+        let first = self.table.get(chunk)?.load(Acquire);
         // SAFETY: a chunk in the table is initialised, longer than `offset`, and freed with `self`.
         (!first.is_null()).then(|| unsafe { &*first.add(offset) })
     }
@@ -65,10 +65,6 @@ impl<E> Chunks<E> {
         let first = unsafe { alloc::alloc(layout) }.cast::<E>();
         if first.is_null() {
             alloc::handle_alloc_error(layout);
-        }
-        #[cfg(target_os = "linux")]
-        if !MODEL && length(chunk) == LARGEST as usize {
-            crate::sys::pages::populate(first.cast(), layout.size());
         }
         for offset in 0..length(chunk) {
             // SAFETY: the offset is inside the new allocation.

@@ -10,12 +10,10 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 
-use crossbeam_utils::CachePadded;
-
-use super::backoff::Backoff;
 use super::key::NO_SLOT;
 use super::slot::Lane;
-use crate::sync::{AtomicU32, AtomicU64, MODEL};
+use crate::backoff::Backoff;
+use crate::sync::{AtomicU32, AtomicU64, CachePadded, MODEL};
 use crate::timer::clock::NEVER;
 
 /// The dispatcher is woken for this many slots, so that no deadline finds a long backlog.
@@ -55,7 +53,7 @@ impl Inbox {
     /// Adds the slot at `index`, whose link is `next`. Returns whether the inbox is crowded.
     #[inline]
     pub(crate) fn push(&self, index: u32, next: &AtomicU32) -> bool {
-        let mut backoff = Backoff::new();
+        let mut backoff = Backoff::NEW;
         loop {
             let seen = self.stack.load(Relaxed);
             next.store(seen as u32, Relaxed);
@@ -65,7 +63,7 @@ impl Inbox {
             // did before, since each is a read-modify-write.
             match self.stack.compare_exchange(seen, stack, AcqRel, Relaxed) {
                 Ok(_) => return count >= CROWD,
-                Err(_) => backoff.spin(),
+                Err(_) => backoff.after_conflict(|| None),
             }
         }
     }

@@ -6,14 +6,13 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::inbox::Inbox;
 use super::key::{Key, MAX_CAPACITY};
-use super::slab::{Ending, Refusal, SetAside, Slab};
-use super::slot::{Claim, FollowUp, Kind, Lane, OwnedSlot, State, Stop};
+use super::slab::{Refusal, SetAside, Slab};
+use super::slot::{Claim, FollowUp, JobSlot, Kind, Lane, OwnedSlot, State, Stop};
 use crate::sync::AtomicU64;
-use crate::sys::cache::prefetch_for_write;
+use crate::sys::doorbell::Doorbell;
 use crate::sys::fork::Origin;
 use crate::timer::clock::NEVER;
-use crate::timer::dispatch::doorbell::Doorbell;
-use crate::timer::dispatch::driver::Wake;
+use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::error::invalid;
 
@@ -37,12 +36,24 @@ impl Default for Size {
 }
 
 impl Size {
-    /// The two numbers, within their limits.
-    pub(crate) fn checked(self) -> io::Result<(u32, u32)> {
-        match self.capacity.min(MAX_CAPACITY) {
-            0 => Err(invalid("the capacity must be at least 1")),
-            capacity => Ok((capacity as u32, self.preallocated.min(capacity) as u32)),
+    /// The two numbers for a store of `T`, within their limits.
+    pub(crate) fn checked<T>(self) -> io::Result<(u32, u32)> {
+        let jobs = self.preallocated.min(self.capacity);
+        if self.capacity == 0 {
+            return Err(invalid("the capacity must be at least 1"));
+        } else if jobs > MAX_CAPACITY {
+            let rule = format!("at most {MAX_CAPACITY} jobs can be preallocated, not {jobs}");
+            return Err(invalid(rule));
         }
+        // The memory is taken piece by piece, where a refusal would come late and be an abort. So
+        // the allocator is asked for all of it first: a slot and two heap entries for each job.
+        let mut trial = Vec::<(JobSlot<T>, [HeapEntry; 2])>::new();
+        if trial.try_reserve_exact(jobs).is_err() {
+            let cause = format!("there is no memory to preallocate {jobs} jobs");
+            return Err(io::Error::new(io::ErrorKind::OutOfMemory, cause));
+        }
+        std::hint::black_box(trial);
+        Ok((self.capacity.min(MAX_CAPACITY) as u32, jobs as u32))
     }
 }
 
@@ -51,7 +62,7 @@ pub(crate) struct JobStore<T> {
     pub(crate) inbox: Inbox,
     pub(crate) doorbell: Doorbell,
     /// Weak, so that a handle that outlives its scheduler holds no descriptor open.
-    dispatcher: Weak<dyn Wake>,
+    dispatcher: Weak<dyn Driver>,
     /// After a shutdown, the last deadline that still runs.
     cutoff: AtomicU64,
     origin: Origin,
@@ -62,7 +73,7 @@ impl<T> JobStore<T> {
         capacity: u32,
         preallocated: u32,
         threads: usize,
-        dispatcher: Weak<dyn Wake>,
+        dispatcher: Weak<dyn Driver>,
     ) -> Self {
         let doorbell = Doorbell::default();
         doorbell.arm();
@@ -122,14 +133,15 @@ impl<T> JobStore<T> {
         self.slab.slot(key.index()).stop(key, |_| true)
     }
 
-    /// Starts fetching the job's slot, for a caller that has something else to do first.
-    #[inline]
-    pub(crate) fn prefetch(&self, key: Key) {
-        prefetch_for_write(self.slab.slot(key.index()));
-    }
-
     pub(crate) fn is_pending(&self, key: Key) -> bool {
         self.slab.slot(key.index()).latest().is_live(key)
+    }
+
+    /// The earliest deadline after `time`, or `NEVER`. It looks at every slot.
+    pub(crate) fn first_deadline_after(&self, time: u64) -> u64 {
+        let states = self.slab.slots().map(|(_, slot)| slot.peek());
+        let ahead = states.filter(|state| state.is_waiting() && state.deadline > time);
+        ahead.map(|state| state.deadline).fold(NEVER, u64::min)
     }
 
     /// Takes the job of an entry that has come due, unless it has been cancelled, postponed or
@@ -166,23 +178,22 @@ impl<T> JobStore<T> {
 
     /// Takes the value out of a job that is over, and frees its slot.
     #[inline]
-    pub(crate) fn vacate(&self, mut owned: OwnedSlot<'_, T>, ending: Ending) -> T {
-        let value = owned.value(Option::take).expect("a job has its value");
-        if self.slab.release(owned, ending).is_finished() {
+    pub(crate) fn vacate(&self, owned: OwnedSlot<'_, T>) -> T {
+        let (value, header) = self.slab.release(owned);
+        if header.is_finished() {
             self.wake_dispatcher();
         }
-        value
+        value.expect("a job has its value")
     }
 
     /// Like `vacate`, for one of a pool's threads. It calls `release_batch` before it sleeps.
     #[inline]
-    pub(crate) fn vacate_into(&self, mut owned: OwnedSlot<'_, T>, batch: &mut SetAside) -> T {
-        let value = owned.value(Option::take).expect("a job has its value");
-        self.slab.set_aside(owned, batch);
+    pub(crate) fn vacate_into(&self, owned: OwnedSlot<'_, T>, batch: &mut SetAside) -> T {
+        let value = self.slab.set_aside(owned, batch);
         if batch.is_full() {
             self.release_batch(batch);
         }
-        value
+        value.expect("a job has its value")
     }
 
     pub(crate) fn release_batch(&self, batch: &mut SetAside) {

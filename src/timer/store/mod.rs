@@ -9,9 +9,7 @@
 //! | `chunks` | the slab's memory |
 //! | `key` | the name of a job |
 //! | `inbox` | tells the dispatcher of new and earlier deadlines |
-//! | `backoff` | the pause after a lost race |
 
-mod backoff;
 mod chunks;
 mod header;
 pub(crate) mod inbox;

@@ -7,23 +7,22 @@
 //! slots of its jobs, and returns them in batches. Such a slot stops counting against the capacity
 //! at once, through a counter of the thread's own, and the slab has that many slots to spare:
 //!
-//! - pending jobs = serial numbers given out - cancels - `ended`, and is at most the capacity;
+//! - pending jobs = serial numbers given out - slots released - slots ever set aside;
 //! - slots held = pending jobs + slots set aside, and is at most `BATCH` more for each thread.
+//!
+//! Slots come back in any order, so the free list and the inbox jump all over a slab that has been
+//! used, with a cache miss at each link. So each slot also names one a few links further on, which
+//! is fetched early. That is only a hint, and may name any slot or none.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use crossbeam_utils::CachePadded;
-
-use super::backoff::Backoff;
 use super::chunks::Chunks;
 use super::header::SlabHeader;
 use super::key::{Key, NO_SLOT};
 use super::slot::{JobSlot, OwnedSlot};
-use crate::sync::{AtomicU32, AtomicU64, AtomicU128, MODEL};
+use crate::backoff::Backoff;
+use crate::sync::{AtomicU32, AtomicU128, CachePadded, MODEL};
 use crate::sys::cache::prefetch_for_write;
-
-/// How many cancels pass between updates of their whole count.
-const RECORD_EVERY: u32 = if MODEL { 1 } else { 1 << 16 };
 
 /// The most slots that a thread sets aside.
 const BATCH: u32 = if MODEL { 2 } else { 32 };
@@ -36,11 +35,30 @@ pub(crate) enum Refusal {
     Forked,
 }
 
-/// Why a slot is given back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
-    Cancelled,
-    Other,
+/// The last `N` slots that have passed a place. Only for hints, so not modelled.
+#[derive(Debug)]
+struct Trail<const N: usize>([std::sync::atomic::AtomicU32; N]);
+
+impl<const N: usize> Trail<N> {
+    fn new() -> Self {
+        Self([NO_SLOT; N].map(Into::into))
+    }
+
+    /// Notes that the slot at `index` is the `count`th, and returns the one that came `N` before.
+    #[inline]
+    fn pass(&self, count: u32, index: u32) -> u32 {
+        let place = &self.0[count as usize % N];
+        let before = place.load(Relaxed);
+        place.store(index, Relaxed);
+        before
+    }
+}
+
+/// What taking and freeing slots write, in one cache line.
+struct SlabHead {
+    header: AtomicU128,
+    acquired: Trail<8>,
+    released: Trail<4>,
 }
 
 /// Slots whose jobs one of the pool's threads has begun, linked like the free list.
@@ -50,6 +68,7 @@ pub(crate) struct SetAside {
     first: u32,
     last: u32,
     count: u32,
+    trail: Trail<4>,
 }
 
 impl SetAside {
@@ -59,6 +78,7 @@ impl SetAside {
             first: NO_SLOT,
             last: NO_SLOT,
             count: 0,
+            trail: Trail::new(),
         }
     }
 
@@ -69,14 +89,11 @@ impl SetAside {
 }
 
 pub(crate) struct Slab<T> {
-    header: CachePadded<AtomicU128>,
+    head: CachePadded<SlabHead>,
     slots: Chunks<JobSlot<T>>,
     capacity: u32,
-    /// The whole count of cancelled jobs, as of not long ago.
-    cancelled: AtomicU64,
-    /// How many jobs have ended without a cancel, modulo 2^32: the slots that each thread has set
-    /// aside, and last those that were released. Empty if no thread sets slots aside.
-    ended: Box<[CachePadded<AtomicU32>]>,
+    /// How many slots each thread has ever set aside, modulo 2^32.
+    set_aside: Box<[CachePadded<AtomicU32>]>,
 }
 
 impl<T> Slab<T> {
@@ -91,17 +108,18 @@ impl<T> Slab<T> {
         let header = SlabHeader {
             next: Key::new(0, NO_SLOT),
             held: 0,
-            cancelled: 0,
+            released: 0,
             closed: false,
         };
         Self {
-            header: CachePadded::new(AtomicU128::new(header.pack())),
+            head: CachePadded::new(SlabHead {
+                header: AtomicU128::new(header.pack()),
+                acquired: Trail::new(),
+                released: Trail::new(),
+            }),
             slots,
             capacity,
-            cancelled: AtomicU64::new(0),
-            ended: (0..threads + usize::from(threads > 0))
-                .map(|_| CachePadded::default())
-                .collect(),
+            set_aside: (0..threads).map(|_| CachePadded::default()).collect(),
         }
     }
 
@@ -111,6 +129,20 @@ impl<T> Slab<T> {
         self.slots.get(index).expect("a slot in use has its chunk")
     }
 
+    /// Starts fetching the slot of a job that was submitted shortly before the one in `slot`, and so
+    /// is further down the inbox.
+    #[inline]
+    pub(crate) fn prefetch_older(&self, slot: &JobSlot<T>) {
+        self.prefetch(slot.next_free.load(Relaxed));
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self, index: u32) {
+        if let Some(slot) = self.slots.get(index) {
+            prefetch_for_write(slot);
+        }
+    }
+
     pub(crate) fn slots(&self) -> impl Iterator<Item = (u32, &JobSlot<T>)> {
         self.slots.iter()
     }
@@ -118,19 +150,20 @@ impl<T> Slab<T> {
     /// `SeqCst`, like `release` and `close`, for threads that check it and then sleep.
     #[inline]
     pub(crate) fn header(&self) -> SlabHeader {
-        SlabHeader::unpack(self.header.load(SeqCst))
+        SlabHeader::unpack(self.head.header.load(SeqCst))
     }
 
     #[inline]
     pub(crate) fn acquire(&self) -> Result<OwnedSlot<'_, T>, Refusal> {
-        let mut backoff = Backoff::new();
+        let mut backoff = Backoff::NEW;
         loop {
             // Pairs with `release`, for the link and for the last job's use of the value. No
             // header comes twice, so a CAS that succeeds has nothing more to acquire.
             let seen = self.header();
             if seen.closed {
                 return Err(Refusal::Closed);
-            } else if seen.held >= self.capacity && pending_in(seen, self.ended()) >= self.capacity
+            } else if seen.held >= self.capacity
+                && seen.pending(self.all_set_aside()) >= self.capacity
             {
                 return Err(Refusal::Full);
             }
@@ -143,16 +176,18 @@ impl<T> Slab<T> {
                 held: seen.held + 1,
                 ..seen
             };
-            match (self.header).compare_exchange(seen.pack(), next.pack(), Relaxed, Relaxed) {
+            match (self.head.header).compare_exchange(seen.pack(), next.pack(), Relaxed, Relaxed) {
                 Ok(_) => {
-                    if first_free != NO_SLOT {
-                        prefetch_for_write(self.slot(first_free));
-                    }
                     let slot = self.slots.get_or_grow(index, JobSlot::vacant);
+                    let older = self.head.acquired.pass(seen.next.serial() as u32, index);
+                    slot.next_free.store(older, Relaxed);
                     // SAFETY: the CAS gave this index to this thread alone.
-                    return Ok(unsafe { OwnedSlot::of_vacant(slot, seen.next.with_index(index)) });
+                    let mut owned =
+                        unsafe { OwnedSlot::of_vacant(slot, seen.next.with_index(index)) };
+                    self.prefetch(owned.hint());
+                    return Ok(owned);
                 }
-                Err(_) => backoff.spin(),
+                Err(_) => backoff.after_conflict(|| None),
             }
         }
     }
@@ -162,93 +197,69 @@ impl<T> Slab<T> {
         Some(self.acquire()).filter(|outcome| !matches!(outcome, Err(Refusal::Full)))
     }
 
-    /// Frees a slot of this slab whose job is over, and returns the header after that.
+    /// Frees a slot of this slab whose job is over. Returns its value, and the header after that.
     #[inline]
-    pub(crate) fn release(&self, owned: OwnedSlot<'_, T>, ending: Ending) -> SlabHeader {
-        let cancelled = ending == Ending::Cancelled;
-        let header = self.push_free(owned.key().index(), owned.slot(), 1, cancelled);
-        if !cancelled && let Some(released) = self.ended.last() {
-            // Afterwards, so that `acquire` never counts on a slot that is not back yet.
-            self.count_ending(released);
-        } else if cancelled && header.cancelled.is_multiple_of(RECORD_EVERY) {
-            self.record_cancelled();
-        }
-        header
+    pub(crate) fn release(&self, mut owned: OwnedSlot<'_, T>) -> (Option<T>, SlabHeader) {
+        let count = SlabHeader::unpack(self.head.header.load(Relaxed)).released;
+        let index = owned.key().index();
+        let value = owned.take(self.head.released.pass(count, index));
+        (value, self.push_free(index, owned.slot(), 1, 1))
     }
 
-    /// Ends a job of this slab, and adds its slot to a batch that is not full.
+    /// Ends a job of this slab, adds its slot to a batch that is not full, and returns its value.
     #[inline]
-    pub(crate) fn set_aside(&self, owned: OwnedSlot<'_, T>, batch: &mut SetAside) {
+    pub(crate) fn set_aside(&self, mut owned: OwnedSlot<'_, T>, batch: &mut SetAside) -> Option<T> {
+        let value = owned.take(batch.trail.pass(batch.count, owned.key().index()));
         owned.slot().next_free.store(batch.first, Relaxed);
         batch.first = owned.key().index();
         if batch.count == 0 {
             batch.last = batch.first;
         }
         batch.count += 1;
-        self.count_ending(&self.ended[batch.thread]);
+        // Partner: `all_set_aside`, on a thread that finds the slab full and then sleeps. Either it
+        // sees the room, or the caller's `EventCount::notify` sees it waiting.
+        self.set_aside[batch.thread].fetch_add(1, SeqCst);
+        value
     }
 
     /// Frees the slots of a batch, if it has any, and returns the header after that.
     pub(crate) fn release_batch(&self, batch: &mut SetAside) -> Option<SlabHeader> {
-        let SetAside {
-            first, last, count, ..
-        } = std::mem::replace(batch, SetAside::new(batch.thread));
-        (count > 0).then(|| self.push_free(first, self.slot(last), count, false))
+        let count = std::mem::take(&mut batch.count);
+        (count > 0).then(|| self.push_free(batch.first, self.slot(batch.last), count, 0))
     }
 
-    /// Puts a list of `count` slots on the free list.
+    /// Puts a list of `count` slots on the free list, of which `released` were not set aside.
     #[inline]
-    fn push_free(&self, first: u32, last: &JobSlot<T>, count: u32, cancelled: bool) -> SlabHeader {
-        let mut backoff = Backoff::new();
+    fn push_free(&self, first: u32, last: &JobSlot<T>, count: u32, released: u32) -> SlabHeader {
+        let mut backoff = Backoff::NEW;
         loop {
-            let seen = SlabHeader::unpack(self.header.load(Relaxed));
+            let seen = SlabHeader::unpack(self.head.header.load(Relaxed));
             last.next_free.store(seen.next.index(), Relaxed);
             let next = SlabHeader {
                 next: seen.next.with_index(first),
                 held: seen.held - count,
-                cancelled: seen.cancelled.wrapping_add(cancelled.into()),
+                released: seen.released.wrapping_add(released),
                 ..seen
             };
-            match (self.header).compare_exchange(seen.pack(), next.pack(), SeqCst, Relaxed) {
+            match (self.head.header).compare_exchange(seen.pack(), next.pack(), SeqCst, Relaxed) {
                 Ok(_) => return next,
-                Err(_) => backoff.spin(),
+                Err(_) => backoff.after_conflict(|| None),
             }
         }
     }
 
-    /// `SeqCst` like the loads in `ended`, for a thread that finds the slab full and then sleeps:
-    /// either it sees the room, or the caller's `EventCount::notify` sees it waiting.
-    #[inline]
-    fn count_ending(&self, counter: &AtomicU32) {
-        counter.fetch_add(1, SeqCst);
-    }
-
     #[cold]
-    fn ended(&self) -> Option<u32> {
+    fn all_set_aside(&self) -> u32 {
         // Loom cannot see this: the fence that stands for SeqCst at the header's load covers both.
-        let counts = self.ended.iter().map(|count| count.load(SeqCst));
-        counts.reduce(u32::wrapping_add)
+        let counts = self.set_aside.iter().map(|count| count.load(SeqCst));
+        counts.fold(0, u32::wrapping_add)
     }
 
     /// How many jobs count against the capacity.
     pub(crate) fn pending(&self) -> u32 {
         // In this order, no job is taken off that has not been counted.
-        let ended = self.ended();
-        pending_in(self.header(), ended)
-    }
-
-    /// How many slots have been released as `Cancelled`.
-    pub(crate) fn cancelled(&self) -> u64 {
-        // Pairs with `record_cancelled`, so that the header is no older than the record.
-        let recorded = self.cancelled.load(Acquire);
-        let low_half = SlabHeader::unpack(self.header.load(Relaxed)).cancelled;
-        recorded + u64::from(low_half.wrapping_sub(recorded as u32))
-    }
-
-    /// Keeps the whole count well within one wrap of the header's half.
-    #[cold]
-    fn record_cancelled(&self) {
-        self.cancelled.fetch_max(self.cancelled(), Release);
+        let set_aside = self.all_set_aside();
+        self.header().pending(set_aside)
     }
 
     /// Makes every later `acquire` fail.
@@ -258,17 +269,8 @@ impl<T> Slab<T> {
             header.closed = true;
             Some(header.pack())
         };
-        let _ = self.header.fetch_update(SeqCst, Relaxed, close);
+        let _ = self.head.header.fetch_update(SeqCst, Relaxed, close);
     }
-}
-
-/// If `ended` is newer than the header, this may be too low. A CAS on the header finds that out.
-fn pending_in(header: SlabHeader, ended: Option<u32>) -> u32 {
-    let uncancelled = (header.next.serial() as u32).wrapping_sub(header.cancelled);
-    ended.map_or(header.held, |ended| {
-        let pending = uncancelled.wrapping_sub(ended).cast_signed().max(0);
-        header.held.min(pending.cast_unsigned())
-    })
 }
 
 #[cfg(all(test, not(loom)))]
@@ -276,19 +278,44 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_counts_carry_on_past_their_bits_in_the_ledger() {
-        let (slab, start) = (Slab::<()>::new(1, 0, 0), u32::MAX - 100_000);
+    fn the_counts_carry_on_past_their_bits_in_the_header() {
+        let slab = Slab::<()>::new(1, 0, 0);
         let header = SlabHeader {
             next: Key::new((1 << 38) - 10, NO_SLOT),
-            cancelled: start,
+            released: u32::MAX - 9,
             ..slab.header()
         };
-        slab.header.store(header.pack(), Relaxed);
-        for count in 1..200_000 {
-            let before = slab.header().next;
-            slab.release(slab.acquire().unwrap(), Ending::Cancelled);
-            assert!(before.precedes(slab.header().next));
-            assert_eq!(slab.cancelled(), u64::from(start) + count);
+        slab.head.header.store(header.pack(), Relaxed);
+        for _ in 0..20 {
+            let (before, owned) = (slab.header().next, slab.acquire().unwrap());
+            assert_eq!(slab.acquire().err(), Some(Refusal::Full));
+            slab.release(owned);
+            assert!(before.precedes(slab.header().next) && slab.pending() == 0);
+        }
+    }
+
+    #[test]
+    fn slots_that_come_back_in_any_order_name_those_further_on() {
+        let slab = Slab::<()>::new(100, 0, 1);
+        let fill = || Vec::from_iter((0..100).map(|_| slab.acquire().unwrap()));
+        let mut all = fill();
+        for mut batch in [None, Some(SetAside::new(0))] {
+            fastrand::Rng::with_seed(1).shuffle(&mut all);
+            for owned in all {
+                match &mut batch {
+                    Some(batch) => _ = slab.set_aside(owned, batch),
+                    None => _ = slab.release(owned),
+                }
+            }
+            batch.as_mut().map(|batch| slab.release_batch(batch));
+            all = fill();
+            for at in 8..96 {
+                assert_eq!(all[at].hint(), all[at + 4].key().index());
+                assert_eq!(
+                    all[at].slot().next_free.load(Relaxed),
+                    all[at - 8].key().index()
+                );
+            }
         }
     }
 }

@@ -204,11 +204,13 @@ pub(crate) struct JobSlot<T> {
     /// partners are the second look in `JobStore::follow_up` and the sweep in
     /// `JobStore::evict_all`.
     state: AtomicU128,
+    /// While the slot is in use, this holds the hint for `Slab::prefetch_older` instead.
     pub(super) next_free: AtomicU32,
     pub(crate) next_listed: AtomicU32,
     /// The time of this job's current entry in the heap. Only the dispatcher touches it.
     pub(crate) filed_at: AtomicU64,
-    value: UnsafeCell<Option<T>>,
+    /// A vacant slot holds the index of one further down the free list, as a hint.
+    value: UnsafeCell<Result<T, u32>>,
 }
 
 // SAFETY: the value is only reached through an `OwnedSlot`, of which a slot has one at a time.
@@ -221,7 +223,7 @@ impl<T> JobSlot<T> {
             next_free: AtomicU32::new(NO_SLOT),
             next_listed: AtomicU32::new(NO_SLOT),
             filed_at: AtomicU64::new(NEVER),
-            value: UnsafeCell::new(None),
+            value: UnsafeCell::new(Err(NO_SLOT)),
         }
     }
 
@@ -337,7 +339,7 @@ impl<'a, T> OwnedSlot<'a, T> {
     }
 
     #[inline]
-    pub(crate) fn value<R>(&mut self, access: impl FnOnce(&mut Option<T>) -> R) -> R {
+    pub(crate) fn value<R>(&mut self, access: impl FnOnce(&mut Result<T, u32>) -> R) -> R {
         // SAFETY: this is the slot's only owner, and the CAS that granted it came after the last
         // holder's accesses.
         (self.slot.value).with_mut(|value| access(unsafe { &mut *value }))
@@ -347,7 +349,18 @@ impl<'a, T> OwnedSlot<'a, T> {
     #[inline]
     pub(crate) fn fill(&mut self, value: T) {
         // The slot was empty, and saying so spares the code for a drop.
-        self.value(|vacant| std::mem::forget(vacant.replace(value)));
+        self.value(|vacant| std::mem::forget(std::mem::replace(vacant, Ok(value))));
+    }
+
+    /// Empties the slot, and leaves `hint` in it.
+    #[inline]
+    pub(super) fn take(&mut self, hint: u32) -> Option<T> {
+        self.value(|value| std::mem::replace(value, Err(hint)).ok())
+    }
+
+    #[inline]
+    pub(super) fn hint(&mut self) -> u32 {
+        self.value(|vacant| *vacant.as_ref().err().unwrap_or(&NO_SLOT))
     }
 
     /// Starts a new job's wait.

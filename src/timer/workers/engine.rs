@@ -7,21 +7,20 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Mutex, OnceLock};
 use std::thread::ThreadId;
 
-use crossbeam_utils::CachePadded;
-
-use super::event_count::EventCount;
 use super::job::Job;
 use super::pool::Work;
+use super::ready_queue::ReadyJob;
 use crate::rt::JoinHandle;
-use crate::sync::AtomicU64;
-use crate::sys::event::monotonic_nanos;
+use crate::sync::{AtomicU64, CachePadded};
+use crate::sys::clock::monotonic_nanos;
+use crate::sys::event_count::EventCount;
 use crate::timer::clock::{Clock, NEVER};
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::observer::Observers;
 use crate::timer::report::{Counters, ShutdownReport, Stats};
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
-use crate::timer::store::slab::{Ending, Refusal, SetAside};
+use crate::timer::store::slab::{Refusal, SetAside};
 use crate::timer::store::slot::{Kind, OwnedSlot, State, Stop};
 use crate::timer::{current_thread_id, lock};
 
@@ -51,8 +50,6 @@ pub(crate) struct Engine {
     workers: Box<[CachePadded<WorkerState>]>,
     slot_freed: EventCount,
     run_ended: EventCount,
-    /// A periodic job does not skip a tick for being this late. It orders nothing.
-    grace: portable_atomic::AtomicU64,
     enqueue_timeout: u64,
     on_panic: Option<PanicHandler>,
 }
@@ -82,7 +79,6 @@ impl Engine {
             workers: (0..threads).map(worker).collect(),
             slot_freed: EventCount::default(),
             run_ended: EventCount::default(),
-            grace: portable_atomic::AtomicU64::new(0),
             enqueue_timeout,
             on_panic,
         }
@@ -127,10 +123,13 @@ impl Engine {
 
     #[inline]
     pub(crate) fn cancel(&self, key: Key) -> bool {
-        match self.store.cancel(key) {
-            Stop::Removed(owned, _) => self.discard(owned, Ending::Cancelled),
-            Stop::Flagged => _ = self.counters.cancelled_running.fetch_add(1, Relaxed),
-            Stop::TooLate => return false,
+        let stop = self.store.cancel(key);
+        if matches!(stop, Stop::TooLate) {
+            return false;
+        }
+        self.counters.cancelled.fetch_add(1, Relaxed);
+        if let Stop::Removed(owned, _) = stop {
+            self.discard(owned);
         }
         true
     }
@@ -182,7 +181,7 @@ impl Engine {
         Stats {
             pending: slab.pending().into(),
             run: runs.sum(),
-            cancelled: slab.cancelled() + counters.cancelled_running.load(Relaxed),
+            cancelled: counters.cancelled.load(Relaxed),
             rejected: counters.rejected.load(Relaxed),
             panicked: counters.panicked.load(Relaxed),
             missed_ticks: counters.missed_ticks.load(Relaxed),
@@ -200,12 +199,12 @@ impl Engine {
     fn discard_evicted(&self, owned: OwnedSlot<'_, Job>, state: State) {
         // Counted while the slot still keeps the threads alive, so that every report has it.
         self.counters.count_eviction(state.repeats());
-        self.discard(owned, Ending::Other);
+        self.discard(owned);
     }
 
     #[inline]
-    fn discard(&self, owned: OwnedSlot<'_, Job>, ending: Ending) {
-        let job = self.store.vacate(owned, ending);
+    fn discard(&self, owned: OwnedSlot<'_, Job>) {
+        let job = self.store.vacate(owned);
         self.slot_freed.notify();
         self.contain(|| drop(job));
     }
@@ -243,11 +242,10 @@ impl Engine {
     }
 
     /// Runs one tick. Returns whether the dispatcher has to hear of the next.
-    fn run_tick(&self, mut owned: OwnedSlot<'_, Job>, due: u64) -> bool {
+    fn run_tick(&self, mut owned: OwnedSlot<'_, Job>, due: u64, grace: u64) -> bool {
         let key = owned.key();
         let next = owned.value(|job| {
-            let job = job.as_mut()?.as_repeating()?;
-            let grace = self.grace.load(Relaxed);
+            let job = job.as_mut().ok()?.as_repeating()?;
             let tick = job
                 .cadence
                 .begin(&self.clock.epoch, due, self.clock.now(), grace);
@@ -267,22 +265,31 @@ impl Engine {
                 wake_dispatcher
             }
             Err(owned) => {
-                self.discard(owned, Ending::Other);
+                self.discard(owned);
                 false
             }
         }
     }
 }
 
+impl Drop for Engine {
+    fn drop(&mut self) {
+        if let Some(time) = &self.clock.manual {
+            time.unwatch(&self.store);
+        }
+    }
+}
+
 impl Work for Engine {
     type Job = Job;
+    type Queue = crate::Queue<ReadyJob>;
 
     fn store(&self) -> &JobStore<Job> {
         &self.store
     }
 
     #[inline]
-    fn run(&self, due: HeapEntry, batch: &mut SetAside) -> bool {
+    fn run(&self, due: HeapEntry, grace: u64, batch: &mut SetAside) -> bool {
         let worker = &self.workers[batch.thread];
         // The claim publishes this to a `cancel` that comes too late.
         worker.running.store(due.key.bits(), Relaxed);
@@ -290,7 +297,7 @@ impl Work for Engine {
         if let Some((owned, state)) = self.store.claim(due) {
             worker.runs.store(worker.runs.load(Relaxed) + 1, Relaxed);
             if state.repeats() {
-                wake_dispatcher = self.run_tick(owned, state.deadline);
+                wake_dispatcher = self.run_tick(owned, state.deadline, grace);
             } else {
                 // The capacity is freed first, so that a job can always schedule its successor.
                 let job = self.store.vacate_into(owned, batch);
@@ -303,11 +310,5 @@ impl Work for Engine {
         worker.running.swap(Key::NONE.bits(), SeqCst);
         self.run_ended.notify();
         wake_dispatcher
-    }
-
-    fn set_grace(&self, nanos: u64) {
-        if self.grace.load(Relaxed) != nanos {
-            self.grace.store(nanos, Relaxed);
-        }
     }
 }

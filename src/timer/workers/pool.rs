@@ -12,19 +12,17 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::leader::{Leadership, Permits};
-#[cfg(all(test, loom))]
-use crate::models::timer::ready_queue::{Consumer, Producer, Queue};
+use super::ready_queue::{ReadyJob, ReadyQueue};
 use crate::sync::{AtomicBool, MODEL, fence};
+use crate::sys::doorbell::Doorbell;
 use crate::timer::dispatch::dispatcher::BUDGET;
-use crate::timer::dispatch::doorbell::Doorbell;
 use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
-use crate::timer::dispatch::timekeeper::{Ready, Timekeeper};
+use crate::timer::dispatch::lead::spin_until;
+use crate::timer::dispatch::timekeeper::Timekeeper;
 use crate::timer::store::job_store::JobStore;
-use crate::timer::store::key::Key;
 use crate::timer::store::slab::SetAside;
-#[cfg(not(all(test, loom)))]
-use crate::{Consumer, Producer, Queue};
+use crate::timer::store::slot::Lane;
 
 /// With this many jobs ready the rest stay in the heap, where cancelled ones can be swept away.
 const READY_LIMIT: usize = if MODEL { 1 } else { 4 * BUDGET };
@@ -35,15 +33,22 @@ const PREFETCH_DISTANCE: usize = 4;
 /// The jobs that a pool works on.
 pub(crate) trait Work {
     type Job;
+    type Queue: ReadyQueue;
 
     fn store(&self) -> &JobStore<Self::Job>;
 
-    /// Claims and runs the job of a due entry, on the thread of `batch`. Returns whether that left
-    /// a deadline in the inbox for which the dispatcher has to be woken.
-    fn run(&self, due: HeapEntry, batch: &mut SetAside) -> bool;
+    /// Claims and runs the job of a due entry, on the thread of `batch`. It may have been held back
+    /// on purpose for `grace`. Returns whether that left a deadline in the inbox for which the
+    /// dispatcher has to be woken.
+    fn run(&self, due: HeapEntry, grace: u64, batch: &mut SetAside) -> bool;
+}
 
-    /// Says how long the jobs that come next may have been held back on purpose.
-    fn set_grace(&self, _nanos: u64) {}
+/// What each of the pool's threads has to itself.
+struct PoolThread {
+    batch: SetAside,
+    wakers: Vec<HeapEntry>,
+    /// Its last reading of the clock.
+    now: u64,
 }
 
 /// Where the workers wait when they take no turns as the dispatcher.
@@ -52,41 +57,17 @@ struct IdleWorkers {
     doorbell: Doorbell,
 }
 
-/// A job in the ready queue.
-#[derive(Clone, Copy)]
-struct ReadyJob {
-    due: HeapEntry,
-    /// A job a little further back, whose slot is worth fetching meanwhile.
-    later: Key,
-}
-
-/// What each of the pool's threads has to itself.
-struct PoolThread {
-    number: usize,
-    ready: Consumer<ReadyJob>,
-    wakers: Vec<HeapEntry>,
-}
-
-impl PoolThread {
-    /// Whether jobs are ready. The fence pairs with itself on other threads: between queueing jobs
-    /// and looking for a permit, and between giving back a permit and looking for jobs. So no job
-    /// is left with nobody to run it.
-    fn has_ready(&self) -> bool {
-        fence(SeqCst);
-        !self.ready.is_empty()
-    }
-}
-
 pub(crate) struct Pool<W: Work> {
     work: Arc<W>,
     driver: Arc<dyn Driver>,
     idle_workers: Option<IdleWorkers>,
-    leader: Leadership<(Timekeeper, Producer<ReadyJob>)>,
-    /// Each thread has a clone.
-    ready: Consumer<ReadyJob>,
+    leader: Leadership<Timekeeper>,
+    ready: W::Queue,
     permits: Permits,
     /// The dispatcher has stopped at `READY_LIMIT`, and the workers have to wake it.
     stalled: AtomicBool,
+    /// The nanoseconds of spinning that the lead has yet to pay for. It orders nothing.
+    spun: portable_atomic::AtomicU64,
 }
 
 impl<W: Work> Pool<W> {
@@ -104,56 +85,47 @@ impl<W: Work> Pool<W> {
             doorbell.arm();
             IdleWorkers { driver, doorbell }
         });
-        let (producer, ready) = Queue::with_capacity(2 * READY_LIMIT).split();
         Self {
             work,
             driver,
             idle_workers,
-            leader: Leadership::new((timekeeper, producer)),
-            ready,
+            leader: Leadership::new(timekeeper),
+            ready: W::Queue::with_capacity(2 * READY_LIMIT),
             permits: Permits::new(workers),
             stalled: AtomicBool::new(false),
+            spun: 0.into(),
         }
     }
 
     /// The life of a thread that runs jobs.
     pub(crate) fn serve(&self, number: usize) {
-        let ((driver, doorbell), thread) = (self.workers_wait_on(), &mut self.thread(number));
-        self.until_finished(driver, doorbell, || {
-            let mut just_woken = true;
-            loop {
-                let round_owed = self.idle_workers.is_none() && self.dispatch(thread, just_woken);
-                self.call_wakers(thread);
-                if !self.run_ready(thread, round_owed) && !round_owed {
-                    break;
-                }
-                just_woken = false;
-            }
+        self.until_finished(number, self.workers_wait_on(), |thread| {
+            let round_owed = self.idle_workers.is_none() && self.dispatch(thread);
+            self.call_wakers(thread);
+            self.run_ready(thread, round_owed) || round_owed
         });
     }
 
     /// The life of a dedicated dispatcher.
     pub(crate) fn keep_time(&self, number: usize) {
-        let thread = &mut self.thread(number);
-        self.until_finished(&*self.driver, &self.work.store().doorbell, || {
-            let (mut just_woken, mut round_owed) = (true, true);
-            while round_owed {
-                round_owed = self.dispatch(thread, std::mem::take(&mut just_woken));
-                if thread.has_ready() && self.permits.any_left() {
-                    self.wake_worker();
-                }
-                self.call_wakers(thread);
+        let own = (&*self.driver, &self.work.store().doorbell);
+        self.until_finished(number, own, |thread| {
+            let round_owed = self.dispatch(thread);
+            if self.has_ready() && self.permits.any_left() {
+                self.wake_worker();
             }
+            self.call_wakers(thread);
+            round_owed
         });
         self.workers_wait_on().0.wake();
     }
 
-    fn thread(&self, number: usize) -> PoolThread {
-        PoolThread {
-            number,
-            ready: self.ready.clone(),
-            wakers: Vec::new(),
-        }
+    /// Whether jobs are ready. The fence is its own partner on other threads: between queueing jobs
+    /// and looking for a permit, and between giving back a permit and looking for jobs. So no job
+    /// is left with nobody to run it.
+    fn has_ready(&self) -> bool {
+        fence(SeqCst);
+        !self.ready.is_empty()
     }
 
     fn workers_wait_on(&self) -> (&dyn Driver, &Doorbell) {
@@ -168,19 +140,27 @@ impl<W: Work> Pool<W> {
         doorbell.ring(|| driver.wake());
     }
 
-    /// Does `chores` after each wake-up, until the last job is gone. Then wakes the next to leave.
-    fn until_finished(&self, driver: &dyn Driver, doorbell: &Doorbell, mut chores: impl FnMut()) {
+    /// After each wake-up, does `chores` for as long as they say that more are left. When the last
+    /// job is gone, wakes the next thread to leave.
+    fn until_finished(
+        &self,
+        number: usize,
+        (driver, doorbell): (&dyn Driver, &Doorbell),
+        chores: impl Fn(&mut PoolThread) -> bool,
+    ) {
+        let (batch, wakers, now) = (SetAside::new(number), Vec::new(), 0);
+        let mut thread = PoolThread { batch, wakers, now };
         while !self.work.store().slab.header().is_finished() {
             driver.wait();
             doorbell.arm();
-            chores();
+            while chores(&mut thread) {}
         }
         driver.wake();
     }
 
     /// Runs ready jobs, if there are any and a permit is free. Returns whether it did.
     fn run_ready(&self, thread: &mut PoolThread, round_owed: bool) -> bool {
-        if !(thread.has_ready() && self.permits.try_take()) {
+        if !(self.has_ready() && self.permits.try_take()) {
             return false;
         }
         let store = self.work.store();
@@ -188,20 +168,20 @@ impl<W: Work> Pool<W> {
         if round_owed {
             store.wake_dispatcher();
         }
-        let mut batch = SetAside::new(thread.number);
-        while let Some(ReadyJob { due, later }) = thread.ready.pop() {
-            store.prefetch(later);
-            if thread.ready.is_empty() {
+        while let Some(ReadyJob { due, grace, later }) = self.ready.pop() {
+            store.slab.prefetch(later.index());
+            if self.ready.is_empty() {
                 // Partner: `has_ready` after a stall. Either the dispatcher sees that the queue has
                 // run dry, or the load below sees the stall.
                 fence(SeqCst);
             } else if self.permits.any_left() {
                 self.wake_worker();
             }
-            if self.stalled.load(Relaxed) && 2 * thread.ready.len() < READY_LIMIT {
+            if self.stalled.load(Relaxed) && 2 * self.ready.len() < READY_LIMIT {
                 store.wake_dispatcher();
             }
-            if self.work.run(due, &mut batch) {
+            self.await_deadline(due, &mut thread.now);
+            if self.work.run(due, grace, &mut thread.batch) {
                 match self.idle_workers {
                     Some(_) => store.wake_dispatcher(),
                     // This thread does the next round, which saves a periodic job a wake-up.
@@ -210,40 +190,50 @@ impl<W: Work> Pool<W> {
             }
         }
         self.permits.give_back();
-        store.release_batch(&mut batch);
+        store.release_batch(&mut thread.batch);
         true
+    }
+
+    /// Spins out what is left of the lead, by which an entry may have been dispatched early.
+    #[inline]
+    fn await_deadline(&self, due: HeapEntry, now: &mut u64) {
+        if due.when > *now {
+            let spun;
+            (*now, spun) = spin_until(due.when, || self.driver.now());
+            self.spun.fetch_add(spun, Relaxed);
+        }
     }
 
     /// Does a round as the dispatcher, if nobody else is, and leaves the due wakers to `thread`.
     /// Returns whether another round is owed.
-    fn dispatch(&self, thread: &mut PoolThread, just_woken: bool) -> bool {
-        self.leader.lead(|(timekeeper, producer)| {
-            let ready = match thread.ready.len() {
-                0 => Ready::Empty,
-                len if len < READY_LIMIT => Ready::Some,
-                _ => Ready::Full,
+    fn dispatch(&self, thread: &mut PoolThread) -> bool {
+        self.leader.lead(|timekeeper| {
+            let stalled = self.ready.len() >= READY_LIMIT;
+            self.stalled.store(stalled, Relaxed);
+            let lanes: &[Lane] = match stalled {
+                true => &[Lane::Wakers],
+                false => &[Lane::Wakers, Lane::Jobs],
             };
-            self.stalled.store(ready == Ready::Full, Relaxed);
-            let settled = timekeeper.round(self.work.store(), &*self.driver, just_woken, ready);
-            thread.wakers.append(&mut timekeeper.due.wakers);
-            let jobs = &mut timekeeper.due.jobs;
+            timekeeper.lead.pay_for_spin(self.spun.swap(0, Relaxed));
+            let settled = timekeeper.round(self.work.store(), &*self.driver, lanes);
+            let ([jobs, wakers], grace) = (&mut timekeeper.due, timekeeper.grace);
+            thread.wakers.append(wakers);
             if let Some(last) = jobs.last() {
-                self.work.set_grace(timekeeper.grace);
-                producer.push_batch(jobs.iter().enumerate().map(|(position, &due)| {
+                (self.ready).push_batch(jobs.iter().enumerate().map(|(position, &due)| {
                     let later = jobs.get(position + PREFETCH_DISTANCE).unwrap_or(last).key;
-                    ReadyJob { due, later }
+                    ReadyJob { due, grace, later }
                 }));
                 jobs.clear();
             }
-            !settled || ready == Ready::Full && !thread.has_ready()
+            !settled || stalled && !self.has_ready()
         })
     }
 
     fn call_wakers(&self, thread: &mut PoolThread) {
-        let mut batch = SetAside::new(thread.number);
         for due in thread.wakers.drain(..) {
-            self.work.run(due, &mut batch);
+            self.await_deadline(due, &mut thread.now);
+            self.work.run(due, 0, &mut thread.batch);
         }
-        self.work.store().release_batch(&mut batch);
+        self.work.store().release_batch(&mut thread.batch);
     }
 }

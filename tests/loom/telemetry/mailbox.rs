@@ -6,9 +6,9 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::models::Depth::Exhaustive;
 use crate::models::assert_outcomes;
 use crate::sync::{AtomicBool, AtomicUsize, thread};
+use crate::sys::doorbell::Doorbell;
 use crate::telemetry::mailbox::Mailbox;
 use crate::telemetry::{Counter, Dropped};
-use crate::timer::dispatch::doorbell::Doorbell;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Sleeper {

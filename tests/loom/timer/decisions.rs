@@ -7,7 +7,6 @@ use crate::timer::clock::NEVER;
 use crate::timer::dispatch::dispatcher::{Dispatcher, Next};
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::key::Key;
-use crate::timer::store::slab::Ending;
 use crate::timer::store::slot::Kind;
 
 #[test]
@@ -84,11 +83,11 @@ fn tick_against<R: 'static>(meddle: fn(&Rig, Key) -> R) -> (R, Option<u8>, u64) 
     let due = due_periodic_job(&rig, &mut dispatcher);
     let tick = move |rig: &Rig| {
         let (mut owned, _) = rig.store.claim(due)?;
-        owned.value(|ticks| *ticks = Some(1));
+        owned.value(|ticks| *ticks = Ok(1));
         rig.store
             .resume(owned, 20)
             .err()
-            .map(|owned| rig.store.vacate(owned, Ending::Other))
+            .map(|owned| rig.store.vacate(owned))
     };
     let (meddled, removed) = race(&rig, move |rig| meddle(rig, due.key), tick);
     let Next::At(next) = rig.look(&mut dispatcher, 10) else {
@@ -119,7 +118,7 @@ fn cancel_against_a_tick_that_changes_no_deadline() {
         let due = due_periodic_job(&rig, &mut Dispatcher::new(0));
         let tick = move |rig: &Rig| {
             if let Some((mut owned, _)) = rig.store.claim(due) {
-                owned.value(|ticks| *ticks = Some(1));
+                owned.value(|ticks| *ticks = Ok(1));
                 let _ = owned.resume(due.when);
                 rig.store.slab.slot(0).unlist();
             }

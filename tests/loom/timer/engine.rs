@@ -39,7 +39,7 @@ fn tally(engine: &Engine) -> (u64, u64) {
 
 fn run(engine: &Engine, due: HeapEntry) {
     let mut batch = SetAside::new(0);
-    engine.run(due, &mut batch);
+    engine.run(due, 0, &mut batch);
     engine.store.release_batch(&mut batch);
 }
 

@@ -5,19 +5,18 @@ use std::sync::Arc;
 use super::super::Depth::Exhaustive;
 use super::super::assert_outcomes;
 use super::race;
-use crate::timer::store::slab::{Ending, Refusal, SetAside, Slab};
+use crate::timer::store::slab::{Refusal, SetAside, Slab};
 use crate::timer::store::slot::OwnedSlot;
 
 /// Takes a slot and writes to it, which loom checks against every other access.
 fn occupy(slab: &Slab<u8>) -> Result<OwnedSlot<'_, u8>, Refusal> {
     let mut owned = slab.acquire()?;
-    owned.value(|value| assert_eq!(value.replace(1), None));
+    owned.value(|value| assert!(std::mem::replace(value, Ok(1)).is_err()));
     Ok(owned)
 }
 
-fn leave(slab: &Slab<u8>, mut owned: OwnedSlot<'_, u8>) {
-    owned.value(|value| assert_eq!(value.take(), Some(1)));
-    slab.release(owned, Ending::Other);
+fn leave(slab: &Slab<u8>, owned: OwnedSlot<'_, u8>) {
+    assert_eq!(slab.release(owned).0, Some(1));
 }
 
 fn index(slab: &Slab<u8>) -> Result<u32, Refusal> {
@@ -80,10 +79,9 @@ fn a_slot_that_is_set_aside_frees_its_capacity_once() {
     ];
     assert_outcomes(Exhaustive, legal, || {
         let slab = &Arc::new(Slab::new(1, 1, 1));
-        let mut owned = occupy(slab).unwrap();
+        let owned = occupy(slab).unwrap();
         let begin = move |slab: &Slab<u8>| {
             let mut batch = SetAside::new(0);
-            owned.value(Option::take);
             slab.set_aside(owned, &mut batch);
             slab.release_batch(&mut batch);
         };

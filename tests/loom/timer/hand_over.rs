@@ -1,16 +1,14 @@
 //! The dispatcher's role, the permits, and waiting for room.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-
-use loom::sync::{Condvar, Mutex};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::super::Depth::{Exhaustive, ThreePreemptions};
 use super::super::assert_outcomes;
 use super::{Rig, race};
 use crate::sync::{AtomicU32, thread};
+use crate::sys::event_count::EventCount;
 use crate::timer::clock::NEVER;
-use crate::timer::workers::event_count::{EventCount, WaitWord};
 use crate::timer::workers::leader::{Leadership, Permits};
 
 /// Each thread brings one errand. The role's state is how many the last round knew of.
@@ -56,46 +54,19 @@ fn one_permit_goes_to_one_thread() {
     });
 }
 
-/// A futex with no timeout: a lost wake-up is a deadlock, which loom reports.
-#[derive(Default)]
-struct Futex {
-    turn: AtomicU32,
-    kernel: Mutex<()>,
-    sleepers: Condvar,
-}
-
-impl WaitWord for Futex {
-    fn turn(&self) -> u32 {
-        self.turn.load(Acquire)
-    }
-
-    fn sleep(&self, turn: u32, _deadline: u64) -> bool {
-        let kernel = self.kernel.lock().unwrap();
-        if self.turn.load(Relaxed) == turn {
-            drop(self.sleepers.wait(kernel));
-        }
-        true
-    }
-
-    fn advance(&self) {
-        self.turn.fetch_add(1, Release);
-        let _kernel = self.kernel.lock().unwrap();
-        self.sleepers.notify_all();
-    }
-}
-
+/// A lost wake-up is a deadlock, which loom reports.
 #[test]
 fn a_wait_for_room_ends_with_a_cancel_or_a_shutdown() {
     for closing in [false, true] {
         assert_outcomes(Exhaustive, [Some(!closing)], move || {
-            let shared = Arc::new((Rig::new(1), EventCount::<Futex>::default()));
+            let shared = Arc::new((Rig::new(1), EventCount::default()));
             let key = shared.0.submit(0, 10);
-            let wait = |(rig, room): &(Arc<Rig>, EventCount<Futex>)| {
+            let wait = |(rig, room): &(Arc<Rig>, EventCount)| {
                 room.wait(NEVER, || {
                     rig.store.slab.acquire_unless_full().map(|got| got.is_ok())
                 })
             };
-            let make_room = move |(rig, room): &(Arc<Rig>, EventCount<Futex>)| {
+            let make_room = move |(rig, room): &(Arc<Rig>, EventCount)| {
                 match closing {
                     true => rig.store.slab.close(),
                     false => _ = rig.cancel(key),

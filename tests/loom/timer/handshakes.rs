@@ -8,10 +8,10 @@ use super::super::Depth::Exhaustive;
 use super::super::assert_outcomes;
 use super::{Rig, race};
 use crate::sync::{AtomicBool, AtomicU32};
+use crate::sys::doorbell::Doorbell;
 use crate::timer::clock::NEVER;
-use crate::timer::dispatch::doorbell::Doorbell;
 use crate::timer::store::inbox::Inbox;
-use crate::timer::store::slab::{Ending, SetAside, Slab};
+use crate::timer::store::slab::{SetAside, Slab};
 use crate::timer::store::slot::{Kind, Lane};
 
 /// Whether each of two threads noticed the other: at least one has to.
@@ -105,14 +105,6 @@ fn publishing_in_a_listed_slot_against_a_sweep() {
             rig.store.slab.slot(0).latest().is_waiting()
         };
         race(&shared, publish, sweep)
-    });
-}
-
-#[test]
-fn counting_cancels_against_recording_them() {
-    assert_outcomes(Exhaustive, [0, 1], || {
-        let cancel = |slab: &Slab<()>| slab.release(slab.acquire().unwrap(), Ending::Cancelled);
-        race(&Arc::new(Slab::new(1, 1, 0)), cancel, Slab::cancelled).1
     });
 }
 

@@ -7,7 +7,7 @@ mod free_list;
 mod hand_over;
 mod handshakes;
 mod pool;
-pub(crate) mod ready_queue;
+mod ready_queue;
 mod wake_up;
 
 use std::sync::Arc;
@@ -15,11 +15,10 @@ use std::sync::atomic::Ordering::{AcqRel, Release};
 
 use crate::sync::{AtomicBool, thread};
 use crate::timer::dispatch::dispatcher::{Dispatcher, Next};
-use crate::timer::dispatch::driver::Wake;
+use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
-use crate::timer::store::slab::Ending;
 use crate::timer::store::slot::{Kind, Lane, Stop};
 
 /// Runs `first` on a new thread and `second` on this one.
@@ -38,9 +37,17 @@ fn race<S: 'static, A: 'static, B>(
 #[derive(Default)]
 struct Bell(AtomicBool);
 
-impl Wake for Bell {
+impl Driver for Bell {
     fn wake(&self) {
         self.0.fetch_or(true, Release);
+    }
+
+    fn arm(&self, _: u64) {
+        unreachable!("the model plays the dispatcher");
+    }
+
+    fn wait(&self) {
+        unreachable!("the model plays the dispatcher");
     }
 }
 
@@ -73,14 +80,14 @@ impl Rig {
 
     fn cancel(&self, key: Key) -> Option<u8> {
         match self.store.cancel(key) {
-            Stop::Removed(owned, _) => Some(self.store.vacate(owned, Ending::Other)),
+            Stop::Removed(owned, _) => Some(self.store.vacate(owned)),
             Stop::Flagged | Stop::TooLate => None,
         }
     }
 
     fn run(&self, due: HeapEntry) -> Option<u8> {
         let (owned, _) = self.store.claim(due)?;
-        Some(self.store.vacate(owned, Ending::Other))
+        Some(self.store.vacate(owned))
     }
 
     /// Files the inbox once, and returns what the heap then says at `now`.

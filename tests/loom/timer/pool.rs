@@ -10,7 +10,7 @@ use super::super::Depth::TwoPreemptions;
 use super::super::assert_outcomes;
 use crate::sync::thread;
 use crate::timer::clock::NEVER;
-use crate::timer::dispatch::driver::{Driver, Wake};
+use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::dispatch::timekeeper::{Precision, Timekeeper};
 use crate::timer::store::job_store::JobStore;
@@ -37,19 +37,17 @@ struct Events {
     armed: Option<u64>,
 }
 
-impl Wake for Kernel {
+impl Driver for Kernel {
     fn wake(&self) {
         self.events.lock().unwrap().woken = true;
         self.waiters.notify_one();
     }
-}
 
-impl Driver for Kernel {
     fn now(&self) -> u64 {
         self.timer_fired_at.load(Relaxed).max(OVERDUE)
     }
 
-    fn arm(&self, time: u64, _: u64) {
+    fn arm(&self, time: u64) {
         self.events.lock().unwrap().armed = (time != NEVER).then_some(time);
         self.waiters.notify_one();
     }
@@ -77,12 +75,13 @@ struct Jobs {
 
 impl Work for Jobs {
     type Job = Job;
+    type Queue = super::ready_queue::OneWordQueue;
 
     fn store(&self) -> &JobStore<Job> {
         &self.store
     }
 
-    fn run(&self, due: HeapEntry, batch: &mut SetAside) -> bool {
+    fn run(&self, due: HeapEntry, _: u64, batch: &mut SetAside) -> bool {
         let (owned, _) = self.store.claim(due).expect("nothing is cancelled");
         self.store.vacate_into(owned, batch)(self);
         self.runs.fetch_add(1, Relaxed);

@@ -25,7 +25,7 @@ impl Sleeper {
             panic!("nothing is due at time zero");
         };
         if !rig.store.inbox.set_alarm(Lane::Jobs, alarm) {
-            crate::timer::dispatch::driver::Wake::wake(&*rig.bell);
+            crate::timer::dispatch::driver::Driver::wake(&*rig.bell);
         }
         Self(self.0, alarm)
     }

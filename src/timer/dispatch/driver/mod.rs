@@ -2,14 +2,11 @@
 //!
 //! | file | job |
 //! |---|---|
-//! | `epoll` | Linux: timerfds and an eventfd under one epoll |
-//! | `portable` | anywhere: a mutex and a condition variable |
+//! | `epoll` | Linux: a timerfd and an eventfd under one epoll |
+//! | `portable` | anywhere, and under Miri: a mutex and a condition variable |
 //! | `virtual_time` | under a `ManualClock` |
-//! | `descriptor` | for `Timers`: an epoll on which somebody else waits |
 
-#[cfg_attr(not(target_os = "linux"), path = "no_descriptor.rs")]
-pub(crate) mod descriptor;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 mod epoll;
 pub(crate) mod portable;
 pub(crate) mod virtual_time;
@@ -17,32 +14,36 @@ pub(crate) mod virtual_time;
 use std::io;
 use std::sync::Arc;
 
-use crate::sys::event::monotonic_nanos;
-
-pub(crate) trait Wake: Send + Sync {
-    /// Ends one `wait`, now or when the next begins.
-    fn wake(&self);
-}
+use crate::sys::clock::monotonic_nanos;
 
 /// Any number of threads may wait on one driver. Each event ends the wait of one.
-pub(crate) trait Driver: Wake {
+pub(crate) trait Driver: Send + Sync {
     fn now(&self) -> u64 {
         monotonic_nanos()
     }
 
+    /// Ends one `wait`, now or when the next begins.
+    fn wake(&self);
+
     /// Ends one `wait` at `time`, in place of any time that was set before.
-    ///
-    /// `then` is the time that the next call will probably ask for, or `NEVER`. A driver may set a
-    /// timer for that too, which ends another `wait` unless a call replaces it.
-    fn arm(&self, time: u64, then: u64);
+    fn arm(&self, time: u64);
 
     fn wait(&self);
+
+    /// For somebody else to wait on. It is readable from `wake` until `clear_wakes`, and from the
+    /// armed time until the next `arm`.
+    #[cfg(target_os = "linux")]
+    fn descriptor(&self) -> Option<std::os::fd::BorrowedFd<'_>> {
+        None
+    }
+
+    fn clear_wakes(&self) {}
 }
 
-/// The best driver that the platform has.
-pub(crate) fn native() -> io::Result<Arc<dyn Driver>> {
-    #[cfg(target_os = "linux")]
-    return Ok(Arc::new(epoll::EpollDriver::new()?));
-    #[cfg(not(target_os = "linux"))]
+/// The best driver that the platform has: for `wait`, or else for its `descriptor`.
+pub(crate) fn native(_for_wait: bool) -> io::Result<Arc<dyn Driver>> {
+    #[cfg(all(target_os = "linux", not(miri)))]
+    return Ok(Arc::new(epoll::EpollDriver::new(_for_wait)?));
+    #[cfg(not(all(target_os = "linux", not(miri))))]
     Ok(Arc::new(portable::PortableDriver::default()))
 }

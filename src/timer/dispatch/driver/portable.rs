@@ -3,7 +3,7 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::{Driver, Wake};
+use super::Driver;
 use crate::timer::clock::NEVER;
 use crate::timer::lock;
 
@@ -42,15 +42,13 @@ impl PortableDriver {
     }
 }
 
-impl Wake for PortableDriver {
+impl Driver for PortableDriver {
     fn wake(&self) {
         lock(&self.events).woken = true;
         self.changed.notify_one();
     }
-}
 
-impl Driver for PortableDriver {
-    fn arm(&self, time: u64, _then: u64) {
+    fn arm(&self, time: u64) {
         let mut events = lock(&self.events);
         events.armed = time;
         self.hand_over(events);

@@ -4,73 +4,90 @@
 //! that has not happened. It then moves to the first moment at which one has something to do. One
 //! mutex covers all the schedulers of a clock, so that work which passes from one thread to another
 //! is never out of sight.
+//!
+//! A job that polls a sleep future may be about to block, or to go on with another future that is
+//! ready. So its task is woken, until it has polled the same sleep twice with no change in sight.
+//! Between those two polls it has been through all that it awaits, and found nothing to do.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
+use std::ptr;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::task::Waker;
 use std::thread::ThreadId;
 
-use super::{Driver, Wake};
+use super::Driver;
 use crate::timer::clock::NEVER;
+use crate::timer::store::job_store::JobStore;
 use crate::timer::{current_thread_id, lock};
+
+/// The waker of a sleep future's last poll, or `None` once its job is over.
+pub(crate) type SleepWaker = Mutex<Option<Waker>>;
 
 #[derive(Debug, Default)]
 pub(crate) struct VirtualTime {
-    state: Mutex<State>,
+    world: Mutex<World>,
     /// Where the schedulers' threads wait.
     event: Condvar,
-    /// Where `advance` waits.
-    settled: Condvar,
+    /// Where `settle` waits.
+    progress: Condvar,
     /// Makes calls of `advance` take turns.
     advancing: Mutex<()>,
 }
 
 #[derive(Debug, Default)]
-struct State {
+struct World {
     now: u64,
-    threads: HashMap<ThreadId, Activity>,
-    sleeps: Sleeps,
+    /// Each thread of a scheduler, with the number of the driver on which it waits, if it does.
+    threads: HashMap<ThreadId, Option<u64>>,
+    sleeps: Vec<JobSleep>,
     /// By the number of their driver.
-    events: HashMap<u64, Events>,
+    events: HashMap<u64, DriverEvents>,
     drivers_made: u64,
     /// The descriptors of `Timers` that are to be made readable, and when.
-    alarms: Vec<(Weak<dyn Wake>, u64)>,
+    alarms: Vec<(Weak<dyn Driver>, u64)>,
+    stores: Vec<WatchedStore>,
 }
 
-/// The sleep futures that running jobs have polled, by identity: on which thread, and until when.
-type Sleeps = HashMap<usize, (ThreadId, u64)>;
-
-#[derive(Clone, Copy, Debug)]
-enum Activity {
-    Busy,
-    /// It waits on the driver of this number.
-    Waiting(u64),
-    /// Its job waits for a sleep future with this deadline, which only the clock can bring.
-    Sleeping(u64),
+/// A sleep future that a running job has polled.
+#[derive(Debug)]
+struct JobSleep {
+    waker: Weak<SleepWaker>,
+    thread: ThreadId,
+    /// How many more polls it takes to show that the job waits.
+    polls_owed: u8,
+    /// `settle` has woken the task since the last poll.
+    woken: bool,
 }
 
 #[derive(Debug)]
-struct Events {
+struct DriverEvents {
     woken: bool,
     armed: u64,
 }
 
-impl State {
+/// A `JobStore` of any type, and its `first_deadline_after`.
+#[derive(Debug)]
+struct WatchedStore(*const (), unsafe fn(*const (), u64) -> u64);
+
+// SAFETY: the function reads only atomics, and never a job's value.
+unsafe impl Send for WatchedStore {}
+
+impl World {
     fn has_event(&self, driver: u64) -> bool {
         let events = &self.events[&driver];
         events.woken || events.armed <= self.now
     }
 
     fn is_settled(&self) -> bool {
-        self.threads.values().all(|activity| match *activity {
-            Activity::Busy => false,
-            Activity::Waiting(driver) => !self.has_event(driver),
-            Activity::Sleeping(deadline) => deadline > self.now,
+        self.threads.iter().all(|(&thread, driver)| match *driver {
+            Some(driver) => !self.has_event(driver),
+            None => (self.sleeps.iter()).any(|it| it.thread == thread && it.polls_owed == 0),
         })
     }
 
-    fn next_event(&self) -> u64 {
-        let armed = self.events.values().map(|events| events.armed);
-        armed.filter(|&time| time > self.now).fold(NEVER, u64::min)
+    /// Notes that something has happened, which any job may have been waiting for.
+    fn unsettle(&mut self) {
+        self.sleeps.iter_mut().for_each(|it| it.polls_owed = 2);
     }
 
     fn sound_alarms(&mut self) {
@@ -87,86 +104,118 @@ impl State {
 impl VirtualTime {
     pub(crate) fn starting_at(now: u64) -> Self {
         let time = Self::default();
-        lock(&time.state).now = now;
+        lock(&time.world).now = now;
         time
     }
 
     pub(crate) fn now(&self) -> u64 {
-        lock(&self.state).now
+        lock(&self.world).now
     }
 
     pub(crate) fn advance(&self, nanos: u64) {
-        let later = |state: &State| state.now.saturating_add(nanos).min(NEVER - 1);
-        let mut state = lock(&self.state);
-        if state.threads.contains_key(&current_thread_id()) {
-            // The caller is a job, and would wait for itself.
-            let target = later(&state);
-            return self.move_to(&mut state, target);
-        }
-        drop(state);
-        let _turn = lock(&self.advancing);
-        let mut state = lock(&self.state);
-        let target = later(&state);
+        let is_job = lock(&self.world).threads.contains_key(&current_thread_id());
+        let _turn = (!is_job).then(|| lock(&self.advancing));
+        let target = self.now().saturating_add(nanos).min(NEVER - 1);
         loop {
-            let waited = self.settled.wait_while(state, |state| !state.is_settled());
-            state = waited.unwrap_or_else(PoisonError::into_inner);
-            if state.now >= target {
+            let mut world = self.settle();
+            if world.now >= target {
                 return;
             }
-            let next = state.next_event().min(target);
-            self.move_to(&mut state, next);
+            let armed = world.events.values().map(|events| events.armed);
+            let stops = armed.filter(|&time| !is_job && time > world.now);
+            world.now = stops.fold(target, u64::min);
+            world.sound_alarms();
+            self.event.notify_all();
         }
     }
 
+    /// The first deadline that lies ahead once the schedulers have settled, or `NEVER`.
+    pub(crate) fn next_deadline(&self) -> u64 {
+        let world = self.settle();
+        // SAFETY: the function is the store's own, and `unwatch` cannot run under this lock.
+        let first = |store: &WatchedStore| unsafe { store.1(store.0, world.now) };
+        world.stores.iter().map(first).fold(NEVER, u64::min)
+    }
+
+    /// Waits until the schedulers have settled, unless the caller is a job and so one of them.
+    fn settle(&self) -> MutexGuard<'_, World> {
+        let mut world = lock(&self.world);
+        world.unsettle();
+        while !world.is_settled() && !world.threads.contains_key(&current_thread_id()) {
+            let mut sleeps = world.sleeps.iter_mut();
+            let Some(sleep) = sleeps.find(|it| it.polls_owed > 0 && !it.woken) else {
+                world = (self.progress.wait(world)).unwrap_or_else(PoisonError::into_inner);
+                continue;
+            };
+            sleep.woken = true;
+            let waker = sleep.waker.upgrade();
+            drop(world);
+            let waker = waker.and_then(|waker| lock(&waker).clone());
+            waker.into_iter().for_each(Waker::wake);
+            world = lock(&self.world);
+        }
+        world
+    }
+
+    /// Counts the jobs of `store` in `next_deadline`.
+    ///
+    /// # Safety
+    /// The store is neither moved nor freed before `unwatch`.
+    pub(crate) unsafe fn watch<T>(&self, store: &JobStore<T>) {
+        // SAFETY: it is called only with this store, which by the contract is still there.
+        let first = |store: *const (), time| unsafe {
+            (*store.cast::<JobStore<T>>()).first_deadline_after(time)
+        };
+        let watched = WatchedStore(ptr::from_ref(store).cast(), first);
+        lock(&self.world).stores.push(watched);
+    }
+
+    pub(crate) fn unwatch<T>(&self, store: &JobStore<T>) {
+        (lock(&self.world).stores).retain(|other| !ptr::addr_eq(other.0, store));
+    }
+
     /// Wakes `target` at `time`, in place of any time that was set for it before.
-    #[cfg(target_os = "linux")]
-    pub(crate) fn set_alarm(&self, target: Weak<dyn Wake>, time: u64) {
-        let mut state = lock(&self.state);
-        state.alarms.retain(|(other, _)| !other.ptr_eq(&target));
-        state.alarms.push((target, time));
-        state.sound_alarms();
+    pub(crate) fn set_alarm(&self, target: Weak<dyn Driver>, time: u64) {
+        let mut world = lock(&self.world);
+        world.alarms.retain(|(other, _)| !other.ptr_eq(&target));
+        world.alarms.push((target, time));
+        world.sound_alarms();
     }
 
     /// Makes time wait for a new thread of a scheduler, which may be waiting already.
     pub(crate) fn add_thread(&self, thread: ThreadId) {
-        let mut state = lock(&self.state);
-        state.threads.entry(thread).or_insert(Activity::Busy);
+        lock(&self.world).threads.entry(thread).or_default();
     }
 
     pub(crate) fn remove_current_thread(&self) {
-        lock(&self.state).threads.remove(&current_thread_id());
-        self.settled.notify_all();
+        let mut world = lock(&self.world);
+        world.threads.remove(&current_thread_id());
+        world.unsettle();
+        self.progress.notify_all();
     }
 
-    /// Notes that the caller waits for the sleep future `sleep`. If it is a job, time has to move
-    /// for it.
-    pub(crate) fn begin_sleep(&self, sleep: usize, deadline: u64) {
-        self.change_sleeps(|sleeps, thread| _ = sleeps.insert(sleep, (thread, deadline)));
-    }
-
-    /// Notes that the caller has dropped a sleep future. It may still be waiting for others.
-    pub(crate) fn end_sleep(&self, sleep: usize) {
-        lock(&self.state).sleeps.remove(&sleep);
-        self.change_sleeps(|_, _| ());
-    }
-
-    fn change_sleeps(&self, change: impl FnOnce(&mut Sleeps, ThreadId)) {
-        let (state, thread) = (&mut *lock(&self.state), current_thread_id());
-        let Some(activity) = state.threads.get_mut(&thread) else {
-            return;
-        };
-        change(&mut state.sleeps, thread);
-        let ahead = (state.sleeps.values())
-            .filter(|&&(sleeper, deadline)| sleeper == thread && deadline > state.now);
-        let earliest = ahead.map(|&(_, deadline)| deadline).min();
-        *activity = earliest.map_or(Activity::Busy, Activity::Sleeping);
-        self.settled.notify_all();
-    }
-
-    fn move_to(&self, state: &mut State, time: u64) {
-        state.now = time;
-        state.sound_alarms();
-        self.event.notify_all();
+    /// Notes that the caller has polled the sleep future with this waker, and left it `pending`, or
+    /// else has seen it end or dropped it.
+    pub(crate) fn note_poll(&self, waker: &Arc<SleepWaker>, pending: bool) {
+        let (mut world, thread) = (lock(&self.world), current_thread_id());
+        let waker = Arc::downgrade(waker);
+        let position = world.sleeps.iter().position(|it| it.waker.ptr_eq(&waker));
+        let before = position.map(|position| world.sleeps.swap_remove(position));
+        let asked_for = before.filter(|it| pending && it.woken && it.thread == thread);
+        if world.threads.contains_key(&thread) {
+            if asked_for.is_none() {
+                world.unsettle();
+            }
+            let polls_owed = asked_for.map_or(2, |it| it.polls_owed) - 1;
+            let woken = false;
+            (world.sleeps).extend(pending.then_some(JobSleep {
+                waker,
+                thread,
+                polls_owed,
+                woken,
+            }));
+            self.progress.notify_all();
+        }
     }
 }
 
@@ -177,30 +226,24 @@ pub(crate) struct VirtualDriver {
 
 impl VirtualDriver {
     pub(crate) fn new(time: Arc<VirtualTime>) -> Self {
-        let mut state = lock(&time.state);
-        state.drivers_made += 1;
-        let (number, woken, armed) = (state.drivers_made, false, NEVER);
-        state.events.insert(number, Events { woken, armed });
-        drop(state);
+        let mut world = lock(&time.world);
+        world.drivers_made += 1;
+        let (number, woken, armed) = (world.drivers_made, false, NEVER);
+        world.events.insert(number, DriverEvents { woken, armed });
+        drop(world);
         Self { time, number }
     }
 
-    fn events<'a>(&self, state: &'a mut State) -> &'a mut Events {
-        (state.events.get_mut(&self.number)).expect("they last as long as their driver")
+    fn events<'a>(&self, world: &'a mut World) -> &'a mut DriverEvents {
+        (world.events.get_mut(&self.number)).expect("they last as long as their driver")
     }
 
-    fn post(&self, change: impl FnOnce(&mut Events)) {
-        let mut state = lock(&self.time.state);
-        change(self.events(&mut state));
-        if state.has_event(self.number) {
+    fn post(&self, change: impl FnOnce(&mut DriverEvents)) {
+        let mut world = lock(&self.time.world);
+        change(self.events(&mut world));
+        if world.has_event(self.number) {
             self.time.event.notify_all();
         }
-    }
-}
-
-impl Wake for VirtualDriver {
-    fn wake(&self) {
-        self.post(|events| events.woken = true);
     }
 }
 
@@ -209,21 +252,24 @@ impl Driver for VirtualDriver {
         self.time.now()
     }
 
-    fn arm(&self, time: u64, _then: u64) {
+    fn wake(&self) {
+        self.post(|events| events.woken = true);
+    }
+
+    fn arm(&self, time: u64) {
         self.post(|events| events.armed = time);
     }
 
     fn wait(&self) {
-        let (mut state, thread) = (lock(&self.time.state), current_thread_id());
-        state.threads.insert(thread, Activity::Waiting(self.number));
-        state.sleeps.retain(|_, (sleeper, _)| *sleeper != thread);
-        if state.is_settled() {
-            self.time.settled.notify_all();
-        }
-        let waited = (self.time.event).wait_while(state, |state| !state.has_event(self.number));
-        let mut state = waited.unwrap_or_else(PoisonError::into_inner);
-        state.threads.insert(thread, Activity::Busy);
-        let events = self.events(&mut state);
+        let (mut world, thread) = (lock(&self.time.world), current_thread_id());
+        world.threads.insert(thread, Some(self.number));
+        world.sleeps.retain(|sleep| sleep.thread != thread);
+        world.unsettle();
+        self.time.progress.notify_all();
+        let waited = (self.time.event).wait_while(world, |world| !world.has_event(self.number));
+        let mut world = waited.unwrap_or_else(PoisonError::into_inner);
+        world.threads.insert(thread, None);
+        let events = self.events(&mut world);
         if !std::mem::take(&mut events.woken) {
             events.armed = NEVER;
         }
@@ -232,6 +278,6 @@ impl Driver for VirtualDriver {
 
 impl Drop for VirtualDriver {
     fn drop(&mut self) {
-        lock(&self.time.state).events.remove(&self.number);
+        lock(&self.time.world).events.remove(&self.number);
     }
 }

@@ -91,6 +91,8 @@ fn as_they_come<P: Pool>(table: &mut Table<'_>, case: &str, count: usize, worker
     let rows = ["new", "used"].map(|state| format!("{case}, {state}"));
     table.cells(rows, P::NAME, move || {
         let (pool, mut random) = (P::with_workers(workers), fastrand::Rng::with_seed(1));
+        // As in most programs, the pool is never quite empty.
+        let _distant = pool.after(Duration::from_secs(3600), || ());
         let [new, _, used] = [(); 3].map(|()| {
             let (countdown, start) = (Countdown::new(count), Instant::now());
             for _ in 0..count {

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use rustix::time::Timespec;
 
-use crate::sys::sched::{set_timer_slack, timer_slack};
-
-const NANOS_PER_SECOND: u64 = 1_000_000_000;
+use super::event::timespec;
+use super::sched::{set_timer_slack, timer_slack};
 
 /// The time on the monotonic clock. Through libc like `Instant`, since on kernels before 6.4 rustix
 /// finds the vDSO only through `/proc`, and makes a system call without it.
@@ -16,7 +15,7 @@ pub(crate) fn monotonic_nanos() -> u64 {
     let mut now: libc::timespec = unsafe { std::mem::zeroed() };
     // SAFETY: `now` is valid for the write. With that and this clock the call cannot fail.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    now.tv_sec as u64 * NANOS_PER_SECOND + now.tv_nsec as u64
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }
 
 /// Sleeps until the monotonic clock reaches `deadline`, without the 50 µs of timer slack that an
@@ -37,14 +36,5 @@ pub(crate) fn sleep_until(deadline: u64) {
     {}
     if let Some(own) = lowered {
         set_timer_slack(own).expect("the thread had this slack before");
-    }
-}
-
-#[inline]
-pub(super) fn timespec(nanos: u64) -> Timespec {
-    Timespec {
-        // 68 years of uptime, which also fits the 32-bit `time_t` of an old kernel.
-        tv_sec: (nanos / NANOS_PER_SECOND).min(i32::MAX as u64) as _,
-        tv_nsec: (nanos % NANOS_PER_SECOND) as _,
     }
 }
