@@ -51,32 +51,49 @@
 // | `scan` | when and how garbage is freed |
 // | `thread/` | which records the calling thread has |
 // | `state/` | what a domain stores |
+// | `raw/` | slots, guests and the shared retire list, which is all that the queues need |
 // | `support/`, `tagged` | building blocks |
 
-mod atomic;
-mod builder;
-mod domain;
-#[cfg(doctest)]
-mod misuse;
-mod offload;
-mod old_values;
-mod protect;
-mod reclaimer;
-mod scan;
-pub(crate) mod state;
-mod stats;
+pub(crate) mod raw;
 pub(crate) mod support;
 mod tagged;
+
+pub(crate) use support::announce::announce_and_validate;
+pub use tagged::{AtomicTagged, Tagged};
+
+#[cfg(feature = "hazard")]
+mod atomic;
+#[cfg(feature = "hazard")]
+mod builder;
+#[cfg(feature = "hazard")]
+mod domain;
+#[cfg(feature = "hazard")]
+mod offload;
+#[cfg(feature = "hazard")]
+mod old_values;
+#[cfg(feature = "hazard")]
+mod protect;
+#[cfg(feature = "hazard")]
+mod reclaimer;
+#[cfg(feature = "hazard")]
+mod scan;
+#[cfg(feature = "hazard")]
+pub(crate) mod state;
+#[cfg(feature = "hazard")]
+mod stats;
+#[cfg(feature = "hazard")]
 mod thread;
 
-pub(crate) use support::{announce::announce_and_validate, chain::Chain};
-pub(crate) use thread::attachment;
+#[cfg(all(doctest, feature = "hazard"))]
+mod misuse;
 
-pub use atomic::{Atomic, Guard};
-pub use builder::DomainBuilder;
-pub use domain::Domain;
-pub use offload::Offload;
-pub use protect::Hazard;
-pub use reclaimer::Reclaimer;
-pub use stats::{FenceMode, Stats};
-pub use tagged::{AtomicTagged, Tagged};
+#[cfg(feature = "hazard")]
+pub use {
+    atomic::{Atomic, Guard},
+    builder::DomainBuilder,
+    domain::Domain,
+    offload::Offload,
+    protect::Hazard,
+    reclaimer::Reclaimer,
+    stats::{FenceMode, Stats},
+};

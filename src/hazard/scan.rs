@@ -176,10 +176,11 @@ fn put_back_protected(registry: &Registry, owner: Owner<'_>, scratch: &mut Scrat
         outcome.met_extra_slots = slots > INLINE_SLOTS * registry.records.in_use().len();
         if outcome.refused || !protected.is_empty() {
             protected.sort_unstable();
-            let in_use = |object: &mut Retired| {
-                outcome.refused || protected.binary_search(&object.address()).is_ok()
-            };
-            (taken.extract_if(.., in_use)).for_each(|object| list.push(object));
+            for index in (0..total).rev() {
+                if outcome.refused || protected.binary_search(&taken[index].address()).is_ok() {
+                    list.push(taken.swap_remove(index));
+                }
+            }
         }
     }
     outcome.kept = total - taken.len();

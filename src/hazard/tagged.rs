@@ -1,8 +1,8 @@
 //! A pointer and a tag that change together.
 
-use std::fmt;
-use std::marker::PhantomData;
-use std::sync::atomic::Ordering;
+use core::fmt;
+use core::marker::PhantomData;
+use core::sync::atomic::Ordering;
 
 use crate::sync::{AtomicPair, const_fn};
 
@@ -22,7 +22,7 @@ impl<T> Tagged<T> {
 
     /// A null pointer with tag 0.
     pub const fn null() -> Self {
-        Self::new(std::ptr::null_mut(), 0)
+        Self::new(core::ptr::null_mut(), 0)
     }
 
     /// `ptr` with the tag after this one: the value to install in place of `self`.
@@ -93,7 +93,7 @@ impl<T> fmt::Debug for Tagged<T> {
 /// ```
 pub struct AtomicTagged<T> {
     pair: AtomicPair,
-    pointee: PhantomData<std::sync::atomic::AtomicPtr<T>>,
+    pointee: PhantomData<core::sync::atomic::AtomicPtr<T>>,
 }
 
 impl<T> AtomicTagged<T> {
@@ -114,6 +114,12 @@ impl<T> AtomicTagged<T> {
     #[track_caller]
     pub fn load(&self, order: Ordering) -> Tagged<T> {
         Tagged::from_pair(self.pair.load(order))
+    }
+
+    /// Loads the pointer alone, which is cheaper.
+    #[inline(always)]
+    pub(crate) fn load_pointer(&self, order: Ordering) -> *mut T {
+        self.pair.load_pointer(order) as *mut T
     }
 
     /// Stores the pointer and the tag.

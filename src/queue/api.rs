@@ -1,20 +1,22 @@
 //! The methods of a shared queue: the entry points for users and for the channel.
 
-use std::marker::PhantomData;
-use std::mem::MaybeUninit;
-use std::ptr;
+use alloc::vec::Vec;
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 
-use super::access::{Caller, Ends};
+use super::access::Caller;
 use super::link::Link;
-use super::pool::Pool;
-use super::sizing::Plan;
+use super::list::{End, List};
+use super::pop::Outcome;
+use super::sizing::Sizing;
 use super::{Consumer, Producer, Queue, Vacant, split};
-use crate::hazard::{AtomicTagged, Tagged};
-use crate::sync::{AtomicPtr, const_fn};
+use crate::sync::const_fn;
 
 impl<T> Queue<T> {
     /// The number of stalled calls that [`with_capacity`](Self::with_capacity) allows for.
     pub const DEFAULT_THREADS: usize = 8;
+
+    pub(super) const SIZING: Sizing = Sizing::new(size_of::<T>());
 
     const_fn! {
         /// Creates an empty queue. This allocates nothing, and works in a `static`.
@@ -25,13 +27,7 @@ impl<T> Queue<T> {
         /// assert_eq!(EVENTS.pop(), Some(7));
         /// ```
         pub const fn new() -> Self {
-            Self {
-                ends: Ends::new(),
-                head: AtomicTagged::new(Tagged::null()),
-                tail: AtomicPtr::new(ptr::null_mut()),
-                pool: Pool::new(),
-                items: PhantomData,
-            }
+            Self { list: List::new(Self::SIZING), items: PhantomData }
         }
     }
 
@@ -44,6 +40,7 @@ impl<T> Queue<T> {
     ///
     /// # Panics
     /// If the memory needed is more than can be addressed.
+    #[track_caller]
     pub fn with_capacity(items: usize) -> Self {
         Self::with_capacity_for_threads(items, Self::DEFAULT_THREADS)
     }
@@ -51,34 +48,31 @@ impl<T> Queue<T> {
     /// Like [`with_capacity`](Self::with_capacity), where up to `threads` threads may be stalled, or
     /// running, inside other calls during a call. Threads that are idle or gone do not count.
     ///
-    /// Each of the `threads` adds four to six nodes. A node has a quarter to an eighth as
-    /// many cells as there are items, from 128 to 2,048: fewer for large items or tiny queues, and more where many threads make that cheaper. A
-    /// cell takes the size of an item, rounded up to 4 bytes, and 4 more.
+    /// Each of the `threads` adds three to five nodes, of at least two cells. For a few large items,
+    /// an [`ArrayQueue`](crate::ArrayQueue) therefore takes much less memory.
     ///
     /// # Panics
     /// If the memory needed is more than can be addressed.
+    #[track_caller]
     pub fn with_capacity_for_threads(items: usize, threads: usize) -> Self {
-        if cfg!(hazq_no_pool) {
-            return Self::new();
+        Self {
+            list: List::with_capacity(Self::SIZING, items, threads),
+            items: PhantomData,
         }
-        let plan = Pool::<T>::SIZING.plan(items, threads.max(1));
-        plan.and_then(Self::with_plan).unwrap_or_else(|| {
-            panic!("capacity overflow: no memory can hold {items} items for {threads} threads")
-        })
-    }
-
-    pub(super) fn with_plan(plan: Plan) -> Option<Self> {
-        let mut queue = Self::new();
-        queue.pool = Pool::preallocated(plan)?;
-        queue.ends.preallocate(plan);
-        Some(queue)
     }
 
     /// Adds a value at the back.
     #[inline]
     pub fn push(&self, value: T) {
-        // SAFETY: the value is given up. Only a channel's queue, once closed, refuses it.
-        unsafe { self.push_one(Caller::Thread, &MaybeUninit::new(value), true) };
+        // SAFETY: the caller is this thread, and gives the value up. Only a channel's queue, once
+        // closed, refuses it.
+        unsafe {
+            self.push_one(
+                self.list.thread_at(End::Back),
+                false,
+                &MaybeUninit::new(value),
+            )
+        };
     }
 
     /// Adds a value at the back, or hands it back if that would mean calling the allocator.
@@ -91,29 +85,57 @@ impl<T> Queue<T> {
     /// ```
     #[inline]
     pub fn try_push(&self, value: T) -> Result<(), T> {
-        // SAFETY: the caller has no lease.
-        unsafe { self.push_or_return(Caller::Thread, value, false) }
+        let caller = Caller {
+            may_allocate: false,
+            ..self.list.thread_at(End::Back)
+        };
+        // SAFETY: the caller is this thread, at that end.
+        unsafe { self.push_or_return(caller, false, value) }
     }
 
     /// Removes the value at the front, if there is one.
     #[inline]
     pub fn pop(&self) -> Option<T> {
-        // SAFETY: the caller has no lease.
-        unsafe { self.pop_one(Caller::Thread, Some, |_| None) }
+        // SAFETY: the caller is this thread, at that end.
+        unsafe { self.pop_one(self.list.thread_at(End::Front), false, Some, |_| None) }
     }
 
     /// Like [`push`](Self::push), but faster, as no other thread can be using the queue.
     #[inline]
     pub fn push_mut(&mut self, value: T) {
-        // SAFETY: as in `push`, and `&mut self` shows that this thread is alone.
-        unsafe { self.push_one(Caller::Exclusive, &MaybeUninit::new(value), true) };
+        let value = MaybeUninit::new(value);
+        let item = value.as_ptr().cast();
+        // SAFETY: the value is given up, and a guest has no lease.
+        unsafe {
+            if !self.list.push_exclusively(item, size_of::<T>()) {
+                self.list.push(Caller::GUEST, item, 1);
+            }
+        }
     }
 
     /// Like [`pop`](Self::pop), but faster, as no other thread can be using the queue.
     #[inline]
     pub fn pop_mut(&mut self) -> Option<T> {
-        // SAFETY: `&mut self` shows that this thread is alone.
-        unsafe { self.pop_one(Caller::Exclusive, Some, |_| None) }
+        let mut value = MaybeUninit::<T>::uninit();
+        let out = value.as_mut_ptr().cast();
+        // SAFETY: there is room for an item, which is read only if one was moved there.
+        unsafe {
+            let found = match self.list.pop_exclusively(out, size_of::<T>()) {
+                Outcome::Undecided => self.list.pop(Caller::GUEST, out, 1).is_ok(),
+                outcome => outcome == Outcome::Popped,
+            };
+            found.then(|| value.assume_init_read())
+        }
+    }
+
+    /// Pops items until the queue is found empty.
+    ///
+    /// ```
+    /// let queue = hazq::Queue::from_iter(1..=3);
+    /// assert_eq!(queue.try_iter().sum::<i32>(), 6);
+    /// ```
+    pub fn try_iter(&self) -> impl Iterator<Item = T> {
+        core::iter::from_fn(|| self.pop())
     }
 
     /// Pushes the values in order, at about one CAS for each 128 items or 4 KiB.
@@ -145,8 +167,8 @@ impl<T> Queue<T> {
     /// assert_eq!(out, [1, 2, 3]);
     /// ```
     pub fn pop_batch(&self, out: &mut Vec<T>, max: usize) -> usize {
-        // SAFETY: the caller has no lease.
-        unsafe { self.pop_many(Caller::Thread, out, max) }
+        // SAFETY: the caller is this thread, at that end.
+        unsafe { self.pop_many(self.list.thread_at(End::Front), out, max) }
     }
 
     /// The number of items that the queue held at some moment of the call.
@@ -156,12 +178,12 @@ impl<T> Queue<T> {
     /// assert_eq!(queue.len(), 3);
     /// ```
     pub fn len(&self) -> usize {
-        self.len_as(Caller::Thread)
+        self.list.len()
     }
 
     /// Whether the queue was empty at some moment of the call. Cheaper than `len() == 0`.
     pub fn is_empty(&self) -> bool {
-        self.is_empty_as(Caller::Thread)
+        self.list.peek_front().1.is_some()
     }
 
     /// Turns the queue, with its items and any memory set aside, into handles to its two ends.
@@ -181,8 +203,8 @@ impl<T> Queue<T> {
 
     #[inline]
     pub(crate) fn push_unless_closed(&self, value: T) -> Result<(), T> {
-        // SAFETY: the caller has no lease.
-        unsafe { self.push_or_return(Caller::Thread, value, true) }
+        // SAFETY: the caller is this thread, at that end.
+        unsafe { self.push_or_return(self.list.thread_at(End::Back), false, value) }
     }
 
     /// Pushes the values in order, and says how many: fewer than all only if the queue is closed.
@@ -191,35 +213,35 @@ impl<T> Queue<T> {
     /// The values are initialised, and the caller gives up those that are pushed.
     #[inline]
     pub(crate) unsafe fn push_slice(&self, values: &[MaybeUninit<T>]) -> usize {
-        // SAFETY: the caller's promise, and it has no lease.
-        unsafe { self.push_all(Caller::Thread, values) }
+        // SAFETY: the caller's promise, and it is this thread.
+        unsafe { self.push_all(self.list.thread_at(End::Back), values) }
     }
 
     #[inline]
     pub(crate) fn pop_or_reason(&self) -> Result<T, Vacant> {
-        // SAFETY: the caller has no lease.
-        unsafe { self.pop_one(Caller::Thread, Ok, Err) }
+        // SAFETY: the caller is this thread, at that end.
+        unsafe { self.pop_one(self.list.thread_at(End::Front), false, Ok, Err) }
     }
 
     /// Refuses all later pushes, and says whether it was open. Queued items can still be popped.
     pub(crate) fn close(&self) -> bool {
-        // SAFETY: there are no values, and the caller has no lease.
-        unsafe { self.publish(Caller::Thread, &[], true) }.is_some()
+        // SAFETY: there are no values, and the caller is this thread.
+        unsafe { (self.list).push(self.list.thread_at(End::Back), core::ptr::dangling(), 0) }
+            .is_some()
     }
 
     /// How many items had been popped at some moment of the call, wrapping.
     pub(crate) fn popped(&self) -> usize {
-        self.popped_as(Caller::Thread)
+        self.list.peek_front().0
     }
 
     /// Whether a pop would get any answer but "empty".
     pub(crate) fn can_pop(&self) -> bool {
-        // SAFETY: the caller has no lease.
-        unsafe { self.vacancy(Caller::Thread) != Some(Vacant::Empty) }
+        self.list.peek_front().1 != Some(Vacant::Empty)
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        // SAFETY: the caller has no lease.
-        unsafe { self.pushed(Caller::Thread) }.1 == Link::CLOSED
+        // SAFETY: the caller is this thread, at that end.
+        unsafe { self.list.back(self.list.thread_at(End::Back)) }.1 == Link::CLOSED
     }
 }

@@ -1,7 +1,8 @@
 //! Moving many items for the price of one.
 
-use std::mem::MaybeUninit;
-use std::slice;
+use alloc::vec::Vec;
+use core::mem::MaybeUninit;
+use core::slice;
 
 use super::Queue;
 use super::access::Caller;
@@ -45,21 +46,23 @@ impl<T> Queue<T> {
     /// Pushes the values in order, and says how many: fewer than all only if the queue is closed.
     ///
     /// # Safety
-    /// As for [`publish`](Self::publish).
+    /// The values are initialised, and the caller gives up those that are pushed. `caller` is true
+    /// of the back end.
     #[inline]
     pub(super) unsafe fn push_all(&self, caller: Caller<'_>, values: &[MaybeUninit<T>]) -> usize {
-        let mut pushed = 0;
-        while pushed < values.len()
+        let mut rest = values;
+        while !rest.is_empty() {
             // SAFETY: the caller's promises, and the values that have been published are skipped.
-            && let Some(count) = unsafe { self.publish(caller, &values[pushed..], true) }
-        {
-            pushed += count;
+            match unsafe { self.list.push(caller, rest.as_ptr().cast(), rest.len()) } {
+                Some(count) => rest = &rest[count..],
+                None => break,
+            }
         }
-        pushed
+        values.len() - rest.len()
     }
 
     /// # Safety
-    /// As for [`pop_one`](Self::pop_one).
+    /// `caller` is true of the front end.
     #[inline]
     pub(super) unsafe fn pop_many(
         &self,
@@ -71,18 +74,18 @@ impl<T> Queue<T> {
         while wanted > 0 {
             if out.len() == out.capacity() {
                 // SAFETY: the caller's promise.
-                if unsafe { self.vacancy(caller) }.is_some() {
+                if unsafe { self.list.front(caller) }.1.is_some() {
                     break;
                 }
                 out.reserve(wanted.min(capacity::<T>().max(1)));
             }
             let room = wanted.min(out.capacity() - out.len());
-            // SAFETY: the caller's promise.
-            let Ok(count) = (unsafe { self.take(caller, &mut out.spare_capacity_mut()[..room]) })
-            else {
+            let places = out.spare_capacity_mut().as_mut_ptr().cast();
+            // SAFETY: the caller's promise, and there is room for so many.
+            let Ok(count) = (unsafe { self.list.pop(caller, places, room) }) else {
                 break;
             };
-            // SAFETY: `take` moved that many items to the start of the spare capacity.
+            // SAFETY: `pop` moved that many items to the start of the spare capacity.
             unsafe { out.set_len(out.len() + count) };
             wanted -= count;
         }

@@ -1,64 +1,140 @@
-//! Counting items. Positions are counts, so no shared counter is needed.
+//! Looking without changing. Positions are counts, so no shared counter is needed.
 
-use super::access::Caller;
-use super::cursor::Guard;
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::access::{Access, Caller};
 use super::link::Link;
-use super::{Queue, Vacant, distance};
+use super::list::{End, List};
+use super::node::Node;
+use super::{Vacant, distance};
 
-impl<T> Queue<T> {
-    pub(super) fn len_as(&self, caller: Caller<'static>) -> usize {
+impl List {
+    /// How many items the queue held at some moment of the call.
+    pub(super) fn len(&self) -> usize {
+        let (front, back) = (self.thread_at(End::Front), self.thread_at(End::Back));
+        // SAFETY: the callers are this thread, at those ends.
+        let (count_popped, count_pushed) =
+            unsafe { (|| self.front(front).0, || self.back(back).0) };
         // If one count is the same before and after the other is read, both held at that moment.
-        let mut popped = self.popped_as(caller);
-        // SAFETY: the caller has no lease.
-        let count_pushed = || unsafe { self.pushed(caller) }.0;
-        let mut pushed = count_pushed();
+        let mut popped = count_popped();
         loop {
-            if std::mem::replace(&mut popped, self.popped_as(caller)) == popped
-                || std::mem::replace(&mut pushed, count_pushed()) == pushed
-            {
+            let (pushed, earlier) = (count_pushed(), popped);
+            popped = count_popped();
+            if popped == earlier || count_pushed() == pushed {
                 return distance(popped, pushed);
             }
         }
     }
 
-    pub(super) fn is_empty_as(&self, caller: Caller<'static>) -> bool {
-        // SAFETY: the caller has no lease.
-        unsafe { self.vacancy(caller) }.is_some()
+    /// Like [`front`](Self::front), for the current thread.
+    pub(super) fn peek_front(&self) -> (usize, Option<Vacant>) {
+        // SAFETY: the caller is this thread, at that end.
+        unsafe { self.front(self.thread_at(End::Front)) }
     }
 
-    /// Why a pop would have found nothing at some moment of the call, if it would have.
+    /// How many items had been popped at some moment of the call, wrapping, and why a pop would
+    /// have found nothing then, if it would have.
     ///
     /// # Safety
-    /// As for [`pop_one`](Self::pop_one).
-    pub(super) unsafe fn vacancy(&self, caller: Caller<'_>) -> Option<Vacant> {
-        // SAFETY: the caller's promise, and the closure does nothing.
-        let front = unsafe { self.at_front(caller, |_, _, _| Some(())) };
-        front.err().map(|(why, _)| why)
+    /// `caller` is true of the front end.
+    #[inline(always)]
+    pub(super) unsafe fn front(&self, caller: Caller<'_>) -> (usize, Option<Vacant>) {
+        let look = |node: Node<'_>| {
+            let (first, link) = node.front();
+            (first.items_before(), link)
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.peek(End::Front, caller, look) {
+                Some((popped, link)) => (popped, Vacant::at(link)),
+                None => self.front_slowly(caller),
+            }
+        }
     }
 
-    /// How many items had been popped at some moment of the call, wrapping.
-    pub(super) fn popped_as(&self, caller: Caller<'static>) -> usize {
-        // SAFETY: the caller has no lease, and the closure only reads the node.
-        let counted = unsafe {
-            self.at_front(caller, |_, node, first| {
-                Some(node.base().wrapping_add(first.items_before()))
+    /// # Safety
+    /// As for [`front`](Self::front).
+    #[inline(never)]
+    unsafe fn front_slowly(&self, caller: Caller<'_>) -> (usize, Option<Vacant>) {
+        // SAFETY: the caller's promise, and the closure only reads the cursor.
+        let front = unsafe {
+            self.at_front(caller, |cursor, _, first| {
+                Some(cursor.base.wrapping_add(first.items_before()))
             })
         };
-        counted.unwrap_or_else(|(_, popped)| popped)
+        front.map_or_else(|(why, popped)| (popped, Some(why)), |popped| (popped, None))
     }
 
     /// How many items had been pushed at some moment of the call, wrapping, and the link after them.
     ///
     /// # Safety
-    /// If the caller has a lease, that is of this queue's back end and is not in use.
-    pub(super) unsafe fn pushed(&self, caller: Caller<'_>) -> (usize, Link) {
-        let count = |mut guard: Guard<'_, T>| {
-            let link = self.find_end(&mut guard);
-            let pushed = (guard.node())
-                .map(|(cursor, node)| node.base().wrapping_add(cursor.next_link as usize));
-            (pushed.unwrap_or(0), link)
+    /// `caller` is true of the back end.
+    #[inline(always)]
+    pub(super) unsafe fn back(&self, caller: Caller<'_>) -> (usize, Link) {
+        // SAFETY: the caller's promise, and no links come before the first.
+        unsafe {
+            (self.peek(End::Back, caller, |node| node.find_end(0)))
+                .unwrap_or_else(|| self.move_to_back(caller))
+        }
+    }
+
+    /// Like [`back`](Self::back), and leaves the caller's cursor at that link.
+    ///
+    /// # Safety
+    /// `caller` is true of the back end, and may allocate or has a lease.
+    #[inline(never)]
+    pub(super) unsafe fn move_to_back(&self, caller: Caller<'_>) -> (usize, Link) {
+        let count = |access: &mut Access<'_>| {
+            let link = self.find_end(access);
+            (
+                access
+                    .cursor
+                    .base
+                    .wrapping_add(access.cursor.next_link as usize),
+                link,
+            )
         };
         // SAFETY: the caller's promise, and `count` only follows nodes.
-        unsafe { self.ends.back.with_cursor(caller, true, count) }.expect("it may allocate")
+        unsafe { self.with_access(End::Back, caller, count) }.expect("it may allocate")
+    }
+
+    /// The fast path. `look` gives a count of the node's items and the link after them, and this adds
+    /// the items of earlier nodes. It fails if the end lies past that node.
+    ///
+    /// # Safety
+    /// `caller` is true of that end.
+    #[inline(always)]
+    unsafe fn peek(
+        &self,
+        end: End,
+        caller: Caller<'_>,
+        look: impl Fn(Node<'_>) -> (usize, Link),
+    ) -> Option<(usize, Link)> {
+        // SAFETY: both calls below pass a node that the caller's slot protects.
+        let count =
+            |header, base: usize| match look(unsafe { Node::at(header, self.pool.item_size()) }) {
+                (_, Link::SEALED) => None,
+                (items, link) => Some((base.wrapping_add(items), link)),
+            };
+        if let Some(lease) = caller.lease {
+            // SAFETY: the lease is the caller's.
+            let (node, base) = lease
+                .cursor
+                .with(|cursor| unsafe { ((*cursor).node, (*cursor).base) });
+            return count(node?, base);
+        }
+        let likely = NonNull::new(self.pointer_at(end).load_pointer(Relaxed))?;
+        let mut guest = self.guests.borrow_own(likely.addr().get())?;
+        // Partners: as in `borrow_slot_at`.
+        let found = self.pointer_at(end).load(SeqCst);
+        let counted = count(
+            NonNull::new(found.ptr).filter(|&it| it == likely)?,
+            found.tag as usize,
+        );
+        if guest.with_notes(|notes| notes.usage.count_call()) {
+            self.sample_call(guest, end, caller.may_allocate);
+        }
+        counted
     }
 }

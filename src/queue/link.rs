@@ -1,6 +1,6 @@
 //! The two words that order a node's items: links, and the position that consumers move along them.
 
-use std::ops::Range;
+use core::ops::Range;
 
 /// One entry of a node's order. It is written once, by the operation that publishes it.
 ///
@@ -21,25 +21,25 @@ impl Link {
     pub(super) const SEALED: Self = Self(1);
     pub(super) const CLOSED: Self = Self(2);
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn to_cells(first: usize, count: usize) -> Self {
         Self(pack(count, first))
     }
 
     /// How many items this link publishes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count(self) -> usize {
         high(self.0)
     }
 
     /// The cell, if this link publishes just one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn only_cell(self) -> Option<usize> {
         let cell = self.0.wrapping_sub(pack(1, 0));
         (high(cell) == 0).then_some(cell as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn cells(self) -> Range<usize> {
         low(self.0)..low(self.0) + self.count()
     }
@@ -50,26 +50,26 @@ impl Link {
 pub(super) struct Position(pub(super) u32);
 
 impl Position {
-    #[inline]
+    #[inline(always)]
     pub(super) fn link_index(self) -> usize {
         low(self.0)
     }
 
     /// How many of the node's items lie before this one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn items_before(self) -> usize {
         low(self.0) + high(self.0)
     }
 
     /// The position after this one, given that its link has only one cell.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_link(self) -> Self {
         Self(self.0 + 1)
     }
 
     /// Steps over up to `most` items of `link`, which is the one at this position. Returns their
     /// cells and the position after them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn advance(self, link: Link, most: usize) -> (Range<usize>, Self) {
         let cells = link.cells();
         let first = cells.start + high(self.0);
@@ -82,18 +82,18 @@ impl Position {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn pack(high: usize, low: usize) -> u32 {
     debug_assert!(high.max(low) <= usize::from(u16::MAX));
     ((high << 16) + low) as u32
 }
 
-#[inline]
+#[inline(always)]
 fn high(word: u32) -> usize {
     (word >> 16) as usize
 }
 
-#[inline]
+#[inline(always)]
 fn low(word: u32) -> usize {
     usize::from(word as u16)
 }

@@ -1,103 +1,102 @@
 //! Where a queue's nodes come from, and where they go.
 //!
-//! The pool is an array of *places*. A node either has one, to which it returns after each use, or
-//! it is freed after one use. A producer takes one node from its place at a time, scans the hazards,
-//! and puts the node back if it is still protected. So a call that stalls anywhere has at most one
-//! node in hand, which is what makes preallocation a guarantee.
+//! A drained node waits on a retire list. A producer that needs a node scans for one there, and a
+//! consumer scans and frees some once the list has reached its threshold. The lists are the queue's
+//! own, so `pop` never runs a stranger's destructor, and no node outlives its queue.
 
-use std::alloc::Layout;
-use std::marker::PhantomData;
-use std::ptr::{self, NonNull};
-// Not from `sync`: these only say where to look first, and modelling them would multiply schedules.
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use alloc::boxed::Box;
+use core::alloc::Layout;
+use core::mem::ManuallyDrop;
+use core::ptr::NonNull;
+// Not from `sync`: these order nothing, and modelling them would multiply schedules.
+use core::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 
-use super::access::Ends;
-use super::node::{self, Header, Node, OwnedNode};
-use super::retired::RetiredList;
-use super::sizing::{MOST_KEPT_NODES, Plan, RunLimits, Sizing};
-use crate::sync::{AtomicPtr, const_fn, dealloc, repeat};
+use super::list::List;
+use super::node::{self, Header, Node};
+use super::sizing::{Demand, Load, Plan, RunLimits, Sizing};
+use crate::hazard::raw::{Claimed, RetireList};
+use crate::sync::{const_fn, dealloc};
 
-/// A place holds a retired node, or one of these two.
-type Place = AtomicPtr<Header>;
-/// No node has this place.
-const VACANT: *mut Header = ptr::null_mut();
-/// The node that has this place is in use.
-const IN_USE: *mut Header = ptr::dangling_mut();
+/// Two races for a new node are no chance if at most this many nodes come between them.
+const NODES_BETWEEN_CONFLICTS: usize = 16;
 
-pub(super) struct Pool<T> {
-    /// Where the next search goes on.
-    next_place: AtomicUsize,
-    /// The place that is tried before that: its node is in the cache, and is seldom protected.
-    last_retired: AtomicUsize,
-    retired: RetiredList<T>,
+pub(super) struct Pool {
+    sizing: Sizing,
     reservation: Option<Box<Reservation>>,
-    /// The places of a queue with no reservation.
-    own_places: [Place; MOST_KEPT_NODES],
-    items: PhantomData<fn(T) -> T>,
+    /// Nodes that were allocated one by one.
+    retired: RetireList,
+    /// The length of `retired` past which a consumer scans it, if that is more than is kept anyway.
+    threshold: AtomicUsize,
+    /// How many items had been pushed at the last race for a new node.
+    last_conflict: AtomicUsize,
+    /// A [`Load`].
+    load: AtomicU8,
 }
 
-/// The nodes of a preallocated queue, in one block, and their places.
+/// The nodes of a preallocated queue, in one block.
 struct Reservation {
     plan: Plan,
-    places: Box<[Place]>,
-    block: NonNull<u8>,
+    retired: RetireList,
+    block: NonNull<Header>,
     layout: Layout,
 }
 
-/// What a search of the places found.
-pub(super) enum Search<T> {
-    Found(OwnedNode<T>),
-    /// Nothing, but for this many nodes of the right size that hazards protect.
-    Pinned(usize),
+/// An empty node that no other thread can reach. Dropping it puts it back, or frees it if it is new.
+pub(super) struct Spare<'a> {
+    node: Node<'a>,
+    entry: Option<Claimed<'a>>,
 }
 
-impl<T> Pool<T> {
-    pub(super) const SIZING: Sizing = Sizing::of::<T>();
-
+impl Pool {
     const_fn! {
-        pub(super) const fn new() -> Self {
+        pub(super) const fn new(sizing: Sizing) -> Self {
             Self {
-                next_place: AtomicUsize::new(0),
-                last_retired: AtomicUsize::new(0),
-                retired: RetiredList::new(),
+                sizing,
                 reservation: None,
-                own_places: repeat![AtomicPtr::new(VACANT); MOST_KEPT_NODES],
-                items: PhantomData,
+                retired: RetireList::new(),
+                threshold: AtomicUsize::new(0),
+                last_conflict: AtomicUsize::new(usize::MAX / 2),
+                load: AtomicU8::new(Load::Light as u8),
             }
         }
     }
 
-    /// Preallocates, unless the memory that takes cannot be addressed.
-    pub(super) fn preallocated(plan: Plan) -> Option<Self> {
-        let node = Node::<T>::layout(plan.capacity).pad_to_align();
+    /// Fails if the memory that the plan takes cannot be addressed.
+    pub(super) fn preallocate(&mut self, plan: Plan) -> Option<()> {
+        let node = node::layout(self.item_size(), plan.capacity).pad_to_align();
         let size = node.size().checked_mul(plan.nodes)?;
         let layout = Layout::from_size_align(size, node.align()).ok()?;
         let block = node::allocate(layout);
-        // SAFETY: the block is fresh and this long. Writing it takes its page faults now.
-        unsafe { block.write_bytes(u8::MAX, size) };
-        let build = |index| {
-            // SAFETY: the block is an array of `plan.nodes` nodes, and each is built once.
-            let owned = unsafe {
-                OwnedNode::<T>::build(block.add(index * node.size()), plan.capacity, Some(index))
-            };
-            Place::new(owned.into_raw().as_ptr())
-        };
-        let mut pool = Self::new();
-        pool.reservation = Some(Box::new(Reservation {
+        // An entry is given up just after its node is linked, so each call can hold one more.
+        let retired = RetireList::with_capacity(plan.nodes + plan.calls);
+        // SAFETY: the block is fresh, and is an array of so many nodes. Writing all of it takes its
+        // page faults now.
+        unsafe {
+            block.cast::<u8>().write_bytes(u8::MAX, size);
+            for offset in (0..size).step_by(node.size()) {
+                let built = Node::build(block.byte_add(offset), self.item_size(), plan.capacity);
+                retired.add(built.as_ptr().cast(), None);
+            }
+        }
+        self.reservation = Some(Box::new(Reservation {
             plan,
-            places: (0..plan.nodes).map(build).collect(),
+            retired,
             block,
             layout,
         }));
-        Some(pool)
+        Some(())
     }
 
-    fn places(&self) -> &[Place] {
-        match &self.reservation {
-            Some(reservation) => &reservation.places,
-            None => &self.own_places[..Self::SIZING.kept_nodes],
-        }
+    #[inline]
+    pub(super) fn item_size(&self) -> usize {
+        self.sizing.item_size
+    }
+
+    #[inline]
+    pub(super) fn plan(&self) -> Option<&Plan> {
+        self.reservation
+            .as_ref()
+            .map(|reservation| &reservation.plan)
     }
 
     /// How many cells a producer may reserve at once in a node of this capacity.
@@ -109,140 +108,160 @@ impl<T> Pool<T> {
         }
     }
 
-    #[inline]
-    pub(super) fn plan(&self) -> Option<&Plan> {
-        self.reservation
-            .as_ref()
-            .map(|reservation| &reservation.plan)
+    pub(super) fn note(&self, load: Load) {
+        self.load.fetch_max(load as u8, Relaxed);
     }
 
-    /// Looks for a node to reuse, and frees those it meets that are smaller than `least` cells.
-    /// Reserved nodes are never too small.
-    pub(super) fn search(&self, ends: &Ends, least: usize, backlog: usize) -> Search<T> {
-        let places = self.places();
-        let (least, tries) = match self.reservation.as_deref() {
-            None => (least, places.len()),
-            // Well past its capacity nothing is promised, and many places would be searched in vain.
-            Some(Reservation { plan, .. }) if backlog > plan.items + 2 * plan.capacity => {
-                (0, MOST_KEPT_NODES)
-            }
-            Some(_) => (0, places.len()),
+    fn load(&self) -> Load {
+        [Load::Light, Load::Busy, Load::Contended][usize::from(self.load.load(Relaxed))]
+    }
+
+    /// Notes that a producer prepared a node of this capacity in vain, after `pushed` items.
+    pub(super) fn note_conflict(&self, pushed: usize, capacity: usize) {
+        let since_last = pushed.wrapping_sub(self.last_conflict.swap(pushed, Relaxed));
+        if since_last <= NODES_BETWEEN_CONFLICTS * capacity {
+            self.note(Load::Contended);
+        }
+    }
+
+    pub(super) fn prepares_early(&self) -> bool {
+        self.load() == Load::Contended && self.plan().is_none_or(|plan| plan.prepares_early)
+    }
+
+    /// Whether there is nothing to search.
+    pub(super) fn is_empty(&self) -> bool {
+        self.reservation.is_none() && self.retired.len() == 0
+    }
+
+    fn capacity_for(&self, demand: Demand) -> usize {
+        self.sizing.next_capacity(demand, self.load())
+    }
+
+    pub(super) fn allocate(&self, demand: Demand) -> Spare<'_> {
+        let (item_size, capacity) = (self.item_size(), self.capacity_for(demand));
+        let memory = node::allocate(node::layout(item_size, capacity));
+        Spare {
+            // SAFETY: the memory is fresh, and has the node's layout.
+            node: unsafe { Node::build(memory, item_size, capacity) },
+            entry: None,
+        }
+    }
+
+    /// Scans for a node to reuse. With `may_free`, it frees those that the queue has outgrown.
+    pub(super) fn reuse<'a>(
+        &'a self,
+        list: &'a List,
+        demand: Demand,
+        may_free: bool,
+    ) -> Option<Spare<'a>> {
+        list.unlist_idle_guests(demand.pushed);
+        let reserved = self.reservation.as_ref().map(|it| (&it.retired, 0));
+        let least = if may_free {
+            self.capacity_for(demand)
+        } else {
+            0
         };
-        let start = self.next_place.load(Relaxed);
-        let mut pinned = 0;
-        let first = Some(self.last_retired.load(Relaxed)).filter(|&first| first < places.len());
-        let others = (start..places.len())
-            .chain(0..start)
-            .filter(|&index| Some(index) != first);
-        for index in first.into_iter().chain(others).take(tries) {
-            let Some(node) = take_from(&places[index]) else {
-                continue;
-            };
-            if ends.protected(&[node]) != 0 {
-                // SAFETY: this thread has the node in hand, so nobody frees or reuses it.
-                pinned += usize::from(unsafe { Node::<T>::at(node) }.capacity() >= least);
-                put_at(&places[index], node);
-                continue;
-            }
-            // SAFETY: a node in its place is drained and unlinked, this thread alone took it, and a
-            // scan after that found no hazard on it.
-            let owned = unsafe { OwnedNode::<T>::adopt(node) };
-            if owned.view().capacity() >= least {
-                if Some(index) != first {
-                    self.next_place.store(index + 1, Relaxed);
+        for (retired, least) in reserved.into_iter().chain([(&self.retired, least)]) {
+            for entry in list.unprotected(retired) {
+                // SAFETY: the node is drained and unlinked, a scan after that found no slot on it,
+                // and this thread has claimed it. One that is too small was allocated alone.
+                unsafe {
+                    let node = self.node_at(entry.object());
+                    if node.capacity() >= least {
+                        node.clear();
+                        return Some(Spare {
+                            node,
+                            entry: Some(entry),
+                        });
+                    }
+                    entry.take();
+                    node.free();
                 }
-                return Search::Found(owned.clear());
-            }
-            // SAFETY: `least` is 0 for reserved nodes, so this one was allocated alone.
-            unsafe { owned.free() };
-            places[index].store(VACANT, Relaxed);
-        }
-        Search::Pinned(pinned)
-    }
-
-    /// Allocates a node, with a place if one is vacant.
-    pub(super) fn allocate(&self, capacity: usize, pinned: usize) -> OwnedNode<T> {
-        let owned = OwnedNode::allocate(capacity, self.claim_place());
-        // Pinned nodes show that threads come and go. Allocate for more of them now, and not one
-        // by one whenever scheduling happens to pin more nodes at once than it has before.
-        if pinned > 0 && capacity >= Self::SIZING.busy {
-            for index in std::iter::from_fn(|| self.claim_place()).take(2 * pinned + 2) {
-                self.give_back(OwnedNode::allocate(capacity, Some(index)));
             }
         }
-        owned
-    }
-
-    fn claim_place(&self) -> Option<usize> {
-        if self.reservation.is_some() {
-            return None;
-        }
-        self.places().iter().position(|place| {
-            place.load(Relaxed) == VACANT
-                && place
-                    .compare_exchange(VACANT, IN_USE, Relaxed, Relaxed)
-                    .is_ok()
-        })
-    }
-
-    /// Takes back a node that no other thread can reach.
-    pub(super) fn give_back(&self, owned: OwnedNode<T>) {
-        match owned.view().place() {
-            Some(index) => put_at(&self.places()[index], owned.into_raw()),
-            // SAFETY: every reserved node has a place.
-            None => unsafe { owned.free() },
-        }
+        None
     }
 
     /// Takes back a node that other threads may still be reading.
     ///
     /// # Safety
-    /// The node is this pool's, all its items are claimed, and the caller unlinked it.
-    pub(super) unsafe fn retire(&self, ends: &Ends, node: NonNull<Header>) {
-        // SAFETY: nobody reuses or frees a node before it is retired.
-        match unsafe { Node::<T>::at(node) }.place() {
-            Some(index) => {
-                put_at(&self.places()[index], node);
-                self.last_retired.store(index, Relaxed);
+    /// The node is `list`'s, all its items are claimed, and the caller unlinked it.
+    #[inline(never)]
+    pub(super) unsafe fn retire(&self, list: &List, header: NonNull<Header>) {
+        let reserved = self.reservation_of(header).map(|it| &it.retired);
+        // SAFETY: no slot is named.
+        unsafe {
+            reserved
+                .unwrap_or(&self.retired)
+                .add(header.as_ptr().cast(), None)
+        };
+        let kept = self.plan().map_or(self.sizing.kept_nodes.into(), |_| 0);
+        let mut excess = self.retired.len().saturating_sub(kept);
+        if excess > self.threshold.load(Relaxed) {
+            for entry in list.unprotected(&self.retired).take(excess) {
+                // SAFETY: as in `reuse`.
+                unsafe { self.node_at(entry.take()).free() };
+                excess -= 1;
             }
-            // SAFETY: the caller's promise, and a node with no place was allocated alone.
-            None => unsafe { self.retired.add(node) },
+            // The rest are kept or protected. A quarter as many again pay for the next scan.
+            self.threshold.store(excess + (kept + excess) / 4, Relaxed);
         }
-        self.retired.free_unprotected(ends);
+    }
+
+    /// Gives up a node of a queue that is being dropped.
+    ///
+    /// # Safety
+    /// The node is this pool's, holds no items, and is never reached again.
+    pub(super) unsafe fn discard(&self, header: NonNull<Header>) {
+        if self.reservation_of(header).is_none() {
+            // SAFETY: the caller's promise, and it was allocated alone.
+            unsafe { Node::at(header, self.item_size()).free() };
+        }
+    }
+
+    fn reservation_of(&self, header: NonNull<Header>) -> Option<&Reservation> {
+        let offset_in =
+            |block: NonNull<Header>| header.addr().get().wrapping_sub(block.addr().get());
+        (self.reservation.as_deref()).filter(|it| offset_in(it.block) < it.layout.size())
+    }
+
+    /// # Safety
+    /// `object` was on one of this pool's lists, and the caller has claimed it.
+    unsafe fn node_at(&self, object: *mut ()) -> Node<'_> {
+        // SAFETY: the lists hold only nodes, which nobody else frees or reuses once claimed.
+        unsafe { Node::at(NonNull::new_unchecked(object.cast()), self.item_size()) }
     }
 }
 
-impl<T> Drop for Pool<T> {
+impl Drop for Pool {
     fn drop(&mut self) {
-        if let Some(Reservation { block, layout, .. }) = self.reservation.as_deref() {
-            // SAFETY: the block has this layout, and no thread is inside a queue that is dropped.
-            return unsafe { dealloc(block.as_ptr(), *layout) };
-        }
-        for node in self.own_places.iter().filter_map(take_from) {
-            // SAFETY: as above, and these nodes are drained and were allocated alone.
-            unsafe { OwnedNode::<T>::adopt(node).free() };
+        // SAFETY: no thread is inside a queue that is dropped. These nodes are drained and were
+        // allocated alone, and the block has this layout.
+        unsafe {
+            (self.retired.drain()).for_each(|object| self.node_at(object).free());
+            if let Some(Reservation { block, layout, .. }) = self.reservation.as_deref() {
+                dealloc(block.as_ptr().cast(), *layout);
+            }
         }
     }
 }
 
-#[inline]
-fn put_at(place: &Place, node: NonNull<Header>) {
-    // Partner: `take_from`. The node's unlinking then comes before the taker's scan.
-    place.store(node.as_ptr(), Release);
+impl Spare<'_> {
+    pub(super) fn node(&self) -> Node<'_> {
+        self.node
+    }
+
+    /// Leaves the node to the list, which has linked it.
+    pub(super) fn keep_linked(self) {
+        ManuallyDrop::new(self).entry.take().map(Claimed::take);
+    }
 }
 
-#[inline]
-fn take_from(place: &Place) -> Option<NonNull<Header>> {
-    let seen = place.load(Relaxed);
-    if seen == VACANT || seen == IN_USE {
-        return None;
+impl Drop for Spare<'_> {
+    fn drop(&mut self) {
+        if self.entry.is_none() {
+            // SAFETY: it was allocated alone and never shared, and any items in it are copies.
+            unsafe { self.node.free() };
+        }
     }
-    // The node may have been used and put back meanwhile, which is as good. Partner: `put_at`.
-    // Loom cannot see this: the fence of the scan that follows acquires as well. ThreadSanitizer,
-    // which ignores fences, does.
-    NonNull::new(
-        place
-            .compare_exchange(seen, IN_USE, Acquire, Relaxed)
-            .ok()?,
-    )
 }

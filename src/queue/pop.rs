@@ -1,17 +1,14 @@
 //! The consumer's side: read the link at `taken`, then claim its items in one step.
 
-use std::mem::MaybeUninit;
-use std::ops::Range;
-use std::ptr::NonNull;
-use std::slice;
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::Queue;
-use super::access::{Caller, Missed};
-use super::cursor::{Cursor, Guard};
+use super::access::{Access, Caller, Cursor, KeptCursor};
 use super::link::{Link, Position};
-use super::node::{Header, Node, OwnedNode};
-use crate::hazard::Tagged;
+use super::list::{End, List};
+use super::node::{Header, Node};
+use crate::backoff::Backoff;
+use crate::hazard::raw::Guest;
 
 /// Why a pop found nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,19 +18,30 @@ pub(crate) enum Vacant {
     Closed,
 }
 
-/// Why the fast path claimed no item.
+impl Vacant {
+    /// What the link at `taken` means, if it names no item.
+    #[inline(always)]
+    pub(super) fn at(link: Link) -> Option<Self> {
+        match link {
+            Link::EMPTY | Link::SEALED => Some(Self::Empty),
+            Link::CLOSED => Some(Self::Closed),
+            _ => None,
+        }
+    }
+}
+
+/// What a fast path did.
 #[derive(Clone, Copy, PartialEq)]
-enum Miss {
+pub(super) enum Outcome {
+    Popped,
     Empty,
-    /// Another consumer was first.
-    Lost,
-    /// The answer is not in this node, or takes more than the fast path.
+    /// The answer is not in its node, or another consumer was first.
     Undecided,
 }
 
 /// What the slow path finds at the head.
-enum Front<R> {
-    Items(R),
+enum Front {
+    Visited(usize),
     Vacant {
         why: Vacant,
         popped: usize,
@@ -42,373 +50,202 @@ enum Front<R> {
     Unlinked(NonNull<Header>),
 }
 
-impl<T> Queue<T> {
-    /// Pops one item.
+impl KeptCursor {
+    /// The fast path with a lease: pops from its cursor's node.
     ///
     /// # Safety
-    /// If the caller has a lease, that is of this queue's front end and is not in use.
+    /// The caller holds the lease, which is of a front end. Otherwise as for [`pop_in`].
     #[inline(always)]
-    pub(super) unsafe fn pop_one<R>(
-        &self,
-        caller: Caller<'_>,
-        found: impl FnOnce(T) -> R,
-        vacant: impl FnOnce(Vacant) -> R,
-    ) -> R {
-        let mut value = MaybeUninit::uninit();
-        // SAFETY: the caller's promise, and the cursor is the caller's alone. A claim makes the cell
-        // this thread's, and the other paths move an item to `value` before they report one.
+    pub(super) unsafe fn pop(&self, out: *mut u8, item_size: usize, sole: bool) -> Outcome {
+        // SAFETY: the caller's promises, and the lease's slot protects its node.
         unsafe {
-            let mut miss = None;
-            if let Some(own) = self.ends.front.own_cursor::<T>(caller) {
-                match own.with(|own| claim_one(&*own, caller.is_sole(), false)) {
-                    Ok((node, cell)) => return found(node.take(cell)),
-                    Err(Miss::Empty) => return vacant(Vacant::Empty),
-                    Err(other) => miss = Some(other),
-                }
-            }
-            match self.pop_on_first_cursor(caller, miss, &mut value) {
-                Ok(()) => found(value.assume_init_read()),
-                Err(why) => vacant(why),
+            match self.cursor.with(|cursor| (*cursor).node) {
+                Some(header) => pop_in(Node::at(header, item_size), out, sole),
+                None => Outcome::Undecided,
             }
         }
     }
+}
 
-    /// The fast path on the first shared cursor, unless the caller's own has missed. It makes only
-    /// tail calls, and so saves no registers, which a locked instruction would have to wait for.
+impl List {
+    /// The fast path without a lease: pops from the node at the head.
     ///
     /// # Safety
-    /// As for [`pop_one`](Self::pop_one).
-    #[inline(never)]
-    unsafe fn pop_on_first_cursor(
-        &self,
-        caller: Caller<'_>,
-        mut miss: Option<Miss>,
-        out: &mut MaybeUninit<T>,
-    ) -> Result<(), Vacant> {
-        // SAFETY: the caller's promise, and the fast path touches only the cursor and its node.
-        unsafe {
-            let mut missed = Missed::Otherwise;
-            if miss.is_none() {
-                let step = |cursor: &mut Cursor| {
-                    (move_one(cursor, false, out).map_err(|why| miss = Some(why))).ok()
-                };
-                match (self.ends.front).with_first_cursor::<T, _>(caller, true, step) {
-                    Ok(decided) => return decided,
-                    Err(why) => missed = why,
-                }
-            }
-            self.pop_again(caller, missed, miss == Some(Miss::Lost), out)
+    /// As for [`pop`](Self::pop).
+    #[inline(always)]
+    pub(super) unsafe fn pop_as_guest(&self, out: *mut u8, item_size: usize) -> Outcome {
+        // Partner: the CAS in `append`. Before the first push, this load decides.
+        let likely = self.head.load_pointer(SeqCst);
+        if likely.is_null() {
+            return Outcome::Empty;
         }
-    }
-
-    /// The fast path on whichever cursor the caller can have, and then the slow path.
-    ///
-    /// # Safety
-    /// As for [`pop_one`](Self::pop_one).
-    #[inline(never)]
-    unsafe fn pop_again(
-        &self,
-        caller: Caller<'_>,
-        missed: Missed,
-        mut has_lost: bool,
-        out: &mut MaybeUninit<T>,
-    ) -> Result<(), Vacant> {
-        if self.is_unused() {
-            return Err(Vacant::Empty);
-        }
-        let step = |mut guard: Guard<'_, T>| {
-            if missed == Missed::Held {
-                guard.back_off_from_holder(|guard| self.catch_up_with_head(guard));
-            }
-            loop {
-                let (cursor, node) = guard.node()?;
-                if has_lost {
-                    back_off(cursor, node);
-                }
-                // SAFETY: the guard holds the cursor.
-                match unsafe { move_one(cursor, caller.is_sole(), out) } {
-                    Ok(decided) => return Some(decided),
-                    Err(Miss::Lost) => has_lost = true,
-                    Err(_) => return None,
-                }
-            }
+        let Some((mut guest, header)) = self.borrow_slot_at(End::Front, likely) else {
+            return Outcome::Undecided;
         };
-        // SAFETY: the caller's promise, and the fast path touches only the cursor and its node.
-        unsafe {
-            let decided = (self.ends.front)
-                .with_cursor_after(missed, caller, true, step)
-                .flatten();
-            decided.unwrap_or_else(|| self.take(caller, slice::from_mut(out)).map(drop))
+        // SAFETY: the caller's promise, and the guest protects the node.
+        let outcome = unsafe { pop_in(Node::at(header, item_size), out, false) };
+        match guest.with_notes(|notes| notes.usage.count_call()) {
+            true => self.finish_pop_as_guest(guest, outcome),
+            false => outcome,
         }
     }
 
-    /// Moves the cursor to the head if its node is drained, and says how many items are taken there.
-    fn catch_up_with_head(&self, guard: &mut Guard<'_, T>) -> usize {
-        if (guard.node()).is_none_or(|(_, node)| node.front().1 == Link::SEALED) {
-            self.move_to_head(guard);
-        }
-        (guard.node()).map_or(0, |(_, node)| node.taken().items_before())
+    /// The outcome passes through, so that the fast path ends in a tail call and saves no registers,
+    /// which its locked instructions would have to wait for.
+    #[cold]
+    #[inline(never)]
+    fn finish_pop_as_guest(&self, guest: Guest<'_>, outcome: Outcome) -> Outcome {
+        self.sample_call(guest, End::Front, true);
+        core::hint::black_box(outcome)
     }
 
-    #[inline]
-    fn move_to_head(&self, guard: &mut Guard<'_, T>) {
-        // SAFETY: this acquires the head. Partners: `move_head`, and the first `append`.
-        unsafe { guard.move_to(|| self.head.load(SeqCst).ptr) };
-    }
-
-    /// Whether the first push is yet to come, which takes no cursor to tell.
-    #[inline]
-    fn is_unused(&self) -> bool {
-        // The tail is the cheaper to load, and is set second. Partner: the first `append`.
-        self.tail.load(Relaxed).is_null() && self.head.load(SeqCst).ptr.is_null()
-    }
-
-    /// Moves one or more items to the start of `out`, with one claim, and says how many.
+    /// The fast path for the queue's only user, who needs no slot and no locked instruction.
     ///
     /// # Safety
-    /// As for [`pop_one`](Self::pop_one).
+    /// As for [`pop`](Self::pop).
+    #[inline(always)]
+    pub(super) unsafe fn pop_exclusively(&mut self, out: *mut u8, item_size: usize) -> Outcome {
+        match NonNull::new(self.head.load_pointer(Relaxed)) {
+            // SAFETY: the caller's promise, and no other call can retire the node or claim its items.
+            Some(header) => unsafe { pop_in(Node::at(header, item_size), out, true) },
+            None => Outcome::Empty,
+        }
+    }
+
+    /// Whether the first push is yet to come, which takes no slot to tell.
+    #[inline(always)]
+    pub(super) fn is_unused(&self) -> bool {
+        // Partner: the CAS in `append`.
+        self.head.load_pointer(SeqCst).is_null()
+    }
+
+    /// The slow path. Moves one or more items to the start of `out`, with one claim, and says how many.
+    ///
+    /// # Safety
+    /// `out` has room for `most` of this queue's items, which is not 0. `caller` is true of the
+    /// front end.
     #[inline(never)]
-    pub(super) unsafe fn take(
+    pub(super) unsafe fn pop(
         &self,
         caller: Caller<'_>,
-        out: &mut [MaybeUninit<T>],
+        out: *mut u8,
+        most: usize,
     ) -> Result<usize, Vacant> {
-        let claim = |cursor: &mut Cursor, node: Node<'_, T>, from: Position| {
-            let to = walk(node, from, out.len(), |_| ());
-            // SAFETY: `from` was `taken`, and `to` lies past filled links only.
-            if !unsafe { node.claim(from, to, caller.is_sole()) } {
-                back_off(cursor, node);
-                return None;
+        let take = |cursor: &mut Cursor, node: Node<'_>, first: Position| {
+            // SAFETY: the caller's promises, and `at_front` found an item there.
+            let count = unsafe { node.take(first, most, out) }?;
+            // The fast path records nothing. So a call that it left here, after a lost race, always
+            // finds a conflict.
+            if cursor
+                .backoff
+                .record(node.position(first.items_before()), count as u32)
+            {
+                back_off(node, &mut cursor.backoff);
             }
-            let mut moved = 0;
-            walk(
-                node,
-                from,
-                to.items_before() - from.items_before(),
-                |cells| {
-                    let places = &mut out[moved..moved + cells.len()];
-                    moved += cells.len();
-                    // SAFETY: links never change, so these are the cells that the claim covered.
-                    unsafe { node.read(cells.start, places) };
-                },
-            );
-            cursor.uses = cursor.uses.saturating_add(moved as u16 - 1);
-            Some(moved)
+            Some(count)
         };
-        // SAFETY: the caller's promise, and `claim` touches only the cursor and the node.
-        unsafe { self.at_front(caller, claim) }.map_err(|(why, _)| why)
+        // SAFETY: the caller's promise, and `take` touches only the cursor and the node.
+        unsafe { self.at_front(caller, take) }.map_err(|(why, _)| why)
     }
 
     /// Calls `visit` with the position of the first item, until it returns something. If there is
     /// no item, says why, and how many have been popped.
     ///
     /// # Safety
-    /// As for [`pop_one`](Self::pop_one). `visit` does not allocate, and runs no user code.
+    /// `caller` is true of the front end. `visit` does not allocate, and runs no user code.
     #[inline]
-    pub(super) unsafe fn at_front<R>(
+    pub(super) unsafe fn at_front(
         &self,
         caller: Caller<'_>,
-        mut visit: impl FnMut(&mut Cursor, Node<'_, T>, Position) -> Option<R>,
-    ) -> Result<R, (Vacant, usize)> {
+        mut visit: impl FnMut(&mut Cursor, Node<'_>, Position) -> Option<usize>,
+    ) -> Result<usize, (Vacant, usize)> {
         if self.is_unused() {
             return Err((Vacant::Empty, 0));
         }
         loop {
-            let step = |guard: Guard<'_, T>| self.find_front(guard, &mut visit);
             // SAFETY: the caller's promises, and `find_front` leaves freeing to this loop.
-            let front = unsafe { self.ends.front.with_cursor(caller, true, step) };
+            let front = unsafe {
+                self.with_access(End::Front, caller, |access| {
+                    self.find_front(access, &mut visit)
+                })
+            };
             match front.expect("it may allocate") {
-                Front::Items(result) => return Ok(result),
+                Front::Visited(result) => return Ok(result),
                 Front::Vacant { why, popped } => return Err((why, popped)),
                 // SAFETY: `taken` had reached the node's end, and this thread moved the head.
-                Front::Unlinked(node) => unsafe { self.pool.retire(&self.ends, node) },
+                Front::Unlinked(node) => unsafe { self.pool.retire(self, node) },
             }
         }
     }
 
     #[inline]
-    fn find_front<R>(
+    fn find_front(
         &self,
-        mut guard: Guard<'_, T>,
-        visit: &mut impl FnMut(&mut Cursor, Node<'_, T>, Position) -> Option<R>,
-    ) -> Front<R> {
+        access: &mut Access<'_>,
+        visit: &mut impl FnMut(&mut Cursor, Node<'_>, Position) -> Option<usize>,
+    ) -> Front {
         loop {
-            if let Some((cursor, node)) = guard.node() {
-                let (first, link) = node.front();
-                if link.count() > 0 {
-                    match visit(cursor, node, first) {
-                        Some(result) => return Front::Items(result),
-                        None => continue,
-                    }
+            let (cursor, node) = access.node().expect("the queue has been used");
+            let (first, link) = node.front();
+            let Some(why) = Vacant::at(link) else {
+                match visit(cursor, node, first) {
+                    Some(result) => return Front::Visited(result),
+                    None => continue,
                 }
-                let popped = node.base().wrapping_add(first.items_before());
-                let Some(next) = (link == Link::SEALED).then(|| node.next()).flatten() else {
-                    let why = match link {
-                        Link::CLOSED => Vacant::Closed,
-                        _ => Vacant::Empty,
-                    };
-                    return Front::Vacant { why, popped };
-                };
-                if self.move_head(node, next, popped) {
-                    let unlinked = node.as_ptr();
-                    guard.detach();
-                    return Front::Unlinked(unlinked);
-                }
+            };
+            let next = if link == Link::SEALED {
+                node.next()
+            } else {
+                core::ptr::null_mut()
+            };
+            if next.is_null() {
+                let popped = cursor.base.wrapping_add(first.items_before());
+                return Front::Vacant { why, popped };
             }
-            self.move_to_head(&mut guard);
-            if guard.node().is_none() {
-                let why = Vacant::Empty;
-                return Front::Vacant { why, popped: 0 };
+            if let Some(unlinked) = self.leave_drained(access, next, first.items_before()) {
+                return Front::Unlinked(unlinked);
             }
         }
     }
 
-    /// Unlinks a drained node, unless somebody has. The tag counts the items before the head.
+    /// Moves the cursor on from a node that held so many items. Returns it if this call unlinked it.
     #[cold]
-    fn move_head(&self, from: Node<'_, T>, to: NonNull<Header>, popped: usize) -> bool {
-        // First the tail, or a producer could find the node there after it has been retired.
-        self.move_tail(Some(from.as_ptr()), to);
-        let from = Tagged::new(from.as_ptr().as_ptr(), from.base() as u64);
-        let to = Tagged::new(to.as_ptr(), popped as u64);
-        // Partner: the load in `move_to_head`. Not SeqCst: a thread that still finds the old head
-        // goes on through `next`, and the fences of hazard and scan keep that node alive.
-        (self.head.compare_exchange(from, to, Release, Relaxed)).is_ok()
-    }
-
-    /// Drops every item and gives up every node. After an item's destructor has panicked, calling
-    /// this again finishes the job. It needs no cursor.
-    pub(super) fn dismantle(&mut self) {
-        while let Some(header) = NonNull::new(self.head.load(Relaxed).ptr) {
-            // SAFETY: a linked node is retired only by another call on the queue, and `&mut self`
-            // rules those out.
-            let node = unsafe { Node::<T>::at(header) };
-            while std::mem::needs_drop::<T>()
-                && let (first, link) = node.front()
-                && link.count() > 0
-            {
-                let (cells, after) = first.advance(link, 1);
-                // SAFETY: there is no other consumer, so the claim makes the cell this thread's.
-                unsafe {
-                    node.claim(first, after, true);
-                    drop(node.take(cells.start));
-                }
-            }
-            let next = node.next().map_or(std::ptr::null_mut(), NonNull::as_ptr);
-            self.head.store(Tagged::new(next, 0), Relaxed);
-            // SAFETY: the node is drained and unlinked, and no other thread is in the queue.
-            self.pool.give_back(unsafe { OwnedNode::adopt(header) });
-        }
+    #[inline(never)]
+    fn leave_drained(
+        &self,
+        access: &mut Access<'_>,
+        next: *mut Header,
+        items: usize,
+    ) -> Option<NonNull<Header>> {
+        let [from, to] = access.step_to(next, items);
+        let unlinked = self.move_head(from, to);
+        access.attach();
+        NonNull::new(from.ptr).filter(|_| unlinked)
     }
 }
 
-/// The fast path: one attempt to claim the first item of the cursor's node, whose cell it returns.
-/// Items that were pushed as a batch are tried only with `batches`, which makes it too large to inline.
+/// One attempt to move the node's first item to `out`.
 ///
 /// # Safety
-/// The caller holds the cursor, which is at the front of a queue of `T`s, and leaves it there
-/// during `'a`.
+/// `out` has room for an item. With `sole`, there is no other consumer.
 #[inline(always)]
-unsafe fn claim_one<'a, T>(
-    cursor: &Cursor,
-    sole: bool,
-    batches: bool,
-) -> Result<(Node<'a, T>, usize), Miss> {
-    // SAFETY: the caller's promise.
-    let node = unsafe { cursor.node() }.ok_or(Miss::Undecided)?;
-    let (first, link) = node.front();
-    // With one cell, the new position does not depend on the link, so the claim need not wait for it.
-    let (cell, after) = match link.only_cell() {
-        Some(cell) => (cell, first.next_link()),
-        None if link == Link::EMPTY => return Err(Miss::Empty),
-        None if link.count() == 0 || !batches => return Err(Miss::Undecided),
-        None => {
-            let (cells, after) = first.advance(link, 1);
-            (cells.start, after)
-        }
-    };
-    // SAFETY: `first` was `taken`, and `after` lies one item further.
-    match unsafe { node.claim(first, after, sole) } {
-        true => Ok((node, cell)),
-        false => Err(Miss::Lost),
-    }
-}
-
-/// Like [`claim_one`], but moves the item to `out`. An empty queue is an answer, and no miss.
-///
-/// # Safety
-/// As for `claim_one`.
-#[inline(always)]
-unsafe fn move_one<T>(
-    cursor: &Cursor,
-    sole: bool,
-    out: &mut MaybeUninit<T>,
-) -> Result<Result<(), Vacant>, Miss> {
-    // SAFETY: the caller's promise, and the claim makes the cell this thread's.
+unsafe fn pop_in(node: Node<'_>, out: *mut u8, sole: bool) -> Outcome {
+    // SAFETY: the caller's promises, and the claim makes the cell this call's.
     unsafe {
-        match claim_one(cursor, sole, true) {
-            Ok((node, cell)) => node.read(cell, slice::from_mut(out)),
-            Err(Miss::Empty) => return Ok(Err(Vacant::Empty)),
-            Err(miss) => return Err(miss),
+        match node.claim_one(sole) {
+            Ok(cell) => node.read(cell, out),
+            Err(Link::EMPTY) => return Outcome::Empty,
+            Err(_) => return Outcome::Undecided,
         }
     }
-    Ok(Ok(()))
+    Outcome::Popped
 }
 
-/// What a consumer does after it has lost a race.
 #[cold]
 #[inline(never)]
-fn back_off<T>(cursor: &mut Cursor, node: Node<'_, T>) {
-    cursor.back_off(node.taken().items_before(), || {
+fn back_off(node: Node<'_>, backoff: &mut Backoff) {
+    backoff.after_conflict(|| {
         let (first, link) = node.front();
-        (link != Link::SEALED).then_some(first.items_before())
+        (link != Link::SEALED).then(|| node.position(first.items_before()))
     });
-}
-
-/// Visits the cells of up to `most` items from `position` on, and returns the position after them.
-#[inline]
-fn walk<T>(
-    node: Node<'_, T>,
-    mut position: Position,
-    mut most: usize,
-    mut visit: impl FnMut(Range<usize>),
-) -> Position {
-    while most > 0 {
-        let link = node.link(position.link_index());
-        if link.count() == 0 {
-            break;
-        }
-        let cells;
-        (cells, position) = position.advance(link, most);
-        most -= cells.len();
-        visit(cells);
-    }
-    position
-}
-
-#[cfg(all(test, not(loom)))]
-mod tests {
-    use super::*;
-
-    #[test]
-    #[cfg_attr(hazq_no_pool, ignore = "needs the node pool")]
-    fn a_stale_exchange_fails_when_the_same_node_is_the_head_again() {
-        let queue = Queue::with_capacity(1);
-        queue.push(0);
-        let stale = queue.head.load(SeqCst);
-        let mut last = stale;
-        for popped in 0..100_000 {
-            assert_eq!(queue.pop(), Some(popped));
-            queue.push(popped + 1);
-            let head = queue.head.load(SeqCst);
-            if std::mem::replace(&mut last, head).ptr == head.ptr {
-                continue;
-            }
-            assert_eq!(head.tag, popped, "the tag counts the items before the head");
-            if head.ptr == stale.ptr {
-                let exchange = (queue.head).compare_exchange(stale, Tagged::null(), SeqCst, SeqCst);
-                return assert_eq!(exchange, Err(head));
-            }
-        }
-        panic!("the first node was never reused");
-    }
 }

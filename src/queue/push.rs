@@ -1,33 +1,35 @@
-//! The producer's side: write to cells that only this cursor owns, then publish them in one step.
+//! The producer's side: write to cells that only this call owns, then publish them in one step.
 //!
 //! Until that step the values are still the caller's, and no other thread knows of them. So a push
 //! that is refused, or that has to start again in another node, has nothing to undo.
 
-use std::borrow::Borrow;
-use std::mem::MaybeUninit;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::{ptr, slice};
+use core::ops::Range;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::access::{Caller, Missed};
-use super::cursor::{Cursor, Guard};
+use super::access::{Access, Caller, Cursor, KeptCursor};
+use super::distance;
 use super::link::Link;
-use super::node::{Node, OwnedNode};
-use super::pool::{Pool, Search};
-use super::sizing::Demand;
-use super::{Queue, distance};
+use super::list::{End, List};
+use super::node::{Header, Node};
+use super::pool::Spare;
+use super::sizing::{Demand, RunLimits};
+use crate::backoff::Backoff;
 use crate::hazard::Tagged;
+use crate::hazard::raw::Guest;
+
+/// A run pays only while other producers add at most this many items between two of its own. Each
+/// push could otherwise miss the cache on the way from its last link to the next empty one.
+const NEAR: usize = 2;
 
 /// A push in progress, on the slow path.
-struct Attempt<'a, T> {
-    /// None at all closes the queue.
-    values: &'a [MaybeUninit<T>],
-    caller: Caller<'a>,
-    may_allocate: bool,
-    next_node: Option<OwnedNode<T>>,
-    /// What `Progress::NeedsNode` is about. It is kept here so that a `Progress` fits in registers.
-    demand: Demand,
-    /// Where the queue ended when the pool was last searched in vain, and the nodes pinned then.
-    failed_search: Option<(usize, usize)>,
+struct Attempt<'a> {
+    items: *const u8,
+    /// With no items, it closes the queue.
+    count: usize,
+    spare: Option<Spare<'a>>,
+    /// Whether it has reserved the middle cell of a node.
+    is_half_way: bool,
 }
 
 /// How far an attempt got.
@@ -35,404 +37,447 @@ enum Progress {
     Published(usize),
     Closed,
     /// The node is fetched with no cursor in use, since that may allocate.
-    NeedsNode,
+    NeedsNode(Demand),
 }
 
-impl<T> Queue<T> {
-    /// Pushes one value, or hands it back if the queue is closed or may not allocate.
+impl KeptCursor {
+    /// The fast path with a lease: pushes to the next cell of its run, if it has one and no other
+    /// producer has come in between.
     ///
     /// # Safety
-    /// As for [`publish`](Self::publish).
+    /// The caller holds the lease, which is of a back end, and gives up the item if this succeeds.
+    /// With `sole` there is no other producer, and a cursor with a run is at the first empty link.
     #[inline(always)]
-    pub(super) unsafe fn push_or_return(
-        &self,
-        caller: Caller<'_>,
-        value: T,
-        may_allocate: bool,
-    ) -> Result<(), T> {
-        let value = &MaybeUninit::new(value);
-        // SAFETY: the value is initialised, and is used again only if it was refused.
-        unsafe {
-            match self.push_one(caller, value, may_allocate) {
-                true => Ok(()),
-                false => Err(value.assume_init_read()),
-            }
-        }
+    pub(super) unsafe fn push(&self, item: *const u8, item_size: usize, sole: bool) -> bool {
+        // SAFETY: the caller's promises. A cursor with a run has a node, which its slot protects.
+        self.cursor.with_mut(
+            #[inline(always)]
+            |cursor| unsafe {
+                let cursor = &mut *cursor;
+                let (cell, index) = (cursor.next_cell, cursor.next_link);
+                if cell == cursor.end_cell {
+                    return false;
+                }
+                let node = Node::at(cursor.node.unwrap_unchecked(), item_size);
+                node.prefetch_past(cell as usize);
+                node.write(cell as usize, item);
+                if node
+                    .publish(index as usize, Link::to_cells(cell as usize, 1), sole)
+                    .is_err()
+                {
+                    return false;
+                }
+                (cursor.next_cell, cursor.next_link) = (cell + 1, index + 1);
+                node.set_hint((index + 1) as usize);
+                true
+            },
+        )
     }
+}
 
-    /// Pushes one value, unless the queue is closed or may not allocate.
-    ///
-    /// The value is lent because, unoptimised, each move takes its size in stack.
+impl List {
+    /// The fast path without a lease: a run of one cell, in the node at the tail.
     ///
     /// # Safety
-    /// As for [`publish`](Self::publish).
+    /// As for [`push`](Self::push).
     #[inline(always)]
-    pub(super) unsafe fn push_one(
+    pub(super) unsafe fn push_as_guest(
         &self,
-        caller: Caller<'_>,
-        value: &MaybeUninit<T>,
+        item: *const u8,
+        item_size: usize,
         may_allocate: bool,
     ) -> bool {
-        let own = self.ends.back.own_cursor::<T>(caller);
-        // SAFETY: the caller's promises, and the cursor is the caller's alone.
-        unsafe {
-            if let Some(cursor) = own
-                && cursor
-                    .with_mut(|cursor| push_in_run(&mut *cursor, value, caller, !is_small::<T>()))
-            {
-                return true;
-            }
-            if const { is_small::<T>() } {
-                self.push_on_first_cursor(caller, own.is_some(), ptr::read(value), may_allocate)
-            } else {
-                self.push_on_first_cursor(caller, own.is_some(), value, may_allocate)
-            }
-        }
-    }
-
-    /// The fast path on the first shared cursor, unless the caller has tried its own. It makes only
-    /// tail calls, and so saves no registers, which a locked instruction would have to wait for.
-    ///
-    /// # Safety
-    /// As for [`publish`](Self::publish).
-    #[inline(never)]
-    unsafe fn push_on_first_cursor(
-        &self,
-        caller: Caller<'_>,
-        has_own: bool,
-        value: impl Borrow<MaybeUninit<T>>,
-        may_allocate: bool,
-    ) -> bool {
-        // SAFETY: the caller's promises, and the fast path touches only the cursor and its node.
-        unsafe {
-            let step = |cursor: &mut Cursor| {
-                push_in_run(cursor, value.borrow(), Caller::Anonymous, false).then_some(true)
-            };
-            let missed = match has_own {
-                true => Missed::Otherwise,
-                false => {
-                    match (self.ends.back).with_first_cursor::<T, _>(caller, may_allocate, step) {
-                        Ok(pushed) => return pushed,
-                        Err(missed) => missed,
-                    }
-                }
-            };
-            self.push_again(caller, missed, value, may_allocate)
-        }
-    }
-
-    /// The fast path on whichever cursor the caller can have, and then the slow path.
-    ///
-    /// # Safety
-    /// As for [`publish`](Self::publish).
-    #[inline(never)]
-    unsafe fn push_again(
-        &self,
-        caller: Caller<'_>,
-        missed: Missed,
-        value: impl Borrow<MaybeUninit<T>>,
-        may_allocate: bool,
-    ) -> bool {
-        let value = value.borrow();
-        // SAFETY: the caller's promises, and the fast path touches only the cursor and its node.
-        unsafe {
-            let step = |mut guard: Guard<'_, T>| {
-                if missed == Missed::Held {
-                    guard.back_off_from_holder(|guard| {
-                        self.find_end(guard);
-                        guard.cursor.next_link as usize
-                    });
-                }
-                push_in_run(guard.cursor, value, caller, true)
-            };
-            self.ends
-                .back
-                .with_cursor_after(missed, caller, may_allocate, step)
-                == Some(true)
-                || (self.publish(caller, slice::from_ref(value), may_allocate)).is_some()
-        }
-    }
-
-    /// Publishes one or more of the first `values`, and says how many. With none, closes the queue.
-    /// Fails if the queue is closed, or needs the allocator and may not call it.
-    ///
-    /// # Safety
-    /// The values are initialised, and the caller gives up those that are published. If it has a
-    /// lease, that is of this queue's back end and is not in use.
-    #[inline(never)]
-    pub(super) unsafe fn publish(
-        &self,
-        caller: Caller<'_>,
-        values: &[MaybeUninit<T>],
-        may_allocate: bool,
-    ) -> Option<usize> {
-        let mut attempt = Attempt {
-            values,
-            caller,
-            may_allocate,
-            next_node: None,
-            demand: Demand::default(),
-            failed_search: None,
+        let likely = self.tail.load_pointer(Relaxed);
+        let Some((mut guest, header)) = self.borrow_slot_at(End::Back, likely) else {
+            return false;
         };
-        let published = loop {
-            let step = |guard: Guard<'_, T>| self.advance(guard, &mut attempt);
-            // SAFETY: `advance` leaves allocating to this loop, and calls nothing but the node.
-            match unsafe { self.ends.back.with_cursor(caller, may_allocate, step) } {
-                Some(Progress::Published(count)) => break Some(count),
-                Some(Progress::NeedsNode) if self.fetch_node(&mut attempt) => {}
-                _ => break None,
+        // SAFETY: the caller's promises. The guest protects the node, and the cell is its own.
+        unsafe {
+            let node = Node::at(header, item_size);
+            let Range { start: cell, end } = node.reserve(1, false);
+            if cell == end {
+                return false;
             }
-        };
-        if let Some(unused) = attempt.next_node {
-            self.pool.give_back(unused);
+            node.write(cell, item);
+            let index = node.hint();
+            let (mut backoff, is_due) = guest
+                .with_notes(|notes| (notes.backoff[End::Back as usize], notes.usage.count_call()));
+            let is_usual =
+                !is_due && !backoff.record(node.position(index), 1) && cell != node.capacity() / 2;
+            if !is_usual || node.publish(index, Link::to_cells(cell, 1), false).is_err() {
+                return self.finish_push_as_guest(guest, header, cell, is_due, may_allocate);
+            }
+            node.set_hint(index + 1);
+            guest.with_notes(|notes| notes.backoff[End::Back as usize] = backoff);
+            true
+        }
+    }
+
+    /// Publishes a guest's cell when there is a rival, or housekeeping to do. The fast path then
+    /// ends in a tail call and saves no registers, which its locked instructions would wait for.
+    ///
+    /// # Safety
+    /// The guest protects the node. It has reserved and written the cell, and gives up the item if
+    /// this succeeds.
+    #[cold]
+    #[inline(never)]
+    unsafe fn finish_push_as_guest(
+        &self,
+        mut guest: Guest<'_>,
+        header: NonNull<Header>,
+        cell: usize,
+        is_due: bool,
+        may_allocate: bool,
+    ) -> bool {
+        // SAFETY: the caller's promises.
+        let (published, is_half_way) = guest.with_notes(|notes| unsafe {
+            let node = Node::at(header, self.pool.item_size());
+            let (index, is_half_way) = (node.hint(), cell == node.capacity() / 2);
+            let backoff = &mut notes.backoff[End::Back as usize];
+            (
+                publish(node, index, Link::to_cells(cell, 1), backoff).is_some(),
+                is_half_way,
+            )
+        });
+        match is_due {
+            true => self.sample_call(guest, End::Back, may_allocate),
+            false => drop(guest),
+        }
+        if published && is_half_way {
+            self.prepare_next(may_allocate);
         }
         published
     }
 
-    #[inline]
-    fn advance(&self, mut guard: Guard<'_, T>, attempt: &mut Attempt<'_, T>) -> Progress {
-        loop {
-            let end = self.find_end(&mut guard);
-            let progress = match guard.node() {
-                _ if end == Link::CLOSED => Some(Progress::Closed),
-                None => {
-                    let progress = self.append(None, 0, attempt);
-                    if let Some(Progress::Published(_)) = progress {
-                        // Most queues have one producer at a time, which is spared short runs.
-                        guard.cursor.credit = u16::MAX;
-                    }
-                    progress
-                }
-                Some((cursor, node)) if end == Link::SEALED => {
-                    let pushed = node.base().wrapping_add(cursor.next_link as usize);
-                    let progress = self.append(Some(node), pushed, attempt);
-                    if let Some(Progress::Published(_)) = progress
-                        && self.rest_of_run(cursor, node) > 1
-                    {
-                        self.resume_run(&mut guard);
-                    }
-                    progress
-                }
-                Some((cursor, node)) => self.publish_in(cursor, node, attempt),
+    /// The fast path for the queue's only user, who needs no slot and no locked instruction.
+    ///
+    /// # Safety
+    /// As for [`push`](Self::push).
+    #[inline(always)]
+    pub(super) unsafe fn push_exclusively(&mut self, item: *const u8, item_size: usize) -> bool {
+        let Some(header) = NonNull::new(self.tail.load_pointer(Relaxed)) else {
+            return false;
+        };
+        // SAFETY: the caller's promise, and no other call can retire the node or fill the link.
+        unsafe {
+            let node = Node::at(header, item_size);
+            let (index, end) = node.find_end(0);
+            let cells = node.reserve(1, true);
+            if end != Link::EMPTY || cells.is_empty() {
+                return false;
+            }
+            node.write(cells.start, item);
+            let published = node.publish(index, Link::to_cells(cells.start, 1), true);
+            node.set_hint(index + 1);
+            published.is_ok()
+        }
+    }
+
+    /// The slow path. Publishes one or more of the first `count` items, and says how many. With
+    /// none, closes the queue. Fails if the queue is closed, or needs the allocator and may not
+    /// call it.
+    ///
+    /// # Safety
+    /// `items` points to an array of so many of this queue's items, and the caller gives up those
+    /// that are published. `caller` is true of the back end.
+    #[inline(never)]
+    pub(super) unsafe fn push(
+        &self,
+        caller: Caller<'_>,
+        items: *const u8,
+        count: usize,
+    ) -> Option<usize> {
+        let mut attempt = Attempt {
+            items,
+            count,
+            spare: None,
+            is_half_way: false,
+        };
+        let mut searched_at = None;
+        let published = loop {
+            // SAFETY: the caller's promises, and `advance` leaves allocating to this loop.
+            let progress = unsafe {
+                self.with_access(End::Back, caller, |access| {
+                    self.advance(access, &mut attempt)
+                })
             };
-            if let Some(progress) = progress {
-                return progress;
+            let demand = match progress? {
+                Progress::Published(count) => break count,
+                Progress::Closed => return None,
+                Progress::NeedsNode(demand) => demand,
+            };
+            // A search can miss nodes that move while it runs. It proves that the pool has none to
+            // spare only if the queue has not grown since.
+            let is_exhausted = searched_at.replace(demand.pushed) == Some(demand.pushed);
+            attempt.spare = match is_exhausted || self.pool.is_empty() {
+                true if caller.may_allocate => Some(self.pool.allocate(demand)),
+                true => return None,
+                false => self.pool.reuse(self, demand, caller.may_allocate),
+            };
+        };
+        if let Some((unused, pushed)) = attempt.spare.take().zip(searched_at) {
+            self.pool.note_conflict(pushed, unused.node().capacity());
+        }
+        if attempt.is_half_way {
+            self.prepare_next(caller.may_allocate);
+        }
+        Some(published)
+    }
+
+    /// # Safety
+    /// As for [`push`](Self::push).
+    #[inline]
+    unsafe fn advance(&self, access: &mut Access<'_>, attempt: &mut Attempt<'_>) -> Progress {
+        loop {
+            if let Some((cursor, node)) = access.node() {
+                // SAFETY: the caller's promise, and the links before `next_link` are filled.
+                unsafe {
+                    if let Some(count) = self.push_in(cursor, node, attempt) {
+                        return Progress::Published(count);
+                    }
+                    let last = if attempt.count == 0 {
+                        Link::CLOSED
+                    } else {
+                        Link::SEALED
+                    };
+                    if node.publish_from(cursor.next_link as usize, last).is_some()
+                        && last == Link::CLOSED
+                    {
+                        return Progress::Published(0);
+                    }
+                }
+            }
+            match self.find_end(access) {
+                Link::CLOSED => return Progress::Closed,
+                Link::EMPTY if access.cursor.node.is_some() => {}
+                // SAFETY: the caller's promise.
+                _ => match unsafe { self.append(access, attempt) } {
+                    Some(progress) => return progress,
+                    None => _ = self.find_end(access),
+                },
             }
         }
     }
 
-    /// Follows an append with the rest of a run, while the new node is still in the cache. The next
-    /// push then takes the fast path.
-    fn resume_run(&self, guard: &mut Guard<'_, T>) {
-        if self.find_end(guard) == Link::EMPTY
-            && let Some((cursor, node)) = guard.node()
-        {
-            reserve_run(cursor, node, self.rest_of_run(cursor, node));
-        }
-    }
-
-    /// A run less the cell that an append has used, so that no more is wasted than a plan allows for.
-    fn rest_of_run(&self, cursor: &Cursor, node: Node<'_, T>) -> usize {
-        self.run_length(cursor, node, 1) - 1
-    }
-
+    /// Publishes in the cursor's node, and says how many items. Fails if it is full or has ended.
+    ///
+    /// # Safety
+    /// As for [`push`](Self::push).
     #[inline]
-    fn run_length(&self, cursor: &Cursor, node: Node<'_, T>, wanted: usize) -> usize {
-        (self.pool.run_limits(node.capacity())).length(cursor.credit.into(), wanted)
-    }
-
-    /// Publishes in the cursor's node, which was open a moment ago. `None` means that it no longer is.
-    #[inline]
-    fn publish_in(
+    unsafe fn push_in(
         &self,
         cursor: &mut Cursor,
-        node: Node<'_, T>,
-        attempt: &Attempt<'_, T>,
-    ) -> Option<Progress> {
-        let index = cursor.next_link as usize;
-        if attempt.values.is_empty() {
-            // SAFETY: `find_end` has read that link, so it exists.
-            let closed = unsafe { node.publish(index, Link::CLOSED, false) };
-            return closed.then_some(Progress::Published(0));
+        node: Node<'_>,
+        attempt: &mut Attempt<'_>,
+    ) -> Option<usize> {
+        if cursor.next_link > 0 {
+            // The fast path leaves the backoff alone, so this tells it where the cursor has got to.
+            cursor
+                .backoff
+                .record(node.position(cursor.next_link as usize), 0);
         }
-        if cursor.cells_left() == 0 {
-            let length = self.run_length(cursor, node, attempt.values.len());
-            reserve_run(cursor, node, length);
+        if attempt.count == 0 {
+            return None;
+        } else if cursor.cells_left() == 0 {
+            attempt.is_half_way |= self.reserve_run(cursor, node, attempt.count);
+        } else if is_far_behind(cursor, node) {
+            cursor.next_link = cursor.next_link.max(node.hint() as u32);
         }
-        let count = attempt.values.len().min(cursor.cells_left());
+        let (first, count) = (
+            cursor.next_cell as usize,
+            attempt.count.min(cursor.cells_left()),
+        );
         if count == 0 {
-            // SAFETY: `find_end` found that link.
-            unsafe { node.seal(index) };
             return None;
         }
-        cursor.uses = cursor.uses.saturating_add(count as u16 - 1);
-        // SAFETY: the run is in this node and has that many cells, and the caller of `publish`
-        // gives up the values.
-        let published = unsafe {
-            node.write(cursor.next_cell as usize, &attempt.values[..count]);
-            link_cells(cursor, node, count, attempt.caller, true)
+        // SAFETY: the run is in this node and has that many cells, the links before `next_link` are
+        // filled, and the caller gives up the items.
+        let next_link = unsafe {
+            node.write_all(first..first + count, attempt.items);
+            publish(
+                node,
+                cursor.next_link as usize,
+                Link::to_cells(first, count),
+                &mut cursor.backoff,
+            )?
         };
-        published.then_some(Progress::Published(count))
+        (cursor.next_cell, cursor.next_link) = ((first + count) as u32, next_link as u32);
+        Some(count)
     }
 
-    /// Links a node that already holds the values, after `last` and `pushed` items, or as the first.
-    /// `None` means that another thread did so first.
-    #[cold]
-    fn append(
-        &self,
-        last: Option<Node<'_, T>>,
-        pushed: usize,
-        attempt: &mut Attempt<'_, T>,
-    ) -> Option<Progress> {
-        let Some(node) = &mut attempt.next_node else {
-            attempt.demand = Demand {
-                last_capacity: last.map_or(0, Node::capacity),
-                pushed,
-                backlog: distance(self.head.load(Relaxed).tag as usize, pushed),
-                busy: self.ends.are_busy(attempt.caller),
-            };
-            return Some(Progress::NeedsNode);
+    /// Reserves cells for `wanted` items, and more if the cursor has credit. Says whether the
+    /// node's middle cell is among them.
+    #[inline]
+    fn reserve_run(&self, cursor: &mut Cursor, node: Node<'_>, wanted: usize) -> bool {
+        let limits = || self.pool.run_limits(node.capacity());
+        let length = RunLimits::length(cursor.credit.into(), wanted, limits);
+        let cells = node.reserve(length, false);
+        let (last, hint) = (cursor.next_link as usize, node.hint());
+        cursor.credit = match last == 0 || hint <= last + NEAR {
+            true => cursor.credit.saturating_add(cells.len() as u16),
+            false => 0,
         };
-        let values = &attempt.values[..attempt.values.len().min(node.view().capacity())];
-        node.start_with(pushed, values);
-        let new = node.view().as_ptr();
+        (cursor.next_cell, cursor.end_cell) = (cells.start as u32, cells.end as u32);
+        cursor.next_link = last.max(hint) as u32;
+        cursor.capacity = node.capacity() as u16;
+        cells.contains(&(node.capacity() / 2))
+    }
+
+    /// Moves the cursor to the link after the newest item, and returns that link. It is `SEALED`
+    /// only if the node has no successor. Before the first push, the cursor is left with no node.
+    #[inline]
+    pub(super) fn find_end(&self, access: &mut Access<'_>) -> Link {
+        loop {
+            let (next, link) = match access.node() {
+                Some((cursor, node)) => {
+                    // SAFETY: the links before `next_link` are filled.
+                    let (index, link) = unsafe { node.find_end(cursor.next_link as usize) };
+                    cursor.next_link = index as u32;
+                    (
+                        if link == Link::SEALED {
+                            node.next()
+                        } else {
+                            ptr::null_mut()
+                        },
+                        link,
+                    )
+                }
+                // The first push sets the head and then the tail, and may have stalled in between.
+                // Partner: the CAS in `append`.
+                None => (self.head.load_pointer(SeqCst), Link::EMPTY),
+            };
+            if next.is_null() {
+                return link;
+            }
+            let [from, to] = access.step_to(next, access.cursor.next_link as usize);
+            self.move_tail(from, to);
+            access.attach();
+        }
+    }
+
+    /// Links a node that already holds the items, after the cursor's sealed node or as the first.
+    /// `None` means that another thread did so first.
+    ///
+    /// # Safety
+    /// As for [`push`](Self::push).
+    #[cold]
+    unsafe fn append(
+        &self,
+        access: &mut Access<'_>,
+        attempt: &mut Attempt<'_>,
+    ) -> Option<Progress> {
+        let items = access.cursor.next_link as usize;
+        let pushed = access.cursor.base.wrapping_add(items);
+        let last = access.node().map(|(_, node)| node);
+        let Some(spare) = &mut attempt.spare else {
+            return Some(Progress::NeedsNode(
+                self.demand(last.map_or(0, Node::capacity), pushed),
+            ));
+        };
+        let (new, count) = (spare.node(), attempt.count.min(spare.node().capacity()));
+        // SAFETY: the caller's promise, and the spare is this call's alone.
+        unsafe { new.start_with(attempt.items, count) };
+        let new = new.as_ptr();
         let linked = match last {
             Some(last) => last.append(new),
+            // Partners: the loads of the head. SeqCst for the reason given at `Node::publish`.
             None => {
-                let first = Tagged::new(new.as_ptr(), 0);
-                // Partners: the loads in `is_unused`, `move_to_head` and `find_end`. SeqCst for the
-                // reason given at `Node::publish`.
                 (self
                     .head
-                    .compare_exchange(Tagged::null(), first, SeqCst, Relaxed))
+                    .compare_exchange(Tagged::null(), Tagged::new(new, 0), SeqCst, Relaxed))
                 .is_ok()
             }
         };
         if !linked {
             return None;
         }
-        attempt.next_node = None;
-        self.move_tail(last.map(Node::as_ptr), new);
-        Some(Progress::Published(values.len()))
+        attempt.spare.take()?.keep_linked();
+        let [from, to] = access.step_to(new, items);
+        self.move_tail(from, to);
+        Some(Progress::Published(count))
     }
 
-    /// Tries to give the attempt a node. False if it has to give up.
+    fn demand(&self, last_capacity: usize, pushed: usize) -> Demand {
+        Demand {
+            last_capacity,
+            pushed,
+            backlog: distance(self.head.load(Relaxed).tag as usize, pushed),
+            slots_to_scan: self.guests.listed(),
+        }
+    }
+
+    /// Gives the tail's node an empty successor, if producers race for this queue's nodes. They
+    /// would otherwise all prepare one each, at the same moment.
     #[cold]
-    fn fetch_node(&self, attempt: &mut Attempt<'_, T>) -> bool {
-        let demand = attempt.demand;
-        let capacity = Pool::<T>::SIZING.next_capacity(demand);
-        let may_allocate = attempt.may_allocate;
-        let pinned_if_exhausted = match attempt.failed_search {
-            // Before its first node, a pool that was not preallocated has nothing to search.
-            _ if demand.last_capacity == 0 && self.pool.plan().is_none() => Some(0),
-            // A search can miss nodes that move while it runs. It proves that the pool has none to
-            // spare only if the queue has not grown since.
-            Some((searched_at, pinned)) if searched_at == demand.pushed => Some(pinned),
-            _ => None,
+    #[inline(never)]
+    fn prepare_next(&self, may_allocate: bool) {
+        if !self.pool.prepares_early() {
+            return;
+        }
+        let caller = Caller {
+            may_allocate,
+            ..Caller::GUEST
         };
-        if let Some(pinned) = pinned_if_exhausted {
-            attempt.next_node = may_allocate.then(|| self.pool.allocate(capacity, pinned));
-            return may_allocate;
+        // SAFETY: a guest has no lease, and both steps only read and write the node.
+        unsafe {
+            let demand = self.with_access(End::Back, caller, |access| {
+                let (cursor, node) = access.node()?;
+                let pushed = cursor.base.wrapping_add(node.hint());
+                (node.next().is_null()).then(|| self.demand(node.capacity(), pushed))
+            });
+            let Some(demand) = demand.flatten() else {
+                return;
+            };
+            let may_grow = may_allocate && self.pool.plan().is_none();
+            let spare = self.pool.reuse(self, demand, may_allocate);
+            let Some(spare) = spare.or_else(|| may_grow.then(|| self.pool.allocate(demand))) else {
+                return;
+            };
+            let append = |access: &mut Access<'_>| {
+                access
+                    .node()
+                    .is_some_and(|(_, last)| last.append(spare.node().as_ptr()))
+            };
+            if self.with_access(End::Back, caller, append) == Some(true) {
+                spare.keep_linked();
+            }
         }
-        let least = if may_allocate { capacity } else { 0 };
-        match self.pool.search(&self.ends, least, demand.backlog) {
-            Search::Found(node) => attempt.next_node = Some(node),
-            Search::Pinned(pinned) => attempt.failed_search = Some((demand.pushed, pinned)),
-        }
-        true
     }
 }
 
-fn reserve_run<T>(cursor: &mut Cursor, node: Node<'_, T>, length: usize) {
-    let cells = node.reserve(length);
-    node.set_hint(cursor.next_link as usize);
-    (cursor.next_cell, cursor.end_cell) = (cells.start as u32, cells.end as u32);
-    cursor.credit = cursor.credit.saturating_add(cells.len() as u16);
+/// Whether other producers have gone well past the cursor, which has a run in `node`. It reads
+/// neither the hint nor the capacity, so two producers that take turns leave their line alone.
+#[inline]
+fn is_far_behind(cursor: &Cursor, node: Node<'_>) -> bool {
+    let index = cursor.next_link as usize + NEAR;
+    // SAFETY: `reserve_run` copied the node's capacity.
+    index > cursor.capacity.into() || unsafe { node.link(index) } != Link::EMPTY
 }
 
-/// A small value is cheap to write again, so the inlined path leaves retries to the next. It goes
-/// there as a copy, and so can stay in registers until then.
-const fn is_small<T>() -> bool {
-    size_of::<T>() <= 4 * size_of::<usize>()
-}
-
-/// The fast path: publishes the value in the cursor's next reserved cell, if it has one.
-///
-/// Without `retry` it is smaller, and gives up if the cursor is behind.
+/// Puts `link` in the first empty one from `index` on, and returns the index of a later one before
+/// which all are filled. Fails if the node ends first.
 ///
 /// # Safety
-/// The caller holds the cursor, which is at the back of a queue of `T`s. The value is initialised,
-/// and the caller gives it up if this succeeds.
-#[inline(always)]
-unsafe fn push_in_run<T>(
-    cursor: &mut Cursor,
-    value: &MaybeUninit<T>,
-    caller: Caller<'_>,
-    retry: bool,
-) -> bool {
-    // SAFETY: the caller's promises, and the run's cells are the cursor's own.
+/// As for [`Node::publish`].
+#[inline]
+unsafe fn publish(
+    node: Node<'_>,
+    index: usize,
+    link: Link,
+    backoff: &mut Backoff,
+) -> Option<usize> {
+    // SAFETY: the caller's promises, and all the links up to this call's own are then filled.
     unsafe {
-        let Some(node) = cursor.node_with_cell() else {
-            return false;
-        };
-        // Calls on the first shared cursor come as `Anonymous`. Their node may be small, and their
-        // next call far off.
-        if !matches!(caller, Caller::Anonymous) {
-            node.prefetch_past(cursor.next_cell as usize);
+        let index = node.publish_from(index, link)?;
+        let mut next = index + link.count();
+        node.set_hint(next);
+        if backoff.record(node.position(index), link.count() as u32) {
+            backoff.after_conflict(|| {
+                let end;
+                (next, end) = node.find_end(next);
+                (end == Link::EMPTY).then(|| node.position(next))
+            });
         }
-        node.put(cursor.next_cell as usize, value);
-        link_cells(cursor, node, 1, caller, retry)
+        Some(next)
     }
-}
-
-/// Publishes the next `count` cells of the cursor's run, unless the node is ended first. Without
-/// `retry`, it also fails if the cursor is behind.
-///
-/// # Safety
-/// The run is in `node`, and those cells hold values that the caller gives up if this succeeds.
-#[inline(always)]
-unsafe fn link_cells<T>(
-    cursor: &mut Cursor,
-    node: Node<'_, T>,
-    count: usize,
-    caller: Caller<'_>,
-    retry: bool,
-) -> bool {
-    let (cell, mut index) = (cursor.next_cell, cursor.next_link);
-    let link = Link::to_cells(cell as usize, count);
-    // A sole handle's cursor is never behind. The cursor that an exclusive caller finds may be.
-    let is_behind = matches!(caller, Caller::Exclusive) && node.link(index as usize) != Link::EMPTY;
-    // SAFETY: each link before `index` stands for a cell, so `index` is at most the capacity.
-    if is_behind || !unsafe { node.publish(index as usize, link, caller.is_sole()) } {
-        // SAFETY: the caller's promises.
-        if !retry || !unsafe { link_further_on::<T>(cursor, link) } {
-            return false;
-        }
-        index = cursor.next_link;
-    }
-    cursor.next_cell = cell + count as u32;
-    cursor.next_link = index + count as u32;
-    true
-}
-
-/// Publishes `link` behind what others have pushed since the cursor last did, and leaves
-/// `next_link` there.
-///
-/// # Safety
-/// As for [`link_cells`].
-#[cold]
-#[inline(never)]
-unsafe fn link_further_on<T>(cursor: &mut Cursor, link: Link) -> bool {
-    // SAFETY: a cursor with a run has a node, which its holder keeps protected.
-    let node = unsafe { cursor.node::<T>().unwrap_unchecked() };
-    let (mut index, mut end) = node.end(cursor.next_link as usize);
-    // SAFETY: `end` has read that link, so it exists.
-    while end == Link::EMPTY && !unsafe { node.publish(index, link, false) } {
-        cursor.back_off(index, || {
-            (index, end) = node.end(index);
-            (end == Link::EMPTY).then_some(index)
-        });
-    }
-    cursor.next_link = index as u32;
-    end == Link::EMPTY
 }

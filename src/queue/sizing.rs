@@ -1,13 +1,10 @@
 //! How large nodes are, and how many of them a capacity needs. Plain arithmetic.
 
+use super::node::cell_stride;
 use crate::sync::MODEL;
 
-/// The most nodes that a queue from `new` keeps for reuse.
-pub(super) const MOST_KEPT_NODES: usize = if MODEL { 1 } else { 22 };
-
-/// The most cursors that threads, or a preallocated queue's handles, keep at one end between calls.
-/// Each can pin a node.
-pub(super) const MOST_KEPT_CURSORS: usize = if MODEL { 3 } else { 8 };
+/// The most leases that a preallocated queue gives out at one end. Each can pin a node.
+const MOST_PLANNED_LEASES: usize = if MODEL { 3 } else { 8 };
 
 /// The most cells that a producer reserves at once.
 const LONGEST_RUN: usize = 256;
@@ -15,75 +12,94 @@ const LONGEST_RUN: usize = 256;
 /// A producer may reserve one cell ahead for each so many that it has used without wasting one.
 const CREDIT_PER_CELL: usize = if MODEL { 1 } else { 4 };
 
-/// The most cells in any node. A cursor counts up to twice as far, in 16 bits.
+/// The most cells in any node. A link counts them in 16 bits.
 const MOST_CELLS: usize = 1 << 14;
 
-/// The sizes, in cells, that suit one type of item.
+/// The size of one type of item, and the sizes of nodes, in cells, that suit it.
 #[derive(Clone, Copy)]
 pub(super) struct Sizing {
-    smallest: usize,
+    pub(super) item_size: usize,
+    smallest: u16,
     /// What nodes grow to while a queue is busy but has no backlog.
-    pub(super) busy: usize,
-    largest: usize,
-    /// How many nodes are kept for reuse.
-    pub(super) kept_nodes: usize,
+    busy: u16,
+    largest: u16,
+    /// How many drained nodes are kept for reuse.
+    pub(super) kept_nodes: u16,
+}
+
+/// The most that has been asked of a queue.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Load {
+    Light,
+    /// Somebody calls often enough to keep a lease.
+    Busy,
+    /// Producers race for new nodes.
+    Contended,
 }
 
 /// What a producer knows when it needs a node.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Demand {
+    /// 0 before the first node.
     pub(super) last_capacity: usize,
     /// How many items the queue has received, wrapping.
     pub(super) pushed: usize,
     /// How many of those are in the head node or behind it.
     pub(super) backlog: usize,
-    /// Whether anybody calls often enough to keep a cursor.
-    pub(super) busy: bool,
+    /// How many of the domain's slots a scan reads.
+    pub(super) slots_to_scan: usize,
 }
 
 impl Sizing {
-    pub(super) const fn of<T>() -> Self {
-        let cell = size_of::<T>().next_multiple_of(4) + size_of::<u32>();
+    pub(super) const fn new(item_size: usize) -> Self {
+        let cell = cell_stride(item_size);
         // Over a thousand cells keep node changes out of the 99.9th percentile.
         let largest = clamp((96 << 10) / cell, 4, 2048);
         let smallest = clamp((4 << 10) / cell, 2, 32);
         // Items of a word pass so quickly that even a rare node change shows.
-        let busy = match size_of::<T>() {
+        let busy = match item_size {
             0..=8 => largest,
             _ => clamp((8 << 10) / cell, 32, usize::MAX),
         };
-        let kept = clamp((384 << 10) / largest.saturating_mul(cell), 8, usize::MAX);
-        let places = if cfg!(hazq_no_pool) {
-            0
-        } else {
-            MOST_KEPT_NODES
-        };
+        let kept = clamp((384 << 10) / largest.saturating_mul(cell), 8, 16);
         Self {
-            smallest: if MODEL { 2 } else { smallest },
-            busy: clamp(busy, 0, largest),
-            largest: if MODEL { 5 } else { largest },
-            kept_nodes: clamp(kept, 0, places),
+            item_size,
+            smallest: if MODEL { 2 } else { smallest as u16 },
+            busy: clamp(busy, 0, largest) as u16,
+            largest: if MODEL { 5 } else { largest as u16 },
+            kept_nodes: match cfg!(hazq_no_pool) {
+                true => 0,
+                false if MODEL => 1,
+                false => kept as u16,
+            },
         }
     }
 
     /// The capacity of the next node. It never shrinks, so a steady queue settles on nodes that it
-    /// can reuse. It stays a small share of a growing backlog, and of a busy queue's traffic.
-    pub(super) fn next_capacity(self, demand: Demand) -> usize {
-        let for_backlog = (demand.backlog / 8).next_power_of_two();
-        let for_traffic = match demand.busy {
-            true => (demand.pushed / 8).next_power_of_two().min(self.busy),
-            false => 0,
+    /// can reuse. It stays a small share of a growing backlog, and of a queue's traffic.
+    pub(super) fn next_capacity(self, demand: Demand, load: Load) -> usize {
+        // Each node costs a scan, which is to read no more cache lines than the node has.
+        let for_scans = demand.slots_to_scan * 64 / cell_stride(self.item_size);
+        let for_traffic = match load {
+            Load::Light => (demand.pushed / 8).min(for_scans),
+            Load::Busy => demand.pushed / 8,
+            Load::Contended => demand.pushed / 2,
         };
+        let for_traffic = for_traffic
+            .min(MOST_CELLS)
+            .next_power_of_two()
+            .min(self.busy.into());
+        let for_backlog = (demand.backlog / 8).next_power_of_two();
         let capacity = for_backlog.max(for_traffic).max(demand.last_capacity);
-        capacity.clamp(self.smallest, self.largest)
+        capacity.clamp(self.smallest.into(), self.largest.into())
     }
 
     /// Enough nodes for `items`, with `threads` calls stalled anywhere.
     pub(super) fn plan(self, items: usize, threads: usize) -> Option<Plan> {
+        let (smallest, largest) = (self.smallest.into(), usize::from(self.largest));
         // Even a short backlog needs nodes that are not changed every few items.
-        let brisk = items.saturating_mul(32).min(self.largest / 16);
-        let usual =
-            ((items / 8).max((items / 4).min(512)).max(brisk)).clamp(self.smallest, self.largest);
+        let least = items.saturating_mul(32).min(largest / 16);
+        let usual = ((items / 8).max((items / 4).min(512)).max(least)).clamp(smallest, largest);
         // The calls could waste nearly all of a node that has few more cells than there are calls.
         let roomier = [2, 4].map(|cells| threads.saturating_mul(cells).clamp(usual, MOST_CELLS));
         let plans = [usual].into_iter().chain(roomier);
@@ -94,14 +110,16 @@ impl Sizing {
 /// What a preallocated queue sets aside.
 #[derive(Clone, Copy)]
 pub(super) struct Plan {
-    pub(super) items: usize,
     pub(super) nodes: usize,
     /// Cells in each node.
     pub(super) capacity: usize,
     pub(super) run_limits: RunLimits,
-    /// Cursors at each end, and how many of them may be kept between calls.
-    pub(super) cursors: usize,
-    pub(super) kept_cursors: usize,
+    /// How many calls may be under way at once.
+    pub(super) calls: usize,
+    /// At each end.
+    pub(super) leases: u8,
+    /// Whether a node may be appended empty.
+    pub(super) prepares_early: bool,
 }
 
 impl Plan {
@@ -110,40 +128,43 @@ impl Plan {
     /// Each node that the search passed over was then one of the following, and the plan has one
     /// node more than all of them together.
     ///
-    /// **Linked when the search began.** The first of these may be all but drained. Every cell of
-    /// the others holds a queued item or was wasted: reserved, and not published before its node was
-    /// sealed or its cursor given up. A cursor's *credit* is the cells that it has used since it last
-    /// wasted one, and its run is at most `credit / 4` cells and one batch long:
+    /// **Linked when the search began, or appended empty during it.** The first of these may be all
+    /// but drained, and the last empty. Every cell of the others holds a queued item or was wasted:
+    /// reserved, and not published before its node was sealed or its lease given up. A run is at
+    /// most a quarter of its cursor's credit and one batch long:
     ///
     /// - Batches are wasted only by the calls that are under way as a node is sealed, so
     ///   `threads × batch` cells of each node.
     /// - Wasting cells clears the credit. Credit that was earned in these nodes pays for `items / 4`
-    ///   cells in all, and older credit for one longest run of each cursor.
+    ///   cells in all, and older credit for one longest run of each lease.
     ///
     /// **Retired, and protected or in a call's hand.** Whatever a call loads from the head or tail
     /// after the search began was linked then, and is counted above. That leaves the node under each
-    /// cursor of either end at the start, and two for each call: one that it had already loaded or
-    /// unlinked, and one that it has taken from the pool. It keeps that until the queue grows.
+    /// lease and each guest at the start, and two more for each call: one that it had already
+    /// loaded or unlinked, and one that it has taken from the pool until the queue grows.
     fn new(items: usize, threads: usize, capacity: usize) -> Option<Self> {
-        let kept_cursors = threads.min(MOST_KEPT_CURSORS);
-        let cursors = threads.checked_add(1 + kept_cursors)?;
+        let (calls, leases) = (threads.checked_add(1)?, threads.min(MOST_PLANNED_LEASES));
         let run_limits = RunLimits {
             longest: (capacity / if MODEL { 1 } else { 4 }).clamp(1, LONGEST_RUN),
             batch: (capacity / 4 / threads).clamp(1, LONGEST_RUN),
         };
-        // A node is appended with an item in it, so none is wasted whole.
-        let usable = (capacity.saturating_sub(threads.checked_mul(run_limits.batch)?)).max(1);
-        let wasted = (cursors.checked_mul(run_limits.longest - 1)?)
-            .checked_add(items.div_ceil(CREDIT_PER_CELL))?;
-        let linked = items.checked_add(wasted)?.div_ceil(usable).min(items) + 1;
-        let retired = cursors.checked_add(threads)?.checked_mul(2)?;
+        let usable = capacity.saturating_sub(threads.checked_mul(run_limits.batch)?);
+        let wasted =
+            (leases * (run_limits.longest - 1)).checked_add(items.div_ceil(CREDIT_PER_CELL))?;
+        let filled = items.checked_add(wasted)?.div_ceil(usable.max(1));
+        // Unless nodes are appended empty, each has an item.
+        let prepares_early = usable > 0 && filled <= items;
+        let linked = filled
+            .min(items)
+            .checked_add(1 + usize::from(prepares_early))?;
+        let retired = calls.checked_mul(3)?.checked_add(2 * leases)?;
         Some(Self {
-            items,
-            nodes: linked.checked_add(retired)?.checked_add(1)?,
+            nodes: linked.checked_add(retired)?,
             capacity,
             run_limits,
-            cursors,
-            kept_cursors,
+            calls,
+            leases: leases as u8,
+            prepares_early,
         })
     }
 
@@ -171,11 +192,16 @@ impl RunLimits {
         }
     }
 
-    /// The run for `wanted` values, after `credit` cells used and none wasted.
+    /// The run for `wanted` values, after `credit` cells used and none wasted. The `limits` are
+    /// asked for only if that may be more than one cell.
     #[inline]
-    pub(super) fn length(self, credit: usize, wanted: usize) -> usize {
-        let on_credit = (credit / CREDIT_PER_CELL + 1).min(self.longest);
-        on_credit.max(wanted.min(self.batch))
+    pub(super) fn length(credit: usize, wanted: usize, limits: impl FnOnce() -> Self) -> usize {
+        let on_credit = credit / CREDIT_PER_CELL + 1;
+        if on_credit.max(wanted) == 1 {
+            return 1;
+        }
+        let limits = limits();
+        on_credit.min(limits.longest).max(wanted.min(limits.batch))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The standard traits, and the owning iterator.
 
-use std::panic::{RefUnwindSafe, UnwindSafe};
+use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::Queue;
 use crate::std_traits::{growable, into_iter, opaque_debug};
@@ -16,15 +16,19 @@ impl<T> RefUnwindSafe for Queue<T> {}
 
 impl<T> Drop for Queue<T> {
     fn drop(&mut self) {
-        struct FinishAfterPanic<'a, T>(&'a mut Queue<T>);
-
-        impl<T> Drop for FinishAfterPanic<'_, T> {
-            fn drop(&mut self) {
-                self.0.dismantle();
-            }
+        /// # Safety
+        /// `cell` holds a `T` that nothing else uses.
+        unsafe fn drop_item<T>(cell: *const u8) {
+            // SAFETY: the caller's promise.
+            drop(unsafe { cell.cast::<T>().read_unaligned() });
         }
-
-        FinishAfterPanic(self).0.dismantle();
+        let drop_item = if const { core::mem::needs_drop::<T>() } {
+            Some(drop_item::<T> as _)
+        } else {
+            None
+        };
+        // SAFETY: the items are `T`s.
+        unsafe { self.list.dismantle(drop_item) };
     }
 }
 

@@ -14,6 +14,8 @@ mod array_queue;
 #[cfg(feature = "broadcast")]
 mod broadcast;
 mod channel;
+mod concurrent_queue;
+#[cfg(feature = "hazard")]
 mod hazard;
 mod litmus;
 #[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]

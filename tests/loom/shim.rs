@@ -283,3 +283,10 @@ impl<V: Copy + PartialEq> AtomicWide<V> {
             .map_err(|index| self.value_at(index))
     }
 }
+
+impl AtomicPair {
+    #[track_caller]
+    pub(crate) fn load_pointer(&self, order: Ordering) -> *mut () {
+        self.load(order).0
+    }
+}

@@ -22,6 +22,7 @@ struct Locals {
     all: RefCell<Vec<Local>>,
     /// Set once the destructors have run. Only the drop of a static can come later.
     ended: Cell<bool>,
+    number: Cell<usize>,
 }
 
 impl Locals {
@@ -60,7 +61,16 @@ pub(crate) fn run_to_exit<R>(body: impl FnOnce() -> R) -> R {
 #[track_caller]
 pub(crate) fn spawn<R: 'static>(body: impl FnOnce() -> R + 'static) -> JoinHandle<R> {
     SPAWNED.set(SPAWNED.get() + 1);
-    loom::thread::spawn(|| run_to_exit(body))
+    let number = SPAWNED.get();
+    loom::thread::spawn(move || {
+        LOCALS.with(|locals| locals.number.set(number));
+        run_to_exit(body)
+    })
+}
+
+/// 0 for the model's first thread, and then in order of spawning.
+pub(crate) fn number() -> usize {
+    LOCALS.try_with(|locals| locals.number.get()).unwrap_or(0)
 }
 
 /// Starts a thread, and returns once it has run `prepare`. It runs `race` when it is unparked.
@@ -108,22 +118,26 @@ impl<T: 'static> LocalKey<T> {
         access: impl FnOnce(&T) -> R,
     ) -> Result<R, AccessError> {
         let key = std::ptr::from_ref(self).cast();
-        let value = LOCALS.with(|Locals { all: locals, ended }| {
-            if let Some(local) = locals.borrow().iter().find(|local| local.key == key) {
-                return local.value.clone();
-            }
-            let needs_drop = std::mem::needs_drop::<T>();
-            if needs_drop && ended.get() {
-                return None;
-            }
-            let value: Option<Rc<dyn Any>> = Some(Rc::new(self.0()));
-            locals.borrow_mut().push(Local {
-                key,
-                needs_drop,
-                value: value.clone(),
-            });
-            value
-        });
+        let value = LOCALS.with(
+            |Locals {
+                 all: locals, ended, ..
+             }| {
+                if let Some(local) = locals.borrow().iter().find(|local| local.key == key) {
+                    return local.value.clone();
+                }
+                let needs_drop = std::mem::needs_drop::<T>();
+                if needs_drop && ended.get() {
+                    return None;
+                }
+                let value: Option<Rc<dyn Any>> = Some(Rc::new(self.0()));
+                locals.borrow_mut().push(Local {
+                    key,
+                    needs_drop,
+                    value: value.clone(),
+                });
+                value
+            },
+        );
         Ok(access(value.ok_or(AccessError)?.downcast_ref().unwrap()))
     }
 }

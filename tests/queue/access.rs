@@ -5,8 +5,11 @@
 
 use hazq::{Consumer, Producer, Queue};
 
-/// More calls in a row than it takes a thread, or a shared end, to earn a cursor of its own.
-pub const BUSY: usize = 400;
+/// More pushes and pops than it takes a new thread to get a lease at each end.
+pub const BUSY: usize = 2_200;
+
+/// The same for a handle that is not its end's only one.
+pub const BUSY_HANDLE: usize = 100;
 
 /// A thread's way to both ends of a queue. Another thread gets a clone.
 pub trait Access<T>: Clone + Send {

@@ -64,8 +64,6 @@ pub struct Stream {
     pub warm_up: usize,
     /// The most threads that are inside a call at once.
     pub callers: usize,
-    /// Whether the threads call `prepare_thread`.
-    pub prepared: bool,
 }
 
 impl Stream {
@@ -76,7 +74,6 @@ impl Stream {
         items: 100_000,
         warm_up: 0,
         callers: usize::MAX,
-        prepared: true,
     };
 
     /// How often the threads call the allocator inside the queue's methods.
@@ -130,9 +127,6 @@ impl Stream {
         thread::scope(|scope| {
             for (index, queue) in vec![queue; 2 * self.pairs].into_iter().enumerate() {
                 scope.spawn(move || {
-                    if self.prepared {
-                        hazq::prepare_thread();
-                    }
                     if index % 2 == 0 {
                         produce(queue)
                     } else {

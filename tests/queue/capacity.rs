@@ -7,7 +7,7 @@ use std::thread;
 
 use hazq::Queue;
 
-use crate::access::{Access, BUSY};
+use crate::access::{Access, BUSY, BUSY_HANDLE};
 use crate::actor::Actor;
 use crate::allocation::Stream;
 use crate::common::heap::calls_during;
@@ -29,20 +29,17 @@ fn busy_threads_never_allocate() {
     let _watchdog = watchdog();
     for (backlog, batch) in [(200, 1), (200, 50), (5_000, 1), (5_000, 100)] {
         let queue = || Queue::with_capacity(backlog);
-        for prepared in [true, false] {
-            let stream = Stream {
-                backlog,
-                batch,
-                prepared,
-                ..Stream::DEFAULT
-            };
-            assert_eq!(stream.allocator_calls(&queue()), 0, "{stream:?}");
-            assert_eq!(
-                stream.allocator_calls(queue().split()),
-                0,
-                "ends, {stream:?}"
-            );
-        }
+        let stream = Stream {
+            backlog,
+            batch,
+            ..Stream::DEFAULT
+        };
+        assert_eq!(stream.allocator_calls(&queue()), 0, "{stream:?}");
+        assert_eq!(
+            stream.allocator_calls(queue().split()),
+            0,
+            "ends, {stream:?}"
+        );
     }
 }
 
@@ -70,7 +67,6 @@ fn only_the_calls_under_way_are_limited() {
 #[derive(Clone, Copy, Debug)]
 struct Visit {
     calls: usize,
-    prepared: bool,
     exits: bool,
 }
 
@@ -86,9 +82,6 @@ fn receive_visitors(mut queue: impl Access<usize>, capacity: usize, visit: Visit
         for _ in 0..VISITORS {
             let (actor, mut clone) = (Actor::spawn(scope), queue.clone());
             clone = actor.run(move || {
-                if visit.prepared {
-                    hazq::prepare_thread();
-                }
                 pass(&mut clone, visit.calls, 1);
                 clone
             });
@@ -116,18 +109,8 @@ fn receive_visitors(mut queue: impl Access<usize>, capacity: usize, visit: Visit
 fn no_number_of_idle_or_departed_threads_eats_into_the_capacity() {
     let _watchdog = watchdog();
     for capacity in [1, 64, 1_024, 10_000] {
-        for (calls, prepared, exits) in [
-            (1, false, false),
-            (1, true, false),
-            (BUSY, false, false),
-            (BUSY, true, false),
-            (BUSY, true, true),
-        ] {
-            let visit = Visit {
-                calls,
-                prepared,
-                exits,
-            };
+        for (calls, exits) in [(1, false), (BUSY, false), (BUSY, true)] {
+            let visit = Visit { calls, exits };
             receive_visitors(&Queue::with_capacity(capacity), capacity, visit);
         }
     }
@@ -137,13 +120,9 @@ fn no_number_of_idle_or_departed_threads_eats_into_the_capacity() {
 fn no_number_of_idle_ends_eats_into_the_capacity() {
     let _watchdog = watchdog();
     for (capacity, threads) in [(1, 8), (64, 1), (1_024, 8), (1_024, 30)] {
-        for calls in [1, BUSY] {
+        for calls in [1, BUSY_HANDLE] {
             let queue = Queue::with_capacity_for_threads(capacity, threads);
-            let visit = Visit {
-                calls,
-                prepared: false,
-                exits: true,
-            };
+            let visit = Visit { calls, exits: true };
             receive_visitors(queue.split(), capacity, visit);
         }
     }
@@ -159,7 +138,6 @@ fn producers_that_take_turns_can_fill_the_queue() {
             let producers = [(); 20].map(|()| Actor::spawn(scope));
             let mut random = fastrand::Rng::with_seed(capacity as u64);
             for producer in &producers {
-                producer.run(hazq::prepare_thread);
                 producer.run(move || pass(&mut { queue }, BUSY, 1));
             }
             for _ in 0..1_000 {
@@ -202,12 +180,10 @@ fn the_first_call_on_a_new_thread_allocates_nothing() {
     check(Queue::with_capacity(16).split());
 }
 
-/// The thread has a cache by then, and must not grow it.
 #[test]
 fn a_thread_that_keeps_many_queues_busy_never_allocates() {
     let queues = [(); 70].map(|()| Queue::with_capacity(16));
-    hazq::prepare_thread();
-    for queue in queues.iter().cycle().take(3 * queues.len()) {
+    for queue in queues.iter().cycle().take(2 * queues.len()) {
         pass(&mut { queue }, BUSY, 16);
     }
 }
@@ -216,17 +192,16 @@ fn a_thread_that_keeps_many_queues_busy_never_allocates() {
 fn splitting_keeps_the_capacity_whatever_came_before() {
     for capacity in [1, 100, 5_000] {
         let queue = Queue::with_capacity(capacity);
-        hazq::prepare_thread();
-        pass(&mut &queue, 3 * BUSY, capacity);
+        pass(&mut &queue, BUSY, capacity);
         let mut ends = queue.split();
         pass(&mut ends, 20_000, capacity);
         for _ in 0..30 {
             let mut clone = None;
             assert_eq!(calls_during(|| clone = Some(ends.clone())), 0);
-            pass(clone.as_mut().unwrap(), BUSY, capacity);
-            pass(&mut ends, BUSY, capacity);
+            pass(clone.as_mut().unwrap(), 4 * BUSY_HANDLE, capacity);
+            pass(&mut ends, 4 * BUSY_HANDLE, capacity);
             assert_eq!(calls_during(|| drop(clone)), 0);
-            pass(&mut ends, BUSY, capacity);
+            pass(&mut ends, 4 * BUSY_HANDLE, capacity);
         }
     }
 }

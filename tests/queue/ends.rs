@@ -206,17 +206,21 @@ fn a_thousand_handles_share_one_order() {
 
 #[test]
 fn a_clone_that_is_refused_leaves_the_sole_producer_in_order() {
-    for drains_first in [false, true] {
+    let mut refusals = 0;
+    // After some of these, the producer has reserved the rest of the node. The clone then finds no
+    // cell, and seals it.
+    for (first, drains_first) in (20..32).flat_map(|first| [(first, false), (first, true)]) {
         let (mut producer, mut consumer) = Queue::new().split();
         let mut popped = Vec::new();
-        // The second push reserves the rest of the node, so the clone finds no cell and seals it.
-        producer.push(0);
-        producer.push(1);
-        assert_eq!(producer.clone().try_push(99), Err(99));
-        producer.push_batch([2]);
-        consumer.pop_batch(&mut popped, if drains_first { 3 } else { 0 });
-        producer.push(3);
-        consumer.pop_batch(&mut popped, 9);
-        assert_eq!(popped, [0, 1, 2, 3]);
+        (0..first).for_each(|item| producer.push(item));
+        let refused = producer.clone().try_push(first).is_err();
+        refusals += usize::from(refused);
+        let next = first + usize::from(!refused);
+        producer.push_batch([next]);
+        consumer.pop_batch(&mut popped, if drains_first { 99 } else { 0 });
+        producer.push(next + 1);
+        consumer.pop_batch(&mut popped, 99);
+        assert_eq!(popped, Vec::from_iter(0..next + 2));
     }
+    assert!(refusals > 0);
 }

@@ -105,7 +105,6 @@ impl<F: FnMut()> Drop for OnDrop<F> {
 fn a_destructor_that_panics_does_not_stop_the_queues_drop() {
     isolated(|| {
         std::panic::set_hook(Box::new(|_| ()));
-        hazq::prepare_thread();
         let drops = [const { AtomicUsize::new(0) }; 100];
         let before = heap::live_bytes();
         let queue = Queue::from_iter(drops.iter().enumerate().map(|(number, count)| {

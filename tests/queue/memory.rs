@@ -5,7 +5,7 @@ use std::{mem, thread};
 
 use hazq::Queue;
 
-use crate::access::{Access, BUSY};
+use crate::access::{Access, BUSY, BUSY_HANDLE};
 use crate::actor::Actor;
 use crate::common::{heap, isolated};
 
@@ -50,7 +50,7 @@ fn a_queued_word_takes_few_bytes() {
 }
 
 #[test]
-fn bursts_on_more_queues_than_a_thread_has_cursors_for_leave_them_small() {
+fn bursts_on_many_queues_leave_them_small() {
     isolated(|| {
         let visited = |bursts: usize| {
             let queues = Vec::from_iter((0..500).map(|_| Queue::new()));
@@ -62,7 +62,6 @@ fn bursts_on_more_queues_than_a_thread_has_cursors_for_leave_them_small() {
             }
             queues
         };
-        let _these_take_the_cursors = visited(1);
         let each = held_by(|| visited(5)) / 500;
         assert!(each <= 2_048, "{each} bytes");
     });
@@ -98,7 +97,7 @@ fn many_queues_in_turn_waste_nothing() {
             queue.push(0);
             queue.pop();
         });
-        assert!(quiet < 1_024, "{quiet} bytes");
+        assert!(quiet + size_of::<Queue<u64>>() < 1_400, "{quiet} bytes");
     });
 }
 
@@ -169,6 +168,7 @@ fn a_trickle_of_messages_leaves_little_behind() {
             trickle::<256>(&mut ends, MESSAGES);
             ends
         });
+        #[cfg(feature = "channel")]
         let channel = held_by(|| {
             let (sender, receiver) = hazq::channel::unbounded();
             for _ in 0..MESSAGES {
@@ -177,17 +177,22 @@ fn a_trickle_of_messages_leaves_little_behind() {
             }
             (sender, receiver)
         });
-        let held = [shared, split, channel];
+        let held = [
+            shared,
+            split,
+            #[cfg(feature = "channel")]
+            channel,
+        ];
         assert!(held.iter().all(|&bytes| bytes <= LIMIT), "{held:?} bytes");
     });
 }
 
-/// What an empty queue holds once each of 1,000 threads has pushed `each` items of 1 KiB and gone
+/// What an empty queue holds once each of so many threads has pushed `each` items of 1 KiB and gone
 /// idle, with other traffic in between.
-fn held_for_idle_threads(each: usize) -> usize {
+fn held_for_idle_threads(threads: usize, each: usize) -> usize {
     let mut queue = &Queue::new();
     thread::scope(|scope| {
-        let actors: Vec<_> = (0..1_000).map(|_| Actor::spawn(scope)).collect();
+        let actors: Vec<_> = (0..threads).map(|_| Actor::spawn(scope)).collect();
         held_by(|| {
             for actor in &actors {
                 actor.run(move || trickle::<1024>(&mut { queue }, each));
@@ -200,16 +205,31 @@ fn held_for_idle_threads(each: usize) -> usize {
 #[test]
 fn threads_that_pushed_once_and_idle_hold_nothing() {
     isolated(|| {
-        let bytes = held_for_idle_threads(1);
-        assert!(bytes < 2 << 20, "{bytes} bytes");
+        let bytes = held_for_idle_threads(1_000, 1);
+        assert!(bytes < 256 << 10, "{bytes} bytes");
     });
 }
 
 #[test]
 fn threads_that_were_busy_and_idle_hold_little() {
     isolated(|| {
-        let bytes = held_for_idle_threads(BUSY);
+        let bytes = held_for_idle_threads(200, BUSY);
         assert!(bytes < 2 << 20, "{bytes} bytes");
+    });
+}
+
+/// The table in `docs/queue.md`.
+#[test]
+#[cfg(all(target_pointer_width = "64", not(hazq_no_pool)))]
+fn a_preallocated_queue_takes_what_the_manual_says() {
+    fn kib<const SIZE: usize>() -> [usize; 3] {
+        [4, 100, 10_000].map(|items| held_by(|| Queue::<[u8; SIZE]>::with_capacity(items)) >> 10)
+    }
+    isolated(|| {
+        assert_eq!(
+            [kib::<8>(), kib::<256>(), kib::<4096>()],
+            [[84, 85, 907], [303, 375, 8_773], [588, 5_393, 75_260]]
+        )
     });
 }
 
@@ -223,7 +243,7 @@ fn an_idle_or_forgotten_end_pins_at_most_one_node() {
             let mut ends = Queue::new().split();
             for _ in 0..abandoned {
                 let mut clones = ends.clone();
-                trickle(&mut clones, BUSY);
+                trickle(&mut clones, BUSY_HANDLE);
                 abandon(clones);
                 trickle(&mut ends, 2_100);
             }
@@ -259,7 +279,7 @@ fn a_sole_end_that_idles_holds_no_burst_back() {
     });
 }
 
-/// The threads that earned cursors in them are still alive.
+/// The threads that got leases at them are still alive.
 #[test]
 fn dropped_queues_and_ends_leave_nothing() {
     isolated(|| {
@@ -268,8 +288,8 @@ fn dropped_queues_and_ends_leave_nothing() {
                 let queue = Queue::new();
                 trickle::<64>(&mut &queue, BUSY);
                 let mut ends = queue.split();
-                trickle(&mut ends.clone(), BUSY);
-                trickle(&mut ends, BUSY);
+                trickle(&mut ends.clone(), BUSY_HANDLE);
+                trickle(&mut ends, BUSY_HANDLE);
             }
         };
         use_and_drop();

@@ -51,13 +51,14 @@ fn assert_samples_arrive(threads: usize, work: fn(usize) -> Vec<usize>) {
 /// Whichever of the allocations that set a thread up is the first to be sampled.
 #[test]
 fn the_allocator_may_push_while_a_thread_registers() {
-    const FIRST_USES: [fn(); 4] = [
+    const FIRST_USES: &[fn()] = &[
         hazq::prepare_thread,
         || (0..BUSY).for_each(|_| take_sample()),
         || {
             let queue = Queue::new();
             (0..BUSY).for_each(|item| queue.push(item));
         },
+        #[cfg(feature = "hazard")]
         || drop(hazq::hazard::Atomic::new(0).load()),
     ];
     isolated(|| {

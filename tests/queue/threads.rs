@@ -103,8 +103,8 @@ macro_rules! exchange {
 #[test]
 fn nothing_is_lost_doubled_or_reordered() {
     let _watchdog = watchdog();
-    // Twenty threads are more than an end has cursors for.
-    for counts in [(1, 1), (2, 2), (8, 1), (1, 8), (20, 20)] {
+    // Forty threads are more than an end has leases for.
+    for counts in [(1, 1), (2, 2), (8, 1), (1, 8), (40, 40)] {
         for batch in [0, 200] {
             for new in [Queue::new, || Queue::with_capacity(8)] {
                 let queue = &new();
@@ -118,9 +118,8 @@ fn nothing_is_lost_doubled_or_reordered() {
 #[test]
 fn a_pop_after_an_own_push_never_finds_nothing() {
     let _watchdog = watchdog();
-    // More queues than a thread's cache holds, in visits that are too short to earn a cursor, long
-    // enough, and long enough to displace another queue's.
-    for (queues, visit) in [(1, 1), (40, 1), (40, BUSY), (40, 5_000)] {
+    // In visits that are too short for a lease, and long enough.
+    for (queues, visit) in [(1, 1), (40, 1), (40, 400), (40, 5_000)] {
         let queues: Vec<_> = (0..queues).map(|_| Queue::new()).collect();
         let work = || {
             for number in 0..200_000 {
@@ -135,9 +134,9 @@ fn a_pop_after_an_own_push_never_finds_nothing() {
     }
 }
 
-/// Each queue may get the address of the last, in which this thread had earned cursors.
+/// Each queue may get the address of the last, in which this thread had leases.
 #[test]
-fn a_cursor_does_not_outlive_its_queue() {
+fn a_lease_does_not_outlive_its_queue() {
     let _watchdog = watchdog();
     thread::scope(|scope| {
         let user = Actor::spawn(scope);

@@ -10,13 +10,13 @@
 
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use super::slot::Slots;
 use crate::hash::hash_address;
-use crate::sync::MODEL;
+use crate::hazard::raw::thread_id::thread_pointer;
+use crate::sync::{AtomicPtr, AtomicUsize, MODEL, const_fn, repeat};
 
-const BUCKETS: usize = 128;
+const BUCKETS: usize = if MODEL { 2 } else { 128 };
 const NOBODY: usize = 0;
 /// No thread has this pointer. A forked child never finds a bucket with a thread and without its slots.
 const FILLING: usize = 1;
@@ -30,21 +30,16 @@ struct Bucket {
 }
 
 impl Directory {
-    pub(crate) const fn new() -> Self {
-        const fn vacant() -> Bucket {
-            Bucket {
-                thread: AtomicUsize::new(NOBODY),
-                slots: AtomicPtr::new(ptr::null_mut()),
-            }
+    const_fn! {
+        pub(crate) const fn new() -> Self {
+            Self(repeat![Bucket { thread: AtomicUsize::new(NOBODY), slots: AtomicPtr::new(ptr::null_mut()) }; BUCKETS])
         }
-        Self([const { vacant() }; BUCKETS])
     }
 
     /// This thread's pointer, and the bucket that it picks by Fibonacci hashing.
     #[inline(always)]
     fn bucket(&self) -> Option<(usize, &Bucket)> {
-        // A model's threads are all one thread to the processor.
-        let thread = if MODEL { None } else { thread_pointer() }?;
+        let thread = thread_pointer()?;
         Some((thread, &self.0[hash_address(thread, BUCKETS.ilog2())]))
     }
 
@@ -68,8 +63,8 @@ impl Directory {
         let Some((thread, bucket)) = self.bucket() else {
             return;
         };
-        // Loom cannot see this: models have no directory. Pairs with the store in `remove`, so
-        // that the last thread's pointer cannot overwrite ours.
+        // Partner: the store in `remove`, so that the last thread's pointer cannot overwrite ours.
+        // Loom cannot see this: it orders the stores to one word as they run.
         if (bucket
             .thread
             .compare_exchange(NOBODY, FILLING, Acquire, Relaxed))
@@ -84,33 +79,8 @@ impl Directory {
     pub(crate) fn remove(&self, slots: &Slots) {
         let is_listed = self.get().is_some_and(|listed| ptr::eq(listed, slots));
         if let Some((_, bucket)) = self.bucket().filter(|_| is_listed) {
-            // Loom cannot see this: models have no directory. Pairs with `insert`.
+            // Partner: `insert`. Loom cannot see this: it orders the stores to one word as they run.
             bucket.thread.store(NOBODY, Release);
         }
     }
-}
-
-/// The address of this thread's control block. The compiler never merges two readings of it.
-#[inline(always)]
-fn thread_pointer() -> Option<usize> {
-    #[cfg(all(target_os = "linux", target_pointer_width = "64", not(miri)))]
-    {
-        #[allow(unused_macros)]
-        macro_rules! read {
-            ($instruction:literal) => {{
-                let pointer: usize;
-                // SAFETY: the ELF ABI keeps the pointer there, and the instruction only reads it.
-                unsafe {
-                    std::arch::asm!($instruction, out(reg) pointer, options(nomem, nostack, preserves_flags));
-                }
-                return Some(pointer);
-            }};
-        }
-        #[cfg(target_arch = "x86_64")]
-        read!("mov {}, fs:0");
-        #[cfg(target_arch = "aarch64")]
-        read!("mrs {}, tpidr_el0");
-    }
-    #[allow(unreachable_code)]
-    None
 }

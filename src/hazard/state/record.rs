@@ -1,6 +1,5 @@
 //! What a domain keeps for each thread that uses it.
 
-use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -19,14 +18,8 @@ pub(crate) struct Record {
     pub(crate) offloads: Offloads,
     spares: Spares,
     ring: CurrentRing,
-    private: UnsafeCell<Private>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Private {
     /// Leased at the thread's first retirement, so that readers have none.
-    list: Option<NonNull<Member<RetireList>>>,
-    attachment: Option<&'static (dyn Any + Send + Sync)>,
+    list: UnsafeCell<Option<NonNull<Member<RetireList>>>>,
 }
 
 // SAFETY: the list and its ring belong to the same domain, and the spare blocks to the record.
@@ -41,7 +34,7 @@ impl Default for Record {
             offloads: Offloads::default(),
             spares: Spares::default(),
             ring: CurrentRing::default(),
-            private: UnsafeCell::new(Private::default()),
+            list: UnsafeCell::new(None),
         }
     }
 }
@@ -113,7 +106,7 @@ impl<'domain> Owner<'domain> {
     pub(crate) unsafe fn give_back(self, records: &Pool<Record>, lists: &Pool<RetireList>) {
         self.spares().clear();
         self.0.ring.forget();
-        if let Some(list) = self.with_private(|private| private.list.take()) {
+        if let Some(list) = self.with_list(Option::take) {
             // SAFETY: the list lives as long as its pool.
             lists.give_back(unsafe { list.as_ref() });
         }
@@ -145,15 +138,15 @@ impl<'domain> Owner<'domain> {
 
     /// `access` must not call the allocator, which may use the domain.
     #[inline]
-    fn with_private<R>(self, access: impl FnOnce(&mut Private) -> R) -> R {
+    fn with_list<R>(self, access: impl FnOnce(&mut Option<NonNull<Member<RetireList>>>) -> R) -> R {
         // SAFETY: this thread holds the lease, and calls do not nest.
-        (self.0.private).with_mut(|private| access(unsafe { &mut *private }))
+        (self.0.list).with_mut(|list| access(unsafe { &mut *list }))
     }
 
     /// This thread's retire list, which it leases from `lists` if it has none.
     #[inline]
     pub(crate) fn list(self, lists: &'domain Pool<RetireList>) -> OwnList<'domain> {
-        let list = self.with_private(|private| private.list);
+        let list = self.with_list(|list| *list);
         let list = list.unwrap_or_else(|| self.lease_list(lists));
         // SAFETY: the list lives as long as its pool, and is leased for as long as the record.
         unsafe { OwnList::new(list.as_ref(), &self.0.ring) }
@@ -162,14 +155,6 @@ impl<'domain> Owner<'domain> {
     #[cold]
     fn lease_list(self, lists: &Pool<RetireList>) -> NonNull<Member<RetireList>> {
         let list = lists.lease().into();
-        self.with_private(|private| *private.list.insert(list))
-    }
-
-    /// The record's attachment, made on first use.
-    pub(crate) fn attachment<T: Default + Send + Sync + 'static>(self) -> Option<&'static T> {
-        let attached = self.with_private(|private| private.attachment);
-        let attached = attached.unwrap_or_else(|| Box::leak(Box::<T>::default()));
-        self.with_private(|private| private.attachment = Some(attached));
-        attached.downcast_ref()
+        self.with_list(|own| *own.insert(list))
     }
 }

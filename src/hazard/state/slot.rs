@@ -1,68 +1,17 @@
-//! The words in which readers announce what they are using.
+//! The slots in a thread's record.
 
+use std::alloc::System;
 use std::ops::{Deref, Range};
 use std::sync::atomic;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
+pub(crate) use crate::hazard::raw::{EMPTY, Slot};
 use crate::hazard::support::table::{Entry, Table};
-use crate::sync::{AtomicUsize, MODEL};
-
-/// Held, and protecting nothing.
-pub(crate) const EMPTY: usize = 0;
-/// Not held. No object has this address.
-const FREE: usize = usize::MAX;
+use crate::sync::MODEL;
 
 pub(crate) const INLINE_SLOTS: usize = if MODEL { 2 } else { 8 };
 /// Inline slots that only guards take, so that long-lived hazards never slow a load down.
 pub(crate) const KEPT_FOR_GUARDS: usize = if MODEL { 0 } else { 4 };
-
-/// `FREE`, `EMPTY` or an address.
-pub(crate) struct Slot(AtomicUsize);
-
-impl Default for Slot {
-    fn default() -> Self {
-        Self(AtomicUsize::new(FREE))
-    }
-}
-
-impl Slot {
-    /// Acquire: pairs with `set`, so that a scan frees an object only after the reads of it. The
-    /// next holder acquires too, since the last may have been another thread, and a scan that sees
-    /// only the new address must still come after that one's reads.
-    #[inline]
-    fn get(&self) -> usize {
-        self.0.load(Acquire)
-    }
-
-    /// Release: pairs with `get`.
-    #[inline]
-    pub(crate) fn set(&self, address: usize) {
-        self.0.store(address, Release);
-    }
-
-    /// Like `set`, for a word that safe code chose and that must not free the slot.
-    #[inline]
-    pub(crate) fn set_untrusted(&self, address: usize) {
-        self.set(if address == FREE { EMPTY } else { address });
-    }
-
-    /// What the holder last set.
-    #[inline]
-    pub(crate) fn own_address(&self) -> usize {
-        self.0.load(Relaxed)
-    }
-
-    /// What the slot protects, for a scan.
-    #[inline]
-    pub(crate) fn address(&self) -> Option<usize> {
-        Some(self.get()).filter(|&address| address != FREE && address != EMPTY)
-    }
-
-    #[inline]
-    pub(crate) fn protects(&self, address: usize) -> bool {
-        self.get() == address
-    }
-}
 
 /// A slot that is held until this is dropped.
 ///
@@ -92,7 +41,7 @@ impl Drop for HeldSlot<'_> {
         fn release(entry: &Entry<Slot>) {
             entry.release();
         }
-        self.set(FREE);
+        Slot::release(self);
         if let Self::Extra(entry) = self {
             release(entry);
         }
@@ -104,8 +53,8 @@ impl Drop for HeldSlot<'_> {
 #[repr(C)]
 pub(crate) struct Slots {
     inline: [Slot; INLINE_SLOTS],
-    /// Scans read only those that are held.
-    extra: Table<Slot>,
+    /// Scans read only those that are held. Not from the global allocator, which may itself load.
+    extra: Table<Slot, System>,
     /// The most extra slots that the leaseholder has held at once. For `Stats`, so not modelled.
     most_extra: atomic::AtomicUsize,
 }
@@ -114,7 +63,7 @@ impl Slots {
     /// One of these inline slots. It counts as free until the caller sets it.
     #[inline(always)]
     pub(crate) fn take_inline(&self, among: Range<usize>) -> Option<HeldSlot<'_>> {
-        let free = self.inline[among].iter().find(|slot| slot.get() == FREE);
+        let free = self.inline[among].iter().find(|slot| slot.is_free());
         free.map(HeldSlot::Inline)
     }
 
@@ -142,7 +91,7 @@ impl Slots {
     }
 
     pub(crate) fn are_free(&self) -> bool {
-        self.find(|slot| slot.get() != FREE).is_none()
+        self.find(|slot| !slot.is_free()).is_none()
     }
 
     pub(crate) fn extra_held(&self) -> usize {

@@ -10,8 +10,12 @@
 //! | `departures` | orders the drops of handles that garbage may also hold |
 
 pub(crate) mod announce;
+#[cfg(feature = "hazard")]
 pub(crate) mod chain;
+#[cfg(feature = "hazard")]
 pub(crate) mod departures;
+#[cfg(feature = "hazard")]
 pub(crate) mod pool;
+#[cfg(feature = "hazard")]
 pub(super) mod system_box;
 pub(crate) mod table;

@@ -8,6 +8,7 @@
 //!
 //! Walks visit leased and abandoned members, so nothing that is in use is ever out of sight.
 
+use std::alloc::System;
 use std::ops::Deref;
 use std::sync::atomic;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -21,7 +22,8 @@ pub(crate) trait Idle: Default {
 }
 
 pub(crate) struct Pool<T> {
-    members: Table<Flagged<T>>,
+    /// Not from the global allocator, which may itself use the domain.
+    members: Table<Flagged<T>, System>,
     /// At least the number of abandoned members. It only saves searches, so it is not modelled.
     abandoned: atomic::AtomicUsize,
 }
@@ -44,7 +46,7 @@ impl<T: Idle> Pool<T> {
 
     /// The leased and the abandoned members.
     #[inline]
-    pub(crate) fn in_use(&self) -> &Table<Flagged<T>> {
+    pub(crate) fn in_use(&self) -> &Table<Flagged<T>, System> {
         &self.members
     }
 

@@ -29,17 +29,6 @@ impl<T> SystemBox<T> {
     }
 }
 
-impl<T> SystemBox<[T]> {
-    pub(crate) fn from_fn(count: usize, mut make: impl FnMut(usize) -> T) -> Self {
-        let memory = allocate(count);
-        for index in 0..count {
-            // SAFETY: the memory is new, and fits `count` values.
-            unsafe { memory.add(index).write(make(index)) };
-        }
-        Self(NonNull::slice_from_raw_parts(memory, count))
-    }
-}
-
 impl<T: ?Sized> SystemBox<T> {
     pub(crate) fn into_raw(self) -> *mut T {
         ManuallyDrop::new(self).0.as_ptr()

@@ -13,31 +13,50 @@
 //! - Setting and clearing the bit are the linearization points. What a holder did before it
 //!   released an entry happens before the next claim of it, and before a walk that skips it.
 
-use std::marker::PhantomData;
-use std::ops::Deref;
-use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::{iter, sync};
+use core::alloc::{GlobalAlloc, Layout};
+use core::marker::PhantomData;
+use core::ops::Deref;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::{iter, sync};
 
-use super::system_box::SystemBox;
 use crate::sync::{AtomicPtr, AtomicUsize, const_fn};
 
 const FIRST_CAPACITY: usize = 2;
 const GROWTH: usize = 4;
 const WORD_BITS: usize = usize::BITS as usize;
 
-pub(crate) struct Table<T> {
+/// The segments come from the allocator `A`.
+pub(crate) struct Table<T, A: GlobalAlloc + Default = Global> {
     first: AtomicPtr<Segment<T>>,
-    owns: PhantomData<T>,
+    owns: PhantomData<(T, A)>,
 }
 
+/// The global allocator, whose type in `alloc` is unstable.
+#[derive(Default)]
+pub(crate) struct Global;
+
+// SAFETY: each call is passed on as it is.
+unsafe impl GlobalAlloc for Global {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        unsafe { alloc::alloc::alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { alloc::alloc::dealloc(block, layout) }
+    }
+}
+
+/// The start of a block that also holds the bitmap and the entries.
 struct Segment<T> {
     next: AtomicPtr<Segment<T>>,
     claimed: AtomicUsize,
     /// The word of `bitmap` at which a claim starts to look. Only a hint, so not modelled.
     likely_word: sync::atomic::AtomicUsize,
-    bitmap: SystemBox<[AtomicUsize]>,
-    entries: SystemBox<[Entry<T>]>,
+    bitmap: NonNull<[AtomicUsize]>,
+    entries: NonNull<[Entry<T>]>,
 }
 
 /// The value comes first, so that reaching it takes no arithmetic.
@@ -48,7 +67,7 @@ pub(crate) struct Entry<T> {
     index: usize,
 }
 
-impl<T> Table<T> {
+impl<T, A: GlobalAlloc + Default> Table<T, A> {
     const_fn! {
         pub(crate) const fn new() -> Self {
             Self { first: AtomicPtr::new(ptr::null_mut()), owns: PhantomData }
@@ -56,22 +75,15 @@ impl<T> Table<T> {
     }
 
     #[inline]
-    fn follow(link: &AtomicPtr<Segment<T>>) -> Option<&Segment<T>> {
-        // Acquire: pairs with the exchange in `append`, and so sees the segment initialised.
-        // SAFETY: segments live as long as the table.
-        unsafe { link.load(Acquire).as_ref() }
-    }
-
-    #[inline]
     fn segments(&self) -> impl Iterator<Item = &Segment<T>> {
-        iter::successors(Self::follow(&self.first), |it| Self::follow(&it.next))
+        iter::successors(Segment::at(&self.first), |it| Segment::at(&it.next))
     }
 
     /// The claimed entries.
     #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Entry<T>> {
         Claimed {
-            next_segment: Self::follow(&self.first),
+            next_segment: Segment::at(&self.first),
             words: &[],
             entries: &[],
             bits: 0,
@@ -79,14 +91,16 @@ impl<T> Table<T> {
         }
     }
 
+    #[cfg(feature = "hazard")]
     #[inline]
     pub(crate) fn was_ever_used(&self) -> bool {
         !self.first.load(Relaxed).is_null()
     }
 
     /// Every value, claimed or not.
+    #[cfg(feature = "hazard")]
     pub(crate) fn all(&self) -> impl Iterator<Item = &T> {
-        let entries = self.segments().flat_map(|segment| &*segment.entries);
+        let entries = self.segments().flat_map(|segment| segment.entries());
         entries.map(|entry| &entry.value)
     }
 
@@ -103,59 +117,101 @@ impl<T> Table<T> {
     pub(crate) unsafe fn clear(&self) {
         let mut next = self.first.swap(ptr::null_mut(), Relaxed);
         while !next.is_null() {
-            // SAFETY: `append` boxed the segment, and nothing borrows it any more.
-            next = unsafe { SystemBox::from_raw(next) }.next.load(Relaxed);
+            // SAFETY: nothing borrows the segment any more.
+            next = unsafe { Self::free(next) };
+        }
+    }
+
+    /// Returns the next segment.
+    ///
+    /// # Safety
+    ///
+    /// `append` made the segment, and nothing uses it again.
+    unsafe fn free(segment: *mut Segment<T>) -> *mut Segment<T> {
+        // SAFETY: the caller's promise, and the layout is the one that `append` used.
+        unsafe {
+            let Segment { next, entries, .. } = segment.read();
+            entries.drop_in_place();
+            A::default().dealloc(segment.cast(), Segment::<T>::layout(entries.len()).0);
+            next.load(Relaxed)
         }
     }
 }
 
-impl<T: Default> Table<T> {
+impl<T: Default, A: GlobalAlloc + Default> Table<T, A> {
+    /// A table in which so many entries can be claimed at once without allocating.
+    pub(crate) fn with_capacity(entries: usize) -> Self {
+        let table = Self::new();
+        Self::append(&table.first, entries.max(1));
+        table
+    }
+
+    /// Like [`claim`](Self::claim), unless that would allocate.
+    pub(crate) fn try_claim(&self) -> Option<&Entry<T>> {
+        self.segments().find_map(Segment::try_claim)
+    }
+
     /// Claims an entry. Its value is as its last holder left it.
     pub(crate) fn claim(&self) -> &Entry<T> {
         let (mut link, mut capacity) = (&self.first, FIRST_CAPACITY);
         loop {
-            let Some(segment) = Self::follow(link) else {
+            let Some(segment) = Segment::at(link) else {
                 Self::append(link, capacity);
                 continue;
             };
             if let Some(entry) = segment.try_claim() {
                 return entry;
             }
-            (link, capacity) = (&segment.next, capacity * GROWTH);
+            (link, capacity) = (&segment.next, segment.entries.len() * GROWTH);
         }
     }
 
     /// Links a new segment at `link`, unless another thread does so first.
     #[cold]
     fn append(link: &AtomicPtr<Segment<T>>, capacity: usize) {
-        let new = SystemBox::new_at(|segment| Segment {
-            next: AtomicPtr::new(ptr::null_mut()),
-            claimed: AtomicUsize::new(0),
-            likely_word: 0.into(),
-            bitmap: SystemBox::from_fn(capacity.div_ceil(WORD_BITS), |_| AtomicUsize::new(0)),
-            entries: SystemBox::from_fn(capacity, |index| Entry {
-                value: T::default(),
-                segment,
-                index,
-            }),
-        });
-        let new = new.into_raw();
-        // Release: pairs with `follow`.
+        let (layout, [bitmap_offset, entries_offset]) = Segment::<T>::layout(capacity);
+        // SAFETY: the layout is not empty.
+        let block = NonNull::new(unsafe { A::default().alloc(layout) });
+        let block = block.unwrap_or_else(|| alloc::alloc::handle_alloc_error(layout));
+        let (segment, words) = (block.cast(), capacity.div_ceil(WORD_BITS));
+        // SAFETY: the block is new, and the layout has room for each part at its offset.
+        unsafe {
+            let bitmap = block.add(bitmap_offset).cast::<AtomicUsize>();
+            let entries = block.add(entries_offset).cast::<Entry<T>>();
+            (0..words).for_each(|word| bitmap.add(word).write(AtomicUsize::new(0)));
+            for index in 0..capacity {
+                let value = T::default();
+                entries.add(index).write(Entry {
+                    value,
+                    segment,
+                    index,
+                });
+            }
+            segment.write(Segment {
+                next: AtomicPtr::new(ptr::null_mut()),
+                claimed: AtomicUsize::new(0),
+                likely_word: 0.into(),
+                bitmap: NonNull::slice_from_raw_parts(bitmap, words),
+                entries: NonNull::slice_from_raw_parts(entries, capacity),
+            });
+        }
+        let new = segment.as_ptr();
+        // Release: pairs with `Segment::at`.
         let linked = link.compare_exchange(ptr::null_mut(), new, Release, Relaxed);
         if linked.is_err() {
             // SAFETY: the segment was never shared.
-            drop(unsafe { SystemBox::from_raw(new) });
+            unsafe { Self::free(new) };
         }
     }
 }
 
-impl<T> Default for Table<T> {
+impl<T, A: GlobalAlloc + Default> Default for Table<T, A> {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<T> Drop for Table<T> {
+impl<T, A: GlobalAlloc + Default> Drop for Table<T, A> {
     fn drop(&mut self) {
         // SAFETY: nothing borrows the table.
         unsafe { self.clear() }
@@ -179,7 +235,8 @@ impl<'table, T> Iterator for Claimed<'table, T> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         while self.bits == 0 {
-            if let Some(word) = self.words.split_off_first() {
+            if let [word, later @ ..] = self.words {
+                self.words = later;
                 // Acquire: pairs with the clearing of a bit in `release`.
                 self.bits = word.load(Acquire);
                 self.entries_of_bits = self.entries;
@@ -187,10 +244,10 @@ impl<'table, T> Iterator for Claimed<'table, T> {
                 continue;
             }
             let segment = self.next_segment?;
-            self.next_segment = Table::follow(&segment.next);
+            self.next_segment = Segment::at(&segment.next);
             // Acquire: pairs with the subtraction in `release`.
             if segment.claimed.load(Acquire) > 0 {
-                (self.words, self.entries) = (&segment.bitmap, &segment.entries);
+                (self.words, self.entries) = (segment.bitmap(), segment.entries());
             }
         }
         let entry = &self.entries_of_bits[self.bits.trailing_zeros() as usize];
@@ -200,6 +257,36 @@ impl<'table, T> Iterator for Claimed<'table, T> {
 }
 
 impl<T> Segment<T> {
+    /// The block's layout, and the offsets of the bitmap and the entries.
+    fn layout(capacity: usize) -> (Layout, [usize; 2]) {
+        let parts = || {
+            let bitmap = Layout::array::<AtomicUsize>(capacity.div_ceil(WORD_BITS))?;
+            let (layout, bitmap) = Layout::new::<Self>().extend(bitmap)?;
+            let extended = layout.extend(Layout::array::<Entry<T>>(capacity)?);
+            extended.map(|(layout, entries)| (layout, [bitmap, entries]))
+        };
+        parts().expect("capacity overflow: a table outgrew the address space")
+    }
+
+    #[inline]
+    fn at(link: &AtomicPtr<Self>) -> Option<&Self> {
+        // Acquire: pairs with the exchange in `append`, and so sees the segment initialised.
+        // SAFETY: segments live as long as the table.
+        unsafe { link.load(Acquire).as_ref() }
+    }
+
+    #[inline]
+    fn bitmap(&self) -> &[AtomicUsize] {
+        // SAFETY: it is part of this segment's block.
+        unsafe { self.bitmap.as_ref() }
+    }
+
+    #[inline]
+    fn entries(&self) -> &[Entry<T>] {
+        // SAFETY: they are part of this segment's block.
+        unsafe { self.entries.as_ref() }
+    }
+
     fn try_claim(&self) -> Option<&Entry<T>> {
         let one_more = |claimed| (claimed < self.entries.len()).then_some(claimed + 1);
         // Acquire: pairs with the subtraction in `release`, and so sees its bit cleared. In a
@@ -210,9 +297,9 @@ impl<T> Segment<T> {
         loop {
             let set_lowest = |bits: usize| Some(bits | bits.checked_add(1)?);
             // Acquire: pairs with the clearing of the bit, which may have come after the count.
-            if let Ok(bits) = self.bitmap[word].fetch_update(Acquire, Relaxed, set_lowest) {
+            if let Ok(bits) = self.bitmap()[word].fetch_update(Acquire, Relaxed, set_lowest) {
                 self.likely_word.store(word, Relaxed);
-                return Some(&self.entries[word * WORD_BITS + bits.trailing_ones() as usize]);
+                return Some(&self.entries()[word * WORD_BITS + bits.trailing_ones() as usize]);
             }
             word = (word + 1) % self.bitmap.len();
         }
@@ -227,7 +314,7 @@ impl<T> Entry<T> {
         let (word, bit) = (self.index / WORD_BITS, self.index % WORD_BITS);
         segment.likely_word.store(word, Relaxed);
         // Release, twice: pairs with claims and walks, which may read either word.
-        segment.bitmap[word].fetch_and(!(1 << bit), Release);
+        segment.bitmap()[word].fetch_and(!(1 << bit), Release);
         segment.claimed.fetch_sub(1, Release);
     }
 }

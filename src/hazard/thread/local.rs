@@ -109,12 +109,8 @@ impl Drop for ThreadRecord<'_> {
 /// else, since until then it may count as free.
 #[inline(always)]
 pub(crate) fn take_slot(domain: &Shared, skip: usize) -> HeldSlot<'_> {
-    if let Some(slots) = domain.directory.get()
-        && let Some(first) = slots.take_inline(skip..skip + 1)
-    {
-        return first;
-    }
-    take_any_slot(domain, skip)
+    let first = (domain.directory.get()).and_then(|slots| slots.take_inline(skip..skip + 1));
+    first.unwrap_or_else(|| take_any_slot(domain, skip))
 }
 
 #[cold]
@@ -142,22 +138,6 @@ pub(crate) fn end_lease(domain: &Shared) {
     });
 }
 
-/// The value attached to this thread's record in the global domain. The crate attaches one type.
-///
-/// It is made on first use, never freed, and passed on with the record to a later thread. `at_exit`
-/// runs when this thread exits, before that, and may still ask for the value. Returns `None` if the
-/// thread is too far into its exit, or if the allocator calls in while the thread registers.
-#[inline(never)]
-pub(crate) fn attachment<T: Default + Send + Sync + 'static>(at_exit: fn()) -> Option<&'static T> {
-    let attach = |state: &ThreadState| {
-        // The borrow also turns away a call from the allocator, while the value is boxed.
-        let mut leases = state.leases.try_borrow_mut().ok()?;
-        state.at_exit.set(Some(at_exit));
-        leases.find_or_add(&Shared::global()).attachment()
-    };
-    with_state(IfAbsent::Create, attach)?
-}
-
 fn with_state<R>(if_absent: IfAbsent, access: impl FnOnce(&ThreadState) -> R) -> Option<R> {
     // SAFETY: this is the only call.
     unsafe { exit::with(if_absent, access) }
@@ -166,15 +146,10 @@ fn with_state<R>(if_absent: IfAbsent, access: impl FnOnce(&ThreadState) -> R) ->
 #[derive(Default)]
 struct ThreadState {
     leases: RefCell<Leases>,
-    at_exit: Cell<Option<fn()>>,
 }
 
 impl PerThread for ThreadState {
-    fn before_drop(&self) {
-        if let Some(at_exit) = self.at_exit.take() {
-            at_exit();
-        }
-    }
+    fn before_drop(&self) {}
 }
 
 #[derive(Default)]

@@ -12,5 +12,4 @@
 mod exit;
 mod local;
 
-pub(crate) use local::attachment;
 pub(super) use local::{ThreadRecord, end_lease, take_slot};

@@ -2,12 +2,12 @@
 
 mod handle;
 
-use std::mem::MaybeUninit;
-use std::panic::{RefUnwindSafe, UnwindSafe};
+use alloc::vec::Vec;
+use core::mem::MaybeUninit;
+use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use self::handle::{BACK, FRONT, Handle};
 use super::Queue;
-use super::access::Caller;
 
 pub(super) fn split<T>(queue: Queue<T>) -> (Producer<T>, Consumer<T>) {
     let (back, front) = handle::pair(queue);
@@ -17,7 +17,7 @@ pub(super) fn split<T>(queue: Queue<T>) -> (Producer<T>, Consumer<T>) {
 /// A handle to the back of a queue, from [`Queue::split`].
 ///
 /// Clone it for each producer. While it has no clone, a push is a plain store and no
-/// compare-and-swap. It uses no thread-local, so it is as fast in a task that moves between threads.
+/// compare-and-swap. It does not ask which thread calls, so it is as fast in a task that moves between threads.
 /// Cloning and dropping are lock-free, and the items live until the last handle of either end goes.
 ///
 /// # Ordering
@@ -49,33 +49,25 @@ impl<T> Producer<T> {
     /// Adds a value at the back, even if no consumer is left.
     #[inline]
     pub fn push(&mut self, value: T) {
-        let value = MaybeUninit::new(value);
-        // SAFETY: the promise of `call`. The value is given up, and a split queue is never closed.
-        self.0.call(
-            true,
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            move |queue, caller| unsafe { queue.push_one(caller, &value, true) },
-        );
+        let (queue, caller, sole) = self.0.caller(true);
+        // SAFETY: the promise of `caller`. The value is given up, and a split queue is never closed.
+        unsafe { queue.push_one(caller, sole, &MaybeUninit::new(value)) };
     }
 
     /// Like [`Queue::try_push`]: hands the value back if adding it would call the allocator.
     #[inline]
     pub fn try_push(&mut self, value: T) -> Result<(), T> {
-        // SAFETY: the promise of `call`.
-        self.0.call(
-            false,
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            |queue, caller| unsafe { queue.push_or_return(caller, value, false) },
-        )
+        let (queue, caller, sole) = self.0.caller(false);
+        // SAFETY: the promise of `caller`.
+        unsafe { queue.push_or_return(caller, sole, value) }
     }
 
     /// Like [`Queue::push_batch`]: pushes the values in order.
     pub fn push_batch(&mut self, values: impl IntoIterator<Item = T>) {
         Queue::gather(values.into_iter(), |values| {
+            let (queue, caller, _) = self.0.caller(true);
             // SAFETY: as in `push`, and `gather` gives up the values.
-            (self.0).call(true, |queue, caller| unsafe {
-                queue.push_all(caller, values)
-            });
+            unsafe { queue.push_all(caller, values) };
         });
     }
 
@@ -118,20 +110,21 @@ impl<T> Consumer<T> {
     /// Removes the value at the front, if there is one.
     #[inline]
     pub fn pop(&mut self) -> Option<T> {
-        // SAFETY: the promise of `call`.
-        self.0.call(
-            true,
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            |queue, caller| unsafe { queue.pop_one(caller, Some, |_| None) },
-        )
+        let (queue, caller, sole) = self.0.caller(true);
+        // SAFETY: the promise of `caller`.
+        unsafe { queue.pop_one(caller, sole, Some, |_| None) }
+    }
+
+    /// Pops items until the queue is found empty.
+    pub fn try_iter(&mut self) -> impl Iterator<Item = T> {
+        core::iter::from_fn(|| self.pop())
     }
 
     /// Like [`Queue::pop_batch`]: appends up to `max` items to `out`, and returns how many.
     pub fn pop_batch(&mut self, out: &mut Vec<T>, max: usize) -> usize {
-        // SAFETY: the promise of `call`.
-        (self.0).call(true, |queue, caller| unsafe {
-            queue.pop_many(caller, out, max)
-        })
+        let (queue, caller, _) = self.0.caller(true);
+        // SAFETY: the promise of `caller`.
+        unsafe { queue.pop_many(caller, out, max) }
     }
 
     /// Whether every [`Producer`] is gone. If so, later pops see all that they pushed.
@@ -146,12 +139,12 @@ macro_rules! common {
         impl<T> $name<T> {
             /// The number of items that the queue held at some moment of the call.
             pub fn len(&self) -> usize {
-                self.0.queue().len_as(Caller::Anonymous)
+                self.0.queue().len()
             }
 
             /// Whether the queue was empty at some moment of the call.
             pub fn is_empty(&self) -> bool {
-                self.0.queue().is_empty_as(Caller::Anonymous)
+                self.0.queue().is_empty()
             }
         }
 

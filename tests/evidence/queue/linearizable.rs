@@ -6,9 +6,9 @@
 
 use std::sync::Mutex;
 
-use hazq::{Consumer, Producer, Queue};
+use hazq::{Consumer, Producer};
 
-use super::access::{Access, BUSY};
+use super::access::{Access, BUSY, BUSY_HANDLE};
 use super::any_queue;
 use crate::history::Event::{self, *};
 use crate::history::History;
@@ -51,40 +51,33 @@ fn warm_up(queue: &mut impl Access<u32>, pairs: usize) {
     }
 }
 
-/// Each thread first has the queue to itself for up to `BUSY` calls. So if the threads are
-/// `prepared`, some start with cursors, some earn them in mid-history, and some never do.
-fn record_shared(queue: impl Access<u32>, prepared: bool) -> History {
+/// Each thread first has the queue to itself for up to `warm` pushes and pops.
+fn record_shared(queue: impl Access<u32>, warm: usize) -> History {
     let turn = &Mutex::new(());
     let maker = move || {
         let (mut queue, _turn) = (queue, turn.lock().unwrap());
-        if prepared {
-            hazq::prepare_thread();
-        }
-        warm_up(&mut queue, fastrand::usize(..BUSY / 2));
+        warm_up(&mut queue, fastrand::usize(..=warm));
         move |call, events: &mut Vec<Event>| make(call, &mut queue, events)
     };
     record_each(vec![maker; THREADS], None)
 }
 
+/// A history is too short for a lease.
 #[test]
-fn occasional_calls() {
-    assert_linearizable(&[Popped(0), Empty], || {
-        record_shared(
-            &Queue::with_capacity_for_threads(16, fastrand::usize(1..=8)),
-            false,
-        )
-    });
+fn guests() {
+    assert_linearizable(&[Popped(0), Empty], || record_shared(&any_queue(), 40));
 }
 
+/// Some threads start with leases, some get them in mid-history, and some never do.
 #[test]
-fn threads_that_earn_cursors() {
-    assert_linearizable(&[Popped(0), Empty], || record_shared(&any_queue(), true));
+fn threads_that_get_leases() {
+    assert_linearizable(&[Popped(0), Empty], || record_shared(&any_queue(), BUSY));
 }
 
 #[test]
 fn shared_ends() {
     assert_linearizable(&[Popped(0), Empty], || {
-        record_shared(any_queue().split(), false)
+        record_shared(any_queue().split(), BUSY_HANDLE)
     });
 }
 
@@ -158,7 +151,7 @@ fn ends_calls(
 /// `producers` and `consumers` name the threads that own a handle.
 fn record_ends(producers: &[usize], consumers: &[usize], threads: usize, lending: bool) -> History {
     let mut ends = any_queue().split();
-    warm_up(&mut ends, fastrand::usize(..BUSY));
+    warm_up(&mut ends, fastrand::usize(..4 * BUSY_HANDLE));
     let loans = (Mutex::new(None), Mutex::new(None));
     let backs = Hand::deal(ends.0, producers, threads, lending.then_some(&loans.0));
     let fronts = Hand::deal(ends.1, consumers, threads, lending.then_some(&loans.1));

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use hazq::Queue;
 
-use super::access::{Access, BUSY};
-use super::any_queue;
+use super::access::{Access, BUSY, BUSY_HANDLE};
+use super::{any_queue, with_guests_only};
 use crate::freeze::Victim;
 use crate::lock_free::{FILLER, assert_lock_free, pass_through};
 
@@ -35,51 +35,45 @@ fn each_call(victim: &Victim<'_>, queue: &mut impl Access<u64>) -> u64 {
     (2 * many - popped.len()) as u64
 }
 
-fn freeze_shared(mut queue: impl Access<u64>, prepared: bool) {
+fn freeze_shared(mut queue: impl Access<u64>) {
     let (mut left, mut witnessed, mut other) = (0, 0, queue.clone());
-    let prepare = || prepared.then(hazq::prepare_thread);
-    prepare();
     assert_lock_free(
         |victim| left += each_call(victim, &mut queue),
-        || {
-            prepare();
-            witnessed += witness(&mut other);
-        },
+        || witnessed += witness(&mut other),
     );
     assert_eq!(left, witnessed + queue.len() as u64);
 }
 
 #[test]
-fn occasional_calls() {
-    freeze_shared(&Queue::with_capacity_for_threads(16, 1), false);
+fn guests() {
+    with_guests_only(16, 1, |queue| freeze_shared(queue));
 }
 
 #[test]
-fn cached_cursors_in_a_growing_queue() {
-    freeze_shared(&Queue::new(), false);
+fn leases_in_a_growing_queue() {
+    freeze_shared(&Queue::new());
 }
 
 #[test]
-fn cached_cursors_in_a_queue_that_reuses_small_nodes() {
-    freeze_shared(&Queue::with_capacity(16), true);
+fn leases_in_a_queue_that_reuses_small_nodes() {
+    freeze_shared(&Queue::with_capacity(16));
 }
 
 #[test]
 fn shared_ends() {
-    freeze_shared(Queue::with_capacity(16).split(), false);
+    freeze_shared(Queue::with_capacity(16).split());
 }
 
-/// The victim stays at each new queue just long enough to earn its cursors.
+/// The victim stays at each new queue just long enough to get its leases.
 #[test]
-fn earning_cursors() {
+fn getting_leases() {
     let current = Mutex::new(Arc::new(Queue::new()));
     let (mut left, mut witnessed) = (0, 0);
-    hazq::prepare_thread();
     assert_lock_free(
         |victim| {
             let queue = Arc::new(any_queue());
             *current.lock().unwrap() = Arc::clone(&queue);
-            for _ in 0..BUSY / 2 {
+            for _ in 0..BUSY {
                 victim.during("push", || queue.push(FILLER));
                 left += u64::from(victim.during("pop", || queue.pop()).is_none());
             }
@@ -145,8 +139,12 @@ fn cloning_and_dropping_ends() {
     assert_lock_free(
         |victim| {
             let mut clone = victim.during("clone", || ends.clone());
-            // Now and then long enough to have a cursor to give up.
-            for _ in 0..if fastrand::u8(..64) == 0 { BUSY } else { 1 } {
+            // Now and then long enough to have a lease to give up.
+            for _ in 0..if fastrand::u8(..64) == 0 {
+                BUSY_HANDLE
+            } else {
+                1
+            } {
                 clone.push(FILLER);
                 assert_eq!(clone.pop(), Some(FILLER));
             }

@@ -8,7 +8,8 @@ use std::{iter, thread};
 
 use hazq::Queue;
 
-use super::access::Access;
+use super::access::{Access, BUSY};
+use super::with_guests_only;
 use crate::common::heap::calls_during;
 use crate::common::watchdog;
 use crate::interrupter::Interrupter;
@@ -17,11 +18,9 @@ use crate::interrupter::Interrupter;
 const BATCH: usize = 2;
 const THAWS: usize = 300;
 
-/// Makes calls until `socket` is closed. At each freeze it says so there, and waits to be thawed.
-fn stall(mut queue: impl Access<u64>, socket: UnixStream, prepared: bool) {
-    if prepared {
-        hazq::prepare_thread();
-    }
+/// Pushes and pops `warm` times, and then makes calls until `socket` is closed. At each freeze it says so there, and waits to be thawed.
+fn stall(mut queue: impl Access<u64>, socket: UnixStream, warm: usize) {
+    (0..warm).for_each(|_| _ = queue.try_push(0).map(|()| queue.pop()));
     let dismissed = AtomicBool::new(false);
     let stay_frozen = || {
         let mut socket = &socket;
@@ -46,12 +45,12 @@ fn stall(mut queue: impl Access<u64>, socket: UnixStream, prepared: bool) {
 }
 
 /// One thread runs at a time: this one, or one that it has thawed until that freezes again.
-fn check(mut queue: impl Access<u64>, capacity: usize, threads: usize, prepared: bool) {
+fn check(mut queue: impl Access<u64>, capacity: usize, threads: usize, warm: usize) {
     let room = capacity - threads * BATCH;
     thread::scope(|scope| {
         let start = |_| {
             let ((mut ours, theirs), queue) = (UnixStream::pair().unwrap(), queue.clone());
-            scope.spawn(move || stall(queue, theirs, prepared));
+            scope.spawn(move || stall(queue, theirs, warm));
             ours.read_exact(&mut [0]).unwrap();
             ours
         };
@@ -78,8 +77,10 @@ fn the_capacity_holds_beside_frozen_calls() {
     for (capacity, threads) in [(4, 1), (20, 8), (1_000, 8), (100, 24)] {
         println!("{capacity} items, {threads} threads");
         let queue = || Queue::with_capacity_for_threads(capacity, threads);
-        check(&queue(), capacity, threads, false);
-        check(&queue(), capacity, threads, true);
-        check(queue().split(), capacity, threads, false);
+        with_guests_only(capacity, threads, |queue| {
+            check(queue, capacity, threads, 0)
+        });
+        check(&queue(), capacity, threads, BUSY);
+        check(queue().split(), capacity, threads, 0);
     }
 }

@@ -2,6 +2,7 @@
 
 mod cell;
 mod free_list;
+mod guests;
 mod lists;
 mod protect;
 mod support;
@@ -97,7 +98,7 @@ impl World {
     /// The cell holds object 1. Object 0 is in its backlog, and has no guard any more.
     fn with_backlog() -> Self {
         let world = Self::new();
-        world.swap(1);
+        world.store_offloaded(1);
         world
     }
 

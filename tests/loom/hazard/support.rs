@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::super::{Depth, assert_outcomes};
 use super::{assert_race, start};
-use crate::hazard::Chain;
 use crate::hazard::state::backlog::Pin;
+use crate::hazard::support::chain::Chain;
 use crate::hazard::support::pool::{Idle, Pool};
 use crate::hazard::support::table::Table;
 use crate::sync::{AtomicBool, UnsafeCell};

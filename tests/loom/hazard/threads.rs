@@ -6,9 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::super::{Depth, assert_outcomes};
 use super::{World, assert_race, assert_race_to, start};
-use crate::hazard::attachment;
 use crate::hazard::support::departures::Departures;
-use crate::sync::{AtomicBool, UnsafeCell, in_turns, thread, thread_local};
+use crate::sync::{AtomicBool, in_turns, thread, thread_local};
 
 /// Both threads list a record, or one takes over the other's.
 #[test]
@@ -76,27 +75,6 @@ fn a_slot_changes_hands_against_scan() {
         world.store(1);
         leaver.join().unwrap();
         heir.join().unwrap();
-    });
-}
-
-/// Whichever thread has the record next sees what the last did to its attachment.
-#[test]
-fn an_attachment_changes_hands() {
-    #[derive(Default)]
-    struct Uses(UnsafeCell<usize>);
-    // SAFETY: loom checks every access.
-    unsafe impl Sync for Uses {}
-
-    fn count_use() -> usize {
-        let uses = &attachment::<Uses>(|| _ = count_use()).unwrap().0;
-        // SAFETY: loom checks the access.
-        uses.with_mut(|uses| unsafe { uses.replace(*uses + 1) })
-    }
-    assert_outcomes(Depth::Exhaustive, [0, 2], || {
-        let other = thread::spawn(count_use);
-        let earlier_uses = count_use();
-        other.join().unwrap();
-        earlier_uses
     });
 }
 

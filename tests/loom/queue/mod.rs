@@ -1,10 +1,8 @@
 //! Models of the queue. Each is a script for each thread, and passes if loom finds just the
 //! outcomes that the scripts can have on a `VecDeque`, with no item or node left over.
 //!
-//! Nodes have two cells here, and the pool has one place. So a queue's first node is reused once it
-//! is retired and unprotected, and its second is freed. A cursor moves to a new node only at the
-//! operation after the one that appended it. No script is long enough to earn a cached cursor, so
-//! scripts ask for one.
+//! Nodes have two cells here, one is kept for reuse, and the domain has two slots for guests. So a
+//! queue's first node is reused once it is retired and unprotected. No script is long enough to be given a lease, so scripts ask for one.
 
 mod item;
 mod race;
@@ -12,43 +10,50 @@ mod script;
 mod subject;
 
 mod batches;
-mod grants;
+mod early_nodes;
+mod leases;
 mod owned_ends;
 mod reclamation;
 mod refusals;
-mod retired_list;
-mod shared_cursors;
 mod single_items;
 mod three_threads;
 mod two_queues;
 
 use self::item::Item;
-use super::Queue;
 use super::sizing::{Plan, RunLimits};
+use super::{Items, List, Queue};
+
+/// A queue that keeps no node, so that each retirement scans and frees.
+fn unpooled() -> Queue<Item> {
+    let mut sizing = Queue::<Item>::SIZING;
+    sizing.kept_nodes = 0;
+    Queue {
+        list: List::new(sizing),
+        items: Items::default(),
+    }
+}
 
 /// A queue whose nodes have five cells: enough for two producers to hold runs in one.
 fn roomy() -> Queue<Item> {
-    preallocated(5, 2)
+    preallocated(5)
 }
 
-/// Enough for two handles to earn their cursors first.
+/// Enough for two handles to get their leases first.
 fn roomier() -> Queue<Item> {
-    preallocated(9, 2)
+    preallocated(9)
 }
 
-/// A queue whose runs are long enough for an append to reserve the rest of one.
-fn with_long_runs() -> Queue<Item> {
-    preallocated(4, 3)
-}
-
-fn preallocated(capacity: usize, longest_run: usize) -> Queue<Item> {
+fn preallocated(capacity: usize) -> Queue<Item> {
     let plan = Plan {
-        items: 2 * capacity,
         nodes: 3,
         capacity,
-        run_limits: RunLimits::unplanned(longest_run),
-        cursors: 3,
-        kept_cursors: 2,
+        run_limits: RunLimits::unplanned(2),
+        calls: 1,
+        leases: 2,
+        prepares_early: true,
     };
-    Queue::with_plan(plan).unwrap()
+    Queue {
+        list: List::with_plan(Queue::<Item>::SIZING, plan).unwrap(),
+        items: Items::default(),
+    }
 }

@@ -22,22 +22,22 @@ pub(super) struct Script {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
-    Occasional,
-    Cached,
+    Guest,
+    Leased,
     Producer,
     Consumer,
 }
 
-/// A thread that makes occasional calls, until it asks for a cursor.
+/// A thread that calls as a guest, until it asks for a lease.
 pub(super) fn script(prepare: &'static [Op], race: &'static [Op]) -> Script {
-    let way = Way::Occasional;
+    let way = Way::Guest;
     Script { way, prepare, race }
 }
 
 impl Script {
-    /// The thread starts with a cached cursor at each end of the first queue.
-    pub(super) fn cached(self) -> Self {
-        self.by(Way::Cached)
+    /// The thread starts with a lease at each end of the first queue.
+    pub(super) fn leased(self) -> Self {
+        self.by(Way::Leased)
     }
 
     /// The queue is split, and the thread starts with one handle of this kind.
@@ -54,9 +54,9 @@ impl Script {
     }
 
     fn preparation(self) -> Vec<Op> {
-        let cache: &[Op] = &[Op::Prepare, Op::CacheFront, Op::CacheBack];
+        let lease: &[Op] = &[Op::LeaseFront, Op::LeaseBack];
         [
-            if self.way == Way::Cached { cache } else { &[] },
+            if self.way == Way::Leased { lease } else { &[] },
             self.prepare,
         ]
         .concat()
@@ -82,30 +82,31 @@ pub(super) fn check<const THREADS: usize>(scripts: [Script; THREADS]) -> Nodes {
     check_on(Queue::new, scripts)
 }
 
-/// Like [`check_on`] with cached cursors, and again with occasional calls. Two of those at one end
-/// also race for their cursors, which multiplies the schedules, so they get two preemptions.
-/// `shared_cursors` explores that race in full.
+/// Like [`check_on`] with leases, and with three preemptions for guests, who take more steps.
 #[track_caller]
 pub(super) fn check_both_ways(new_queue: fn() -> Queue<Item>, scripts: [Script; 2]) {
-    check_to(Depth::TwoPreemptions, new_queue, scripts);
-    check_on(new_queue, scripts.map(Script::cached));
+    check_to(Depth::ThreePreemptions, new_queue, scripts);
+    check_on(new_queue, scripts.map(Script::leased));
 }
 
-/// Like [`check_both_ways`], for a race to append a node. Each thread then scans the other's shared
-/// cursors as well, so occasional calls get one preemption.
+/// Like [`check_both_ways`], with three preemptions, for a race to append a node.
 #[track_caller]
 pub(super) fn check_appending(scripts: [Script; 2]) {
-    check_to(Depth::OnePreemption, Queue::new, scripts);
-    check(scripts.map(Script::cached));
+    check_to(Depth::ThreePreemptions, Queue::new, scripts);
+    check_to(
+        Depth::ThreePreemptions,
+        Queue::new,
+        scripts.map(Script::leased),
+    );
 }
 
-/// Like [`check`] with cached cursors and two preemptions, for scripts with too many schedules.
+/// Like [`check`] with leases and two preemptions, for scripts with too many schedules.
 #[track_caller]
 pub(super) fn check_briefly<const THREADS: usize>(scripts: [Script; THREADS]) -> Nodes {
     check_to(
         Depth::TwoPreemptions,
         Queue::new,
-        scripts.map(Script::cached),
+        scripts.map(Script::leased),
     )
 }
 
@@ -161,11 +162,8 @@ fn execute(new_queue: fn() -> Queue<Item>, scripts: &[Script]) -> (Outcome, (usi
             let race = move |mut part| {
                 play(&mut part, script.race);
                 racing.update(|threads| threads - 1);
-                // An exit returns the thread's cursors, which multiplies the schedules.
-                if script.race.last() != Some(&Op::Exit) {
-                    main.unpark();
-                    thread::park();
-                }
+                main.unpark();
+                thread::park();
                 part
             };
             thread::spawn_prepared(move || prepare(part, script), race)
@@ -176,19 +174,14 @@ fn execute(new_queue: fn() -> Queue<Item>, scripts: &[Script]) -> (Outcome, (usi
     let before = NodeCounts::now();
     others.iter().for_each(|other| other.thread().unpark());
     play(&mut own, scripts[0].race);
-    let others = match scripts.iter().any(|it| it.race.last() == Some(&Op::Exit)) {
-        true => Vec::from_iter(others.into_iter().map(|other| other.join().unwrap())),
-        false => {
-            while racing.get() > 0 {
-                thread::park();
-            }
-            let finish = |other: thread::JoinHandle<_>| {
-                other.thread().unpark();
-                other.join().unwrap()
-            };
-            in_turns(|| Vec::from_iter(others.into_iter().map(finish)))
-        }
+    while racing.get() > 0 {
+        thread::park();
+    }
+    let finish = |other: thread::JoinHandle<_>| {
+        other.thread().unpark();
+        other.join().unwrap()
     };
+    let others = in_turns(|| Vec::from_iter(others.into_iter().map(finish)));
     let (answers, subjects) = std::iter::once(own)
         .chain(others)
         .map(|(player, subject)| (player.answers, subject))
@@ -207,7 +200,7 @@ fn execute(new_queue: fn() -> Queue<Item>, scripts: &[Script]) -> (Outcome, (usi
 }
 
 fn subjects(queue: Queue<Item>, scripts: &[Script]) -> Vec<Subject> {
-    if let Way::Occasional | Way::Cached = scripts[0].way {
+    if let Way::Guest | Way::Leased = scripts[0].way {
         let queues = Rc::new([queue, Queue::new()]);
         return Vec::from_iter(scripts.iter().map(|_| Subject::Shared(Rc::clone(&queues))));
     }

@@ -42,7 +42,7 @@ fn a_close_comes_after_the_last_item() {
 #[test]
 fn try_pushes_race_for_preallocated_nodes() {
     let first = script(&[TryPush, TryPush], &[TryPush]);
-    let scripts = [first, script(&[Len], &[TryPush])].map(Script::cached);
+    let scripts = [first, script(&[Len], &[TryPush])].map(Script::leased);
     let nodes = check_to(
         Depth::TwoPreemptions,
         || Queue::with_capacity_for_threads(4, 2),

@@ -17,17 +17,17 @@ pub(super) enum Op {
     IsClosed,
     /// Turns to the other of two queues.
     Switch,
-    Prepare,
-    /// Asks for a cached cursor, in place of the one that the thread has at the other queue.
-    CacheFront,
-    CacheBack,
+    LeaseFront,
+    LeaseBack,
+    /// Has the queue prepare its nodes early from now on.
+    Contend,
+    /// Takes the guests' idle slots out of the scans.
+    Unlist,
     CloneProducer,
     CloneConsumer,
     DropProducer,
     DropConsumer,
     HasNoProducer,
-    /// Ends the second of two threads during the race, and not after it.
-    Exit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,7 +101,7 @@ impl Player {
                 *producers = *producers + 2 * usize::from(op == Op::CloneProducer) - 1;
                 return None;
             }
-            Op::Prepare | Op::Exit | Op::CacheFront | Op::CacheBack => return None,
+            Op::Contend | Op::Unlist | Op::LeaseFront | Op::LeaseBack => return None,
             Op::CloneConsumer | Op::DropConsumer => return None,
             Op::Switch => {
                 self.queue ^= 1;

@@ -1,9 +1,8 @@
 //! Pushes and pops against each other, within a node and across the end of one.
 
-use super::race::{Script, check_appending, check_both_ways, check_to, script};
+use super::race::{check_appending, check_both_ways, script};
+use super::roomy;
 use super::script::Op::*;
-use super::{roomy, with_long_runs};
-use crate::models::Depth;
 use crate::queue::Queue;
 
 #[test]
@@ -83,19 +82,5 @@ fn len_against_the_first_push() {
     check_both_ways(
         Queue::new,
         [script(&[], &[Push]), script(&[], &[Len, IsEmpty])],
-    );
-}
-
-/// The first thread has filled a node. It appends the next and reserves a run there, while the second
-/// takes that node's last cell and a link. Its next push then uses the run.
-#[test]
-fn a_run_that_follows_an_append_races_with_a_push() {
-    let first = script(&[PushBatch(4), PopBatch(4)], &[Push, Push]);
-    let scripts = [first, script(&[Len], &[Push])];
-    check_to(Depth::OnePreemption, with_long_runs, scripts);
-    check_to(
-        Depth::TwoPreemptions,
-        with_long_runs,
-        scripts.map(Script::cached),
     );
 }

@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use super::item::Item;
 use super::script::{Answer, Op, Player};
-use crate::queue::access::Earned;
-use crate::queue::{Consumer, Producer, Queue, Vacant, prepare_thread};
+use crate::queue::list::End;
+use crate::queue::sizing::Load;
+use crate::queue::{Consumer, Producer, Queue, Vacant};
 
 pub(super) enum Subject {
     Shared(Rc<[Queue<Item>; 2]>),
@@ -17,7 +18,6 @@ impl Subject {
     pub(super) fn perform(&mut self, op: Op, player: &mut Player) {
         let answers = match self {
             _ if op == Op::Switch => return player.queue ^= 1,
-            _ if op == Op::Exit => return,
             Self::Shared(queues) => on_queue(&queues[player.queue], op, player),
             Self::Ends(producers, consumers) => on_ends(producers, consumers, op, player),
         };
@@ -69,22 +69,17 @@ fn on_queue(queue: &Queue<Item>, op: Op, player: &mut Player) -> Vec<Answer> {
         Op::IsEmpty => Is(queue.is_empty()),
         Op::Close => Is(queue.close()),
         Op::IsClosed => Is(queue.is_closed()),
-        Op::Prepare => {
-            prepare_thread();
-            return vec![];
-        }
-        Op::CacheFront | Op::CacheBack => {
-            let ends = &queue.ends;
-            let end = if op == Op::CacheFront {
-                &ends.front
-            } else {
-                &ends.back
-            };
-            end.cache_cursor(Earned::AnyEntry, true);
-            return vec![];
-        }
+        Op::LeaseFront => return silently(|| queue.list.lease_to_thread(End::Front, true)),
+        Op::LeaseBack => return silently(|| queue.list.lease_to_thread(End::Back, true)),
+        Op::Contend => return silently(|| queue.list.pool.note(Load::Contended)),
+        Op::Unlist => return silently(|| queue.list.guests.unlist_idle()),
         _ => panic!("a shared queue has no {op:?}"),
     }]
+}
+
+fn silently(step: impl FnOnce()) -> Vec<Answer> {
+    step();
+    vec![]
 }
 
 fn on_ends(

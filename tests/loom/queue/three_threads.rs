@@ -1,7 +1,9 @@
 //! Three threads, with up to three preemptions, or two where that is too many schedules.
 
-use super::race::{Script, check, check_briefly, script};
+use super::race::{Script, check, check_briefly, check_on, check_to, script};
 use super::script::Op::*;
+use super::unpooled;
+use crate::models::Depth;
 
 /// The consumer retires the first node as the producers fill the second, and need a third.
 #[test]
@@ -14,14 +16,15 @@ fn two_producers_and_a_consumer_reuse_a_node() {
     assert_eq!(nodes.allocated, [0, 1, 2]);
 }
 
-/// The consumer retires the second node as one producer leaves it for the other's.
+/// The consumer retires the first node as one producer leaves it for the other's.
 #[test]
 fn two_producers_and_a_consumer_free_a_node() {
-    let nodes = check_briefly([
-        script(&[PushBatch(3), Push], &[Push]),
+    let scripts = [
+        script(&[Push, Push], &[Push]),
         script(&[Push, IsClosed], &[Push]),
-        script(&[PopBatch(4)], &[Pop]),
-    ]);
+        script(&[PopBatch(2)], &[Pop]),
+    ];
+    let nodes = check_to(Depth::TwoPreemptions, unpooled, scripts.map(Script::leased));
     assert!(nodes.freed.len() > 1);
 }
 
@@ -38,13 +41,14 @@ fn a_producer_and_two_consumers_reuse_a_node() {
 
 #[test]
 fn a_producer_and_two_consumers_free_a_node() {
-    let nodes = check(
+    let nodes = check_on(
+        unpooled,
         [
             script(&[PushBatch(5), IsClosed], &[Push]),
             script(&[PopBatch(3)], &[Pop]),
             script(&[Pop], &[Pop]),
         ]
-        .map(Script::cached),
+        .map(Script::leased),
     );
     assert_eq!(nodes.freed, [0, 1]);
 }
@@ -58,6 +62,6 @@ fn a_node_passes_through_the_head() {
             script(&[PopBatch(2)], &[Pop]),
             script(&[], &[IsEmpty]),
         ]
-        .map(Script::cached),
+        .map(Script::leased),
     );
 }

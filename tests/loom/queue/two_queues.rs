@@ -1,12 +1,18 @@
 //! Two queues at once. They must agree on one order of events.
 
-use super::race::{check, script};
+use super::race::{check, check_to, script};
 use super::script::Op::{self, *};
+use crate::models::Depth;
+use crate::queue::Queue;
 
 /// The first thread races from the first queue, and the second ends its preparation at the other.
 #[track_caller]
 fn check_mirrored(first: &'static [Op], second: &'static [Op], race: &'static [Op]) {
-    check([script(first, race), script(second, race)]);
+    check_to(
+        Depth::ThreePreemptions,
+        Queue::new,
+        [script(first, race), script(second, race)],
+    );
 }
 
 const PUSH_THEN_POP_THE_OTHER: &[Op] = &[Push, Switch, Pop];
@@ -37,6 +43,6 @@ fn appended_nodes_are_not_both_missed() {
 #[test]
 fn closes_of_unused_queues_are_not_both_missed() {
     let race = &[Close, Switch, IsClosed];
-    let first = script(&[CacheBack], race);
-    check([first, script(&[Switch, CacheBack], race)]);
+    let first = script(&[LeaseBack], race);
+    check([first, script(&[Switch, LeaseBack], race)]);
 }
