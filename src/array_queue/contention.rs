@@ -23,6 +23,7 @@ const PREFETCH_DISTANCE: usize = 4 * LINE;
 const PREFETCH_LIMIT: usize = 16 * LINE;
 
 /// The two ends of a small ring are never far apart, and must not fetch each other's lines.
+#[inline]
 pub(super) fn lookahead(capacity: usize, item_size: usize) -> usize {
     (PREFETCH_DISTANCE.div_ceil(item_size + 8)).min(capacity.div_ceil(8))
 }
@@ -67,10 +68,12 @@ impl RawRing {
     pub(super) fn prefetch_beyond<T>(&self, slot: usize) {
         let slot = slot + self.lookahead;
         if slot < self.capacity() {
-            prefetch_for_write(self.slots.word(slot));
+            prefetch_for_write(self.slots.word_for::<T>(slot));
             if const { size_of::<T>() >= LINE } {
                 for line in 1..=size_of::<T>().min(PREFETCH_LIMIT) / LINE {
-                    prefetch_for_write(self.slots.cell(slot).wrapping_add(line * LINE - 1));
+                    prefetch_for_write(
+                        self.slots.cell_for::<T>(slot).wrapping_add(line * LINE - 1),
+                    );
                 }
             }
         }

@@ -75,13 +75,16 @@ impl RawRing {
     }
 
     /// The hinted place of an `end` whose link the caller means to change, and its slot.
+    ///
+    /// # Safety
+    /// `T` must be the type of the ring's items.
     #[inline(always)]
-    pub(super) fn approach(&self, end: &End) -> (Place<'_>, usize) {
+    pub(super) unsafe fn approach<T>(&self, end: &End) -> (Place<'_>, usize) {
         let hint = end.load();
         let position = Position(hint & !POLLED);
         let slot = self.laps.slot(position);
-        // SAFETY: a position's slot is below the capacity.
-        let word = unsafe { &*self.slots.word(slot) };
+        // SAFETY: a position's slot is below the capacity, and `T` is the type of the items.
+        let word = unsafe { &*self.slots.word_for::<T>(slot) };
         // A load and then a CAS would fetch the line twice: to share it, and then to own it. But
         // calls that poll must share it, or they would keep it from the one that they wait for.
         if hint & POLLED == 0 {

@@ -83,7 +83,6 @@ impl Position {
 }
 
 /// The arithmetic of one ring, whose size decides where the lap's bits start.
-#[derive(Clone, Copy)]
 pub(super) struct Laps {
     capacity: usize,
     /// Every bit below the lap.
@@ -106,52 +105,47 @@ impl Laps {
     }
 
     #[inline(always)]
-    pub(super) fn capacity(self) -> usize {
+    pub(super) fn capacity(&self) -> usize {
         self.capacity
     }
 
     #[inline(always)]
-    fn one_lap(self) -> u64 {
+    fn one_lap(&self) -> u64 {
         self.low_bits + 1
     }
 
     #[inline(always)]
-    fn index_in(self, bits: u64) -> usize {
-        ((bits & self.low_bits) >> INDEX_SHIFT) as usize
-    }
-
-    #[inline(always)]
-    pub(super) fn slot(self, position: Position) -> usize {
-        self.index_in(position.0)
+    pub(super) fn slot(&self, position: Position) -> usize {
+        ((position.0 & self.low_bits) >> INDEX_SHIFT) as usize
     }
 
     #[inline]
-    pub(super) fn cell(self, link: Link) -> usize {
-        self.index_in(link.0)
+    pub(super) fn cell(&self, link: Link) -> usize {
+        self.slot(Position(link.0))
     }
 
-    pub(super) fn can_name(self, cell: usize) -> bool {
-        self.index_in(Link::initial(cell).0) == cell
+    pub(super) fn can_name(&self, cell: usize) -> bool {
+        self.cell(Link::initial(cell)) == cell
     }
 
     /// `link`, naming `cell` instead. An index that is too large wraps.
-    pub(super) fn with_cell(self, link: Link, cell: usize) -> Link {
+    pub(super) fn with_cell(&self, link: Link, cell: usize) -> Link {
         let cell_bits = self.low_bits & !(CLOSED | STATE);
         Link(link.0 & !cell_bits | Link::initial(cell).0 & cell_bits)
     }
 
     #[inline]
-    pub(super) fn next_lap(self, link: Link) -> Link {
+    pub(super) fn next_lap(&self, link: Link) -> Link {
         Link(link.0.wrapping_add(self.one_lap()))
     }
 
     #[inline(always)]
-    pub(super) fn lap_after(self, position: Position) -> Position {
+    pub(super) fn lap_after(&self, position: Position) -> Position {
         Position(position.0.wrapping_add(self.one_lap()))
     }
 
     #[inline(always)]
-    pub(super) fn next(self, position: Position) -> Position {
+    pub(super) fn next(&self, position: Position) -> Position {
         Position(match position.0 & self.low_bits == self.last_slot {
             true => (position.0 | self.low_bits).wrapping_add(1),
             false => position.0 + (1 << INDEX_SHIFT),
@@ -159,23 +153,23 @@ impl Laps {
     }
 
     #[inline]
-    pub(super) fn in_same_lap(self, link: Link, position: Position) -> bool {
+    pub(super) fn in_same_lap(&self, link: Link, position: Position) -> bool {
         link.0 ^ position.0 <= self.low_bits
     }
 
     /// The position in the slot of `position` and the lap of `link`.
-    pub(super) fn in_lap_of(self, link: Link, position: Position) -> Position {
+    pub(super) fn in_lap_of(&self, link: Link, position: Position) -> Position {
         Position(link.0 & !self.low_bits | position.0 & self.low_bits)
     }
 
     #[inline]
-    pub(super) fn lap_before(self, position: Position) -> Position {
+    pub(super) fn lap_before(&self, position: Position) -> Position {
         Position(position.0.wrapping_sub(self.one_lap()))
     }
 
     /// The position `steps` further on, which are at most the capacity.
     #[inline]
-    pub(super) fn advance(self, position: Position, steps: usize) -> Position {
+    pub(super) fn advance(&self, position: Position, steps: usize) -> Position {
         let further = position.0.wrapping_add((steps as u64) << INDEX_SHIFT);
         if steps < self.capacity - self.slot(position) {
             return Position(further);
@@ -186,13 +180,13 @@ impl Laps {
 
     /// The number of positions before this one.
     #[inline]
-    pub(super) fn ordinal(self, position: Position) -> u64 {
+    pub(super) fn ordinal(&self, position: Position) -> u64 {
         let lap = position.0 >> self.low_bits.trailing_ones();
         lap * self.capacity as u64 + self.slot(position) as u64
     }
 
     /// The number of steps from `head` to `tail`, which is at most the capacity.
-    pub(super) fn distance(self, head: Position, tail: Position) -> usize {
+    pub(super) fn distance(&self, head: Position, tail: Position) -> usize {
         if self.in_same_lap(head.home(State::Free), tail) {
             self.slot(tail) - self.slot(head)
         } else {

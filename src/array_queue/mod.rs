@@ -89,6 +89,7 @@ pub(crate) struct RawRing {
 }
 
 impl RawRing {
+    #[inline]
     #[track_caller]
     fn new(capacity: usize, threads: usize, item: Layout) -> Self {
         assert!(capacity != 0, "capacity must be non-zero");
@@ -119,10 +120,11 @@ impl RawRing {
     /// The address of a cell that the caller owns, and is about to use.
     #[inline]
     fn cell(&self, index: usize) -> *mut u8 {
-        match index < self.slots.len() {
-            // SAFETY: just checked.
-            true => unsafe { self.slots.use_cell(index) },
-            false => self.spares.use_extra_cell(index),
+        if index >= self.slots.len() {
+            return self.spares.use_extra_cell(index);
         }
+        // SAFETY: the index is below the length.
+        unsafe { (*self.slots.word(index)).use_cell() };
+        self.slots.cell(index)
     }
 }

@@ -45,32 +45,42 @@ impl Drop for Taken<'_> {
 }
 
 impl RawRing {
-    /// Takes the oldest item, which is a `T`, for the caller to read.
+    /// Takes the oldest item, for the caller to read.
+    ///
+    /// # Safety
+    /// `T` must be the type of the ring's items.
     #[inline(always)]
-    pub(super) fn take<T>(&self) -> Result<Taken<'_>, Popped> {
-        let (head, slot) = self.approach(&self.head);
+    pub(super) unsafe fn take<T>(&self) -> Result<Taken<'_>, Popped> {
+        // SAFETY: the caller's promise.
+        let (mut head, slot) = unsafe { self.approach::<T>(&self.head) };
         let full = head.position.home(State::Full);
-        if head.word.link().0 == full.0 {
+        let mut reading = self.laps.lap_after(head.position).home(State::Reading);
+        let (mut cell, mut had_conflict) = (self.slots.cell_for::<T>(slot), false);
+        if head.word.link().0 == full.0 && {
             self.prefetch_beyond::<T>(slot);
-            let reading = self.laps.lap_after(head.position).home(State::Reading);
-            if head.word.replace(full, reading) {
-                return Ok(Taken {
-                    // SAFETY: a position's slot is below the capacity.
-                    cell: unsafe { self.slots.use_cell(slot) },
-                    ring: self,
-                    head,
-                    reading,
-                    had_conflict: false,
-                });
-            }
+            head.word.replace(full, reading)
+        } {
+            head.word.use_cell();
+        } else {
+            (head, reading, cell, had_conflict) = self.take_slowly(head)?;
         }
-        self.take_slowly(head)
+        Ok(Taken {
+            cell,
+            ring: self,
+            head,
+            reading,
+            had_conflict,
+        })
     }
 
+    /// Returns the fields of a `Taken`, which is built by the caller so that it stays in registers.
     #[inline(never)]
-    fn take_slowly<'a>(&'a self, hinted: Place<'a>) -> Result<Taken<'a>, Popped> {
+    fn take_slowly<'a>(
+        &'a self,
+        hinted: Place<'a>,
+    ) -> Result<(Place<'a>, Link, *mut u8, bool), Popped> {
         let (mut head, mut may_pause) = (hinted, true);
-        // A link that is full again may have been displaced, and a pause would then lose more items.
+        // If forced pushes are what moves the head, a pause would only lose more items.
         let may_be_displaced = hinted.word.link().state() == State::Full;
         loop {
             let link;
@@ -89,13 +99,8 @@ impl RawRing {
             }
             let reading = self.laps.next_lap(link).with_state(State::Reading);
             if head.word.replace(link, reading) {
-                return Ok(Taken {
-                    cell: self.cell(self.laps.cell(link)),
-                    ring: self,
-                    head,
-                    reading,
-                    had_conflict: head.position != hinted.position && !may_be_displaced,
-                });
+                let had_conflict = head.position != hinted.position && !may_be_displaced;
+                return Ok((head, reading, self.cell(self.laps.cell(link)), had_conflict));
             }
         }
     }

@@ -43,15 +43,19 @@ impl RawRing {
     /// another has been put in its place.
     #[inline(always)]
     pub(super) unsafe fn push<T>(&self, mut mode: Mode<'_>, item: &mut T) -> Pushed {
-        let (tail, slot) = self.approach(&self.tail);
+        // SAFETY: the caller's promise.
+        let (tail, slot) = unsafe { self.approach::<T>(&self.tail) };
         let free = tail.position.home(State::Free);
         let link = tail.word.link();
         if link.0 == free.0 && self.reserved() == 0 {
             self.prefetch_beyond::<T>(slot);
             let writing = tail.position.home(State::Writing);
             if tail.word.replace(free, writing) {
+                tail.word.use_cell();
                 // SAFETY: this call made the link `Writing`, so it owns the cell.
-                unsafe { ptr::copy_nonoverlapping(item, self.slots.use_cell(slot) as *mut T, 1) };
+                unsafe {
+                    ptr::copy_nonoverlapping(item, self.slots.cell_for::<T>(slot) as *mut T, 1)
+                };
                 if self.publish(tail, writing, tail.position.home(State::Full)) {
                     return Pushed::Done;
                 }
@@ -77,10 +81,12 @@ impl RawRing {
     #[inline(never)]
     unsafe fn displace(&self, tail: Place<'_>, link: Link, item: *mut u8) -> bool {
         let full = self.laps.lap_before(tail.position).home(State::Full);
-        link == self.laps.with_cell(full, self.laps.cell(link))
-            && (self.take_spare(true))
-                // SAFETY: the caller's promise.
-                .is_ok_and(|spare| unsafe { self.publish_spare(tail, link, spare, item) })
+        if link != self.laps.with_cell(full, self.laps.cell(link)) {
+            return false;
+        }
+        // SAFETY: the caller's promise.
+        let publish = |spare| unsafe { self.publish_spare(tail, link, spare, item) };
+        self.take_spare(true).is_ok_and(publish)
     }
 
     /// Tries to change the link at the tail from `old` to `full`.
@@ -238,10 +244,12 @@ impl RawRing {
         }
         if link.state() == State::Full {
             let oldest = self.laps.cell(link);
-            (self.head).set_hint(self.laps.lap_before(self.laps.next(tail.position)));
+            let head = self.laps.lap_before(self.laps.next(tail.position));
+            self.head.set_hint(head);
             // SAFETY: the CAS took that cell from its link, with the item in it.
             unsafe { self.copy(self.cell(oldest), item) };
             self.return_spare(spare, oldest);
+            self.back_off(Side::Tail, Side::Head, head);
         }
         true
     }

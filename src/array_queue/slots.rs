@@ -12,6 +12,8 @@ use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use super::link::Link;
 use crate::sync::{AtomicU64, MODEL, UnsafeCell, alloc, dealloc};
 
+const MOST_ALIGNED_BESIDE_A_WORD: usize = 16;
+
 /// Holds a link.
 pub(super) struct Word {
     bits: AtomicU64,
@@ -20,6 +22,7 @@ pub(super) struct Word {
 }
 
 impl Word {
+    #[inline]
     pub(super) fn new(link: Link) -> Self {
         Self {
             bits: AtomicU64::new(link.0),
@@ -58,15 +61,23 @@ impl Word {
     }
 }
 
+/// The distances from one word to the next, and from one cell to the next.
+const fn strides(item: Layout) -> (usize, usize) {
+    if item.align() > MOST_ALIGNED_BESIDE_A_WORD {
+        return (size_of::<Word>(), item.size());
+    }
+    let slot = size_of::<Word>().next_multiple_of(item.align()) + item.size();
+    let stride = slot.next_multiple_of(align_of::<Word>());
+    (stride, stride)
+}
+
 pub(super) struct Slots {
     words: *mut u8,
-    word_stride: usize,
     cells: *mut u8,
-    cell_stride: usize,
+    strides: (usize, usize),
     len: usize,
     item: Layout,
-    start: NonNull<u8>,
-    layout: Layout,
+    allocation: Layout,
 }
 
 impl Slots {
@@ -75,26 +86,23 @@ impl Slots {
     #[inline]
     pub(super) fn new(len: usize, item: Layout) -> Option<Self> {
         assert!(len != 0);
-        let word = Layout::new::<Word>();
-        let (slot, cell_in_slot) = word.extend(item).ok()?;
-        let slot = slot.pad_to_align();
-        let (first_word, word_stride, first_cell, cell_stride) = match item.align() {
-            ..=16 => (0, slot.size(), cell_in_slot, slot.size()),
-            _ => (item.size().checked_mul(len)?, word.size(), 0, item.size()),
+        let strides = strides(item);
+        let (first_word, first_cell) = match item.align() > MOST_ALIGNED_BESIDE_A_WORD {
+            true => (item.size().checked_mul(len)?, 0),
+            false => (0, size_of::<Word>().next_multiple_of(item.align())),
         };
-        let size = word_stride.checked_mul(len)?.checked_add(first_word)?;
-        let layout = Layout::from_size_align(size, slot.align()).ok()?;
+        let size = strides.0.checked_mul(len)?.checked_add(first_word)?;
+        let allocation =
+            Layout::from_size_align(size, item.align().max(align_of::<Word>())).ok()?;
         // SAFETY: there is a word, so the size is not zero.
-        let start = NonNull::new(unsafe { alloc(layout) })?;
+        let start = NonNull::new(unsafe { alloc(allocation) })?.as_ptr();
         let slots = Self {
-            words: start.as_ptr().wrapping_add(first_word),
-            word_stride,
-            cells: start.as_ptr().wrapping_add(first_cell),
-            cell_stride,
+            words: start.wrapping_add(first_word),
+            cells: start.wrapping_add(first_cell),
+            strides,
             len,
             item,
-            start,
-            layout,
+            allocation,
         };
         for index in 0..len {
             // SAFETY: the slot is within the new allocation.
@@ -103,45 +111,43 @@ impl Slots {
         Some(slots)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.len
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn item(&self) -> Layout {
         self.item
     }
 
-    /// The pointer is valid if `index` is below `len`.
-    #[inline(always)]
+    /// This pointer and those below are valid if `index` is below `len`.
+    #[inline]
     pub(super) fn word(&self, index: usize) -> *mut Word {
-        self.words.wrapping_add(index * self.word_stride) as _
+        self.words.wrapping_add(index * self.strides.0).cast()
     }
 
-    /// The pointer is valid if `index` is below `len`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn cell(&self, index: usize) -> *mut u8 {
-        self.cells.wrapping_add(index * self.cell_stride)
+        self.cells.wrapping_add(index * self.strides.1)
     }
 
-    /// Like `cell`, for its owner, who is about to use it.
-    ///
-    /// # Safety
-    /// `index` must be below `len`.
+    /// Like `word`, and faster, where the items are known to be of type `T`.
     #[inline(always)]
-    pub(super) unsafe fn use_cell(&self, index: usize) -> *mut u8 {
-        if MODEL {
-            // SAFETY: the caller's promise.
-            unsafe { (*self.word(index)).use_cell() };
-        }
-        self.cell(index)
+    pub(super) fn word_for<T>(&self, index: usize) -> *mut Word {
+        (self.words).wrapping_add(index * const { strides(Layout::new::<T>()).0 }) as _
+    }
+
+    #[inline(always)]
+    pub(super) fn cell_for<T>(&self, index: usize) -> *mut u8 {
+        (self.cells).wrapping_add(index * const { strides(Layout::new::<T>()).1 })
     }
 }
 
 impl Drop for Slots {
+    #[inline]
     fn drop(&mut self) {
-        // SAFETY: `new` allocated it with this layout.
-        unsafe { dealloc(self.start.as_ptr(), self.layout) };
+        // SAFETY: `new` allocated it with this layout, and it starts with a word or a cell.
+        unsafe { dealloc(self.words.min(self.cells), self.allocation) };
     }
 }

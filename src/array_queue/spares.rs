@@ -50,6 +50,7 @@ struct Extra {
 }
 
 impl Spares {
+    #[inline]
     pub(super) fn new() -> Self {
         Self {
             last_entry: Word::new(Link(0).with_state(State::Bare)),
@@ -84,6 +85,7 @@ impl Spares {
 }
 
 impl Drop for Spares {
+    #[inline]
     fn drop(&mut self) {
         let mut extra = self.extras.load(Relaxed);
         while !extra.is_null() {
