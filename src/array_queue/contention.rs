@@ -67,7 +67,7 @@ impl RawRing {
     #[inline(always)]
     pub(super) fn prefetch_beyond<T>(&self, slot: usize) {
         let slot = slot + self.lookahead;
-        if slot < self.capacity() {
+        if slot < self.laps.capacity {
             prefetch_for_write(self.slots.word_for::<T>(slot));
             if const { size_of::<T>() >= LINE } {
                 for line in 1..=size_of::<T>().min(PREFETCH_LIMIT) / LINE {

@@ -78,15 +78,16 @@ impl Position {
     /// The link at this position while it is open, in `state`, and names the slot's own cell.
     #[inline(always)]
     pub(super) fn home(self, state: State) -> Link {
-        Link(self.0 + state as u64)
+        Link(self.0 | state as u64)
     }
 }
 
 /// The arithmetic of one ring, whose size decides where the lap's bits start.
 pub(super) struct Laps {
-    capacity: usize,
+    pub(super) capacity: usize,
     /// Every bit below the lap.
     low_bits: u64,
+    one_lap: u64,
     /// The last position of the first lap.
     last_slot: u64,
 }
@@ -100,18 +101,9 @@ impl Laps {
         (lap_bits >= LAP_BITS).then(|| Self {
             capacity,
             low_bits: u64::MAX >> lap_bits,
+            one_lap: 1 << (u64::BITS - lap_bits),
             last_slot: Link::initial(capacity - 1).0,
         })
-    }
-
-    #[inline(always)]
-    pub(super) fn capacity(&self) -> usize {
-        self.capacity
-    }
-
-    #[inline(always)]
-    fn one_lap(&self) -> u64 {
-        self.low_bits + 1
     }
 
     #[inline(always)]
@@ -124,11 +116,13 @@ impl Laps {
         self.slot(Position(link.0))
     }
 
+    #[inline]
     pub(super) fn can_name(&self, cell: usize) -> bool {
         self.cell(Link::initial(cell)) == cell
     }
 
     /// `link`, naming `cell` instead. An index that is too large wraps.
+    #[inline]
     pub(super) fn with_cell(&self, link: Link, cell: usize) -> Link {
         let cell_bits = self.low_bits & !(CLOSED | STATE);
         Link(link.0 & !cell_bits | Link::initial(cell).0 & cell_bits)
@@ -136,12 +130,12 @@ impl Laps {
 
     #[inline]
     pub(super) fn next_lap(&self, link: Link) -> Link {
-        Link(link.0.wrapping_add(self.one_lap()))
+        Link(link.0.wrapping_add(self.one_lap))
     }
 
     #[inline(always)]
     pub(super) fn lap_after(&self, position: Position) -> Position {
-        Position(position.0.wrapping_add(self.one_lap()))
+        Position(position.0.wrapping_add(self.one_lap))
     }
 
     #[inline(always)]
@@ -158,13 +152,14 @@ impl Laps {
     }
 
     /// The position in the slot of `position` and the lap of `link`.
+    #[inline]
     pub(super) fn in_lap_of(&self, link: Link, position: Position) -> Position {
         Position(link.0 & !self.low_bits | position.0 & self.low_bits)
     }
 
     #[inline]
     pub(super) fn lap_before(&self, position: Position) -> Position {
-        Position(position.0.wrapping_sub(self.one_lap()))
+        Position(position.0.wrapping_sub(self.one_lap))
     }
 
     /// The position `steps` further on, which are at most the capacity.
@@ -174,7 +169,7 @@ impl Laps {
         if steps < self.capacity - self.slot(position) {
             return Position(further);
         }
-        let unused = self.one_lap() - ((self.capacity as u64) << INDEX_SHIFT);
+        let unused = self.one_lap - ((self.capacity as u64) << INDEX_SHIFT);
         Position(further.wrapping_add(unused))
     }
 

@@ -114,7 +114,7 @@ impl RawRing {
 
     #[inline(always)]
     pub(crate) fn capacity(&self) -> usize {
-        self.laps.capacity()
+        self.laps.capacity
     }
 
     /// The address of a cell that the caller owns, and is about to use.

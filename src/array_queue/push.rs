@@ -53,9 +53,7 @@ impl RawRing {
             if tail.word.replace(free, writing) {
                 tail.word.use_cell();
                 // SAFETY: this call made the link `Writing`, so it owns the cell.
-                unsafe {
-                    ptr::copy_nonoverlapping(item, self.slots.cell_for::<T>(slot) as *mut T, 1)
-                };
+                unsafe { ptr::write(self.slots.cell_for::<T>(slot) as *mut T, ptr::read(item)) };
                 if self.publish(tail, writing, tail.position.home(State::Full)) {
                     return Pushed::Done;
                 }
@@ -65,7 +63,7 @@ impl RawRing {
         let item = item as *mut T as *mut u8;
         if let Mode::Forced(displaced) = &mut mode {
             // SAFETY: the caller's promise.
-            **displaced = unsafe { self.displace(tail, link, item) };
+            **displaced = unsafe { self.displace::<T>(tail, link, item) };
             if **displaced {
                 return Pushed::Done;
             }
@@ -78,14 +76,15 @@ impl RawRing {
     ///
     /// # Safety
     /// As for `push`.
-    #[inline(never)]
-    unsafe fn displace(&self, tail: Place<'_>, link: Link, item: *mut u8) -> bool {
+    #[inline]
+    unsafe fn displace<T>(&self, tail: Place<'_>, link: Link, item: *mut u8) -> bool {
         let full = self.laps.lap_before(tail.position).home(State::Full);
         if link != self.laps.with_cell(full, self.laps.cell(link)) {
             return false;
         }
         // SAFETY: the caller's promise.
-        let publish = |spare| unsafe { self.publish_spare(tail, link, spare, item) };
+        let publish =
+            |spare| unsafe { self.publish_spare(tail, link, spare, item, size_of::<T>()) };
         self.take_spare(true).is_ok_and(publish)
     }
 
@@ -140,7 +139,9 @@ impl RawRing {
                 match link.state() {
                     State::Free => self.fill(tail, link, item),
                     _ => match self.spare_or_spin(&mut wait, link) {
-                        Some(spare) => self.publish_spare(tail, link, spare, item),
+                        Some(spare) => {
+                            self.publish_spare(tail, link, spare, item, self.slots.item().size())
+                        }
                         None => false,
                     },
                 }
@@ -213,7 +214,13 @@ impl RawRing {
             return false;
         }
         // SAFETY: this call made the link `Writing`, so it owns the cell.
-        unsafe { self.copy(item, self.cell(self.laps.cell(free))) };
+        unsafe {
+            ptr::copy_nonoverlapping(
+                item,
+                self.cell(self.laps.cell(free)),
+                self.slots.item().size(),
+            )
+        };
         let published = self.publish(tail, writing, free.with_state(State::Full));
         if !published {
             self.release_slowly(tail, writing);
@@ -233,10 +240,11 @@ impl RawRing {
         link: Link,
         spare: Spare<'_>,
         item: *mut u8,
+        size: usize,
     ) -> bool {
         let cell = spare.cell;
         // SAFETY: this call owns the spare.
-        unsafe { self.copy(item, self.cell(cell)) };
+        unsafe { ptr::copy_nonoverlapping(item, self.cell(cell), size) };
         let full = self.laps.with_cell(tail.position.home(State::Full), cell);
         if !self.publish(tail, link, full) {
             self.return_spare(spare, cell);
@@ -247,19 +255,11 @@ impl RawRing {
             let head = self.laps.lap_before(self.laps.next(tail.position));
             self.head.set_hint(head);
             // SAFETY: the CAS took that cell from its link, with the item in it.
-            unsafe { self.copy(self.cell(oldest), item) };
+            unsafe { ptr::copy_nonoverlapping(self.cell(oldest), item, size) };
             self.return_spare(spare, oldest);
             self.back_off(Side::Tail, Side::Head, head);
         }
         true
-    }
-
-    /// # Safety
-    /// The caller must own both places, and each must have room for an item.
-    #[inline]
-    unsafe fn copy(&self, from: *const u8, to: *mut u8) {
-        // SAFETY: the caller's promise.
-        unsafe { ptr::copy_nonoverlapping(from, to, self.slots.item().size()) };
     }
 
     /// Publishes the cell at the tail, which the caller must then write.

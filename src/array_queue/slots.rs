@@ -39,10 +39,17 @@ impl Word {
 
     /// Changes the link, if it is still `old`.
     #[inline(always)]
+    #[allow(
+        clippy::redundant_pattern_matching,
+        reason = "unoptimised, `is_ok` is a call"
+    )]
     pub(super) fn replace(&self, old: Link, new: Link) -> bool {
         // Partner: itself, to hand a cell from each owner to the next. It is `SeqCst` for the sake
         // of callers that then look for waiters: see `link`.
-        (self.bits.compare_exchange(old.0, new.0, SeqCst, Relaxed)).is_ok()
+        matches!(
+            self.bits.compare_exchange(old.0, new.0, SeqCst, Relaxed),
+            Ok(_)
+        )
     }
 
     /// Changes a link that no other call can change.
