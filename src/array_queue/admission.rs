@@ -48,8 +48,8 @@ impl RawRing {
 
     #[inline(always)]
     pub(super) fn reserved(&self) -> usize {
-        // Pairs with the increment in `reserve`: a push either sees it, or has read its link before
-        // the reserver does. Pairs with the decrement too, as `Place::link` does with a CAS.
+        // Partner: the increment in `reserve`. A push either sees it, or has read its link before
+        // the reserver does. And the decrement, as for `Word::link` and a CAS.
         // Loom cannot see this: the fence that stands for the link's `SeqCst` load comes before it.
         self.reserved.load(SeqCst)
     }
@@ -74,7 +74,7 @@ impl RawRing {
             if !self.has_room_beyond(tail.position, earlier) {
                 return Reserved::Full;
             }
-            // Pairs with the load in `reserved`.
+            // Partner: the load in `reserved`.
             if (count.compare_exchange(earlier, earlier + 1, SeqCst, Relaxed)).is_ok() {
                 break earlier;
             }
@@ -121,7 +121,7 @@ impl RawRing {
     }
 
     pub(crate) fn cancel_reservation(&self) {
-        // Pairs with the load in `reserved`: a push that waits for this room sees it, or is seen.
+        // Partner: the load in `reserved`. A push that waits for this room sees it, or is seen.
         self.reserved.fetch_sub(1, SeqCst);
     }
 }

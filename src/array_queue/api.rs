@@ -17,6 +17,10 @@ use crate::std_traits::{into_iter, opaque_debug};
 /// [`DEFAULT_THREADS`](Self::DEFAULT_THREADS) others are stalled in the middle of one: see
 /// [`with_threads`](Self::with_threads).
 ///
+/// A signal or interrupt handler may use the queue, even if it interrupts a call on the same one. It
+/// counts as one more thread there, and the count must suffice, since a handler must not allocate.
+/// That needs a processor with a 64-bit compare-and-swap.
+///
 /// ```
 /// use hazq::ArrayQueue;
 ///
@@ -166,29 +170,18 @@ impl<T> ArrayQueue<T> {
     /// assert_eq!(values, [4, 5]);
     /// ```
     pub fn push_batch(&self, values: &mut Vec<T>) -> usize {
-        /// Closes the gap that the moved items leave, even after a panic.
-        struct Moved<'a, T>(&'a mut Vec<T>, usize);
-
-        impl<T> Drop for Moved<'_, T> {
-            fn drop(&mut self) {
-                let (start, rest) = (self.0.as_mut_ptr(), self.0.len() - self.1);
-                // SAFETY: the items before the rest belong to the queue now.
-                unsafe {
-                    start.copy_from(start.add(self.1), rest);
-                    self.0.set_len(rest);
-                }
-            }
+        let (start, len) = (values.as_mut_ptr(), values.len());
+        // SAFETY: the vector gives up all its items, and takes back those that have not moved.
+        unsafe {
+            values.set_len(0);
+            let push = |index| self.ring.raw.push(Mode::Ordinary, &mut *start.add(index));
+            let moved = (0..len)
+                .take_while(|&index| push(index) == Pushed::Done)
+                .count();
+            start.copy_from(start.add(moved), len - moved);
+            values.set_len(len - moved);
+            moved
         }
-
-        let mut moved = Moved(values, 0);
-        while let Some(value) = moved.0.get_mut(moved.1) {
-            // SAFETY: `Moved` forgets each value that is counted.
-            match unsafe { self.ring.raw.push(Mode::Ordinary, value) } {
-                Pushed::Done => moved.1 += 1,
-                _ => break,
-            }
-        }
-        moved.1
     }
 
     /// Appends the oldest items to `out`, until it has `max` of them or the queue is empty, and

@@ -48,6 +48,16 @@ impl RawRing {
         is_due
     }
 
+    /// The same, for a call that finds the ring empty at the head's `position`, or full at the tail's.
+    #[inline]
+    pub(super) fn back_off_at_limit(&self, own: Side, position: Position) -> bool {
+        let (rival, from) = match own {
+            Side::Head => (Side::Tail, position),
+            Side::Tail => (Side::Head, self.laps.lap_before(position)),
+        };
+        self.end(own).mark_polled(position) && self.back_off(own, rival, from)
+    }
+
     #[cold]
     #[inline(never)]
     fn pause(&self, mut backoff: Backoff, rival: Side, from: Position) -> Backoff {

@@ -35,7 +35,7 @@ pub(super) enum State {
     Bare = 4,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Link(pub(super) u64);
 
 impl Link {

@@ -36,6 +36,8 @@
 //! 3. A call owns at most one cell. So `threads` spares suffice for that many stalled calls.
 //! 4. A CAS fails only because another call has made a step of its own, and each call needs but a
 //!    few. Every wait for another thread is bounded, up to the limit that `add_spare` states.
+//! 5. No call uses a thread-local, a lock or the system, but for the allocation in `add_spare`. So a
+//!    signal handler is like another thread, and the call that it interrupts like a stalled one.
 //!
 //! # Files
 //!
@@ -50,6 +52,9 @@
 //! | `link` | the bits of a link and of a position |
 //! | `slots` | the allocation |
 //! | `spares` | the cells that no link names |
+
+// Only the channel reserves room, and asks whether a call would wait.
+#![cfg_attr(not(feature = "channel"), allow(dead_code, unused_imports))]
 
 mod admission;
 mod api;

@@ -79,28 +79,30 @@ impl RawRing {
         &'a self,
         hinted: Place<'a>,
     ) -> Result<(Place<'a>, Link, *mut u8, bool), Popped> {
-        let (mut head, mut may_pause) = (hinted, true);
+        let (mut head, mut has_paused) = (hinted, false);
         // If forced pushes are what moves the head, a pause would only lose more items.
         let may_be_displaced = hinted.word.link().state() == State::Full;
         loop {
             let link;
             (head, link) = self.search(Side::Head, head, false);
-            if link.state() != State::Full {
-                if link.is_closed() {
-                    return Err(Popped::Closed);
-                }
-                if mem::take(&mut may_pause)
-                    && self.head.mark_polled(head.position)
-                    && self.back_off(Side::Head, Side::Tail, head.position)
-                {
-                    continue;
-                }
-                return Err(Popped::Empty);
-            }
             let reading = self.laps.next_lap(link).with_state(State::Reading);
-            if head.word.replace(link, reading) {
-                let had_conflict = head.position != hinted.position && !may_be_displaced;
-                return Ok((head, reading, self.cell(self.laps.cell(link)), had_conflict));
+            if link.state() == State::Full {
+                if head.word.replace(link, reading) {
+                    let cell = self.cell(self.laps.cell(link));
+                    let may_pause = !has_paused && !may_be_displaced;
+                    return Ok((
+                        head,
+                        reading,
+                        cell,
+                        may_pause && head.position != hinted.position,
+                    ));
+                }
+            } else if link.is_closed() {
+                return Err(Popped::Closed);
+            } else if has_paused || !self.back_off_at_limit(Side::Head, head.position) {
+                return Err(Popped::Empty);
+            } else {
+                has_paused = true;
             }
         }
     }

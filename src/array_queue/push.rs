@@ -29,15 +29,22 @@ pub(super) enum Mode<'a> {
     Forced(&'a mut bool),
 }
 
-/// How long a push has found no cell at the tail.
+/// How long a push has found no cell in the tail's link.
+#[derive(Default)]
 struct Wait {
     link: Link,
     /// What the last scan of the spares gave.
-    spares: u64,
+    scan: u64,
     spins: usize,
 }
 
+/// Enough spins for a thread that is running to finish a small copy. A large one gets one more for
+/// each cache line. A push waits so long before it takes a spare, and 16 times that to allocate one.
+const SPINS_FOR_A_COPY: usize = if MODEL { 0 } else { 16 };
+
 impl RawRing {
+    /// Pushes a copy of `item`.
+    ///
     /// # Safety
     /// `T` must be the type of the ring's items. After `Done` the caller must forget `item`, unless
     /// another has been put in its place.
@@ -62,30 +69,18 @@ impl RawRing {
         }
         let item = item as *mut T as *mut u8;
         if let Mode::Forced(displaced) = &mut mode {
+            let oldest = self.laps.lap_before(tail.position).home(State::Full);
+            let is_full = link == self.laps.with_cell(oldest, self.laps.cell(link));
             // SAFETY: the caller's promise.
-            **displaced = unsafe { self.displace::<T>(tail, link, item) };
-            if **displaced {
+            let displace =
+                |spare| unsafe { self.publish_spare(tail, link, spare, item, size_of::<T>()) };
+            if is_full && self.take_spare(true).is_ok_and(displace) {
+                **displaced = true;
                 return Pushed::Done;
             }
         }
         // SAFETY: the caller's promise.
         unsafe { self.push_slowly(mode, tail, item) }
-    }
-
-    /// A short cut for a forced push, if the hinted `link` shows a ring that is open and full.
-    ///
-    /// # Safety
-    /// As for `push`.
-    #[inline]
-    unsafe fn displace<T>(&self, tail: Place<'_>, link: Link, item: *mut u8) -> bool {
-        let full = self.laps.lap_before(tail.position).home(State::Full);
-        if link != self.laps.with_cell(full, self.laps.cell(link)) {
-            return false;
-        }
-        // SAFETY: the caller's promise.
-        let publish =
-            |spare| unsafe { self.publish_spare(tail, link, spare, item, size_of::<T>()) };
-        self.take_spare(true).is_ok_and(publish)
     }
 
     /// Tries to change the link at the tail from `old` to `full`.
@@ -107,55 +102,42 @@ impl RawRing {
     #[inline(never)]
     unsafe fn push_slowly<'a>(
         &'a self,
-        mut mode: Mode<'_>,
+        mode: Mode<'_>,
         hinted: Place<'a>,
         item: *mut u8,
     ) -> Pushed {
-        let (mut tail, mut may_pause) = (hinted, true);
-        let mut wait = Wait {
-            link: Link(0),
-            spares: 0,
-            spins: 0,
-        };
-        loop {
+        let (mut tail, mut has_paused, mut wait) = (hinted, false, Wait::default());
+        let size = self.slots.item().size();
+        let replaced = loop {
             let link;
             (tail, link) = self.search(Side::Tail, tail, true);
             if link.is_closed() {
                 return Pushed::Closed;
             }
             if !self.admits(&mode, tail, link) {
-                let head = self.laps.lap_before(tail.position);
-                if link.state() == State::Full
-                    && mem::take(&mut may_pause)
-                    && self.tail.mark_polled(tail.position)
-                    && self.back_off(Side::Tail, Side::Head, head)
-                {
-                    continue;
+                let is_full = link.state() == State::Full;
+                if has_paused || !is_full || !self.back_off_at_limit(Side::Tail, tail.position) {
+                    return Pushed::Full;
                 }
-                return Pushed::Full;
+                has_paused = true;
+            } else if link.state() == State::Free {
+                // SAFETY: the caller's promise.
+                if unsafe { self.fill(tail, link, item, size) } {
+                    break State::Free;
+                }
+            } else if let Some(spare) = self.spare_or_spin(&mut wait, link, size) {
+                // SAFETY: the caller's promise.
+                if unsafe { self.publish_spare(tail, link, spare, item, size) } {
+                    break link.state();
+                }
             }
-            // SAFETY: the caller's promise.
-            let is_done = unsafe {
-                match link.state() {
-                    State::Free => self.fill(tail, link, item),
-                    _ => match self.spare_or_spin(&mut wait, link) {
-                        Some(spare) => {
-                            self.publish_spare(tail, link, spare, item, self.slots.item().size())
-                        }
-                        None => false,
-                    },
-                }
-            };
-            if is_done {
-                if let Mode::Forced(displaced) = &mut mode {
-                    **displaced = link.state() == State::Full;
-                }
-                if tail.position != hinted.position {
-                    self.back_off(Side::Tail, Side::Tail, self.laps.next(tail.position));
-                }
-                return Pushed::Done;
-            }
+        };
+        if let (State::Full, Mode::Forced(displaced)) = (replaced, mode) {
+            *displaced = true;
+        } else if tail.position != hinted.position && !has_paused {
+            self.back_off(Side::Tail, Side::Tail, self.laps.next(tail.position));
         }
+        Pushed::Done
     }
 
     /// Whether there is room for this kind of push, at a tail that is open.
@@ -173,28 +155,19 @@ impl RawRing {
 
     /// One step of a push that finds no free cell in the tail's `link`.
     #[inline]
-    fn spare_or_spin(&self, wait: &mut Wait, link: Link) -> Option<Spare<'_>> {
-        if wait.link != link {
-            *wait = Wait {
-                link,
-                spares: 0,
-                spins: 0,
-            };
+    fn spare_or_spin(&self, wait: &mut Wait, link: Link, size: usize) -> Option<Spare<'_>> {
+        if mem::replace(&mut wait.link, link) != link {
+            (wait.scan, wait.spins) = (0, 0);
         }
-        // Enough spins for a thread that is running to finish its copy.
-        let copy = if MODEL {
-            0
-        } else {
-            16 + self.slots.item().size() / LINE
-        };
+        let copy = SPINS_FOR_A_COPY + size / LINE;
         if !matches!(link.state(), State::Writing | State::Reading) || wait.spins >= copy {
             let scan = match self.take_spare(link.state() == State::Full) {
                 Ok(spare) => return Some(spare),
                 Err(scan) => scan,
             };
             // The link was loaded between two scans that were alike. So at that moment it had no
-            // cell, and other calls held every spare. They have had time to finish, if they run.
-            if mem::replace(&mut wait.spares, scan) == scan && wait.spins >= 16 * copy {
+            // cell to give, and other calls held every spare.
+            if mem::replace(&mut wait.scan, scan) == scan && wait.spins >= 16 * copy {
                 self.add_spare();
             }
         }
@@ -208,19 +181,13 @@ impl RawRing {
     /// # Safety
     /// As for `push`.
     #[inline]
-    unsafe fn fill(&self, tail: Place<'_>, free: Link, item: *const u8) -> bool {
+    unsafe fn fill(&self, tail: Place<'_>, free: Link, item: *const u8, size: usize) -> bool {
         let writing = free.with_state(State::Writing);
         if !tail.word.replace(free, writing) {
             return false;
         }
         // SAFETY: this call made the link `Writing`, so it owns the cell.
-        unsafe {
-            ptr::copy_nonoverlapping(
-                item,
-                self.cell(self.laps.cell(free)),
-                self.slots.item().size(),
-            )
-        };
+        unsafe { ptr::copy_nonoverlapping(item, self.cell(self.laps.cell(free)), size) };
         let published = self.publish(tail, writing, free.with_state(State::Full));
         if !published {
             self.release_slowly(tail, writing);
@@ -257,6 +224,7 @@ impl RawRing {
             // SAFETY: the CAS took that cell from its link, with the item in it.
             unsafe { ptr::copy_nonoverlapping(self.cell(oldest), item, size) };
             self.return_spare(spare, oldest);
+            // A consumer that uses the pause saves items from being displaced.
             self.back_off(Side::Tail, Side::Head, head);
         }
         true

@@ -181,27 +181,18 @@ impl RawRing {
         if extra.is_null() {
             handle_alloc_error(layout);
         }
-        let (entry, cell) = (
-            Word::new(Link::initial(index)),
-            extra.cast::<u8>().wrapping_add(offset),
-        );
-        // SAFETY: the allocation is this thread's alone.
-        unsafe {
-            extra.write(Extra {
-                older,
-                index,
-                entry,
-                cell,
-                layout,
-            })
+        let new = Extra {
+            older,
+            index,
+            entry: Word::new(Link::initial(index)),
+            cell: extra.cast::<u8>().wrapping_add(offset),
+            layout,
         };
+        // SAFETY: the allocation is this thread's alone.
+        unsafe { extra.write(new) };
+        let extras = &self.spares.extras;
         // Partner: the load in `newest`.
-        if (self
-            .spares
-            .extras
-            .compare_exchange(older, extra, Release, Relaxed))
-        .is_err()
-        {
+        if (extras.compare_exchange(older, extra, Release, Relaxed)).is_err() {
             // SAFETY: it was never shared.
             unsafe { dealloc(extra.cast(), layout) };
         }
