@@ -12,28 +12,37 @@
 //! assert_eq!(queue.pop(), Some("tick"));
 //! ```
 //!
-//! | Module | What it is | Needs |
+//! | Name | What it is | Feature |
 //! |---|---|---|
-//! | [`Queue`] | Replaces crossbeam's `SegQueue` | |
+//! | [`Queue`] | An unbounded queue, which replaces crossbeam's `SegQueue` | |
 //! | [`Producer`], [`Consumer`] | Its owned ends, which need no compare-and-swap while they have no clone | |
 //! | [`ArrayQueue`] | A bounded queue, which replaces crossbeam's | |
-//! | [`concurrent_queue`] | Replaces the crate of that name | |
-//! | [`channel`] | Blocking and async channels over the queues, with `select!` | |
-//! | [`hazard`] | The memory reclamation under it, and a cell for shared state | |
-//! | `timer` | A scheduler that is precise to microseconds | Feature `timer` (default) |
-//! | `rt` | Priority, affinity and memory locking | Feature `timer`; most settings need Linux |
-//! | `telemetry` | Metrics, and a debug server that never blocks its callers | Linux, feature `telemetry` |
+//! | [`concurrent_queue`] | Either of them, closable, which replaces the crate of that name | |
+//! | `channel` | Blocking and async channels over the queues, with `select!` | `channel` |
+//! | `broadcast` | A channel whose every receiver sees every message | `broadcast` |
+//! | `hazard` | A cell for shared state, and hazard pointers for your own structures | `hazard` |
+//! | `timer` | A scheduler that is precise to microseconds | `timer` |
+//! | `rt` | Priority, affinity and memory locking; most settings need Linux | `timer` |
+//! | `telemetry` | Metrics, and a debug server that never blocks its callers; Linux only | `telemetry` |
 //!
-//! The feature `futures` adds `Stream` and `Sink` to the channel. The feature `loom` shows the queues
-//! and the channel to your own loom models, under `--cfg loom`.
+//! The default features are `std`, `channel`, `broadcast`, `hazard` and `timer`. With none, the queues
+//! need only `core` and `alloc`; `std` alone makes a busy [`Queue`] faster. The feature `futures`
+//! adds `Stream` and `Sink` to the channel. The feature `loom` shows the queues and the channel to
+//! your own loom models, under `--cfg loom`.
 //!
-//! The guarantees hold on x86_64 and aarch64. For other processors, see
-//! [`AtomicTagged::is_lock_free`](hazard::AtomicTagged::is_lock_free).
+//! The queues are lock-free where a compare-and-swap can be two pointers wide, as on x86, x86_64
+//! and aarch64. Elsewhere `portable-atomic` supplies that with a spin lock.
 
+#![cfg_attr(not(any(feature = "std", test)), no_std)]
 #![cfg_attr(
     docsrs,
     feature(doc_cfg),
     doc(auto_cfg(hide(loom, test, feature = "loom")))
+)]
+// The queues have parts that only these two use.
+#![cfg_attr(
+    not(all(feature = "channel", feature = "hazard")),
+    allow(dead_code, unused_imports)
 )]
 // The mocks leave much of the real queues unused.
 #![cfg_attr(
@@ -45,6 +54,7 @@ extern crate alloc;
 
 mod backoff;
 mod hash;
+#[cfg(any(feature = "channel", feature = "hazard"))]
 mod panics;
 mod std_traits;
 mod sync;
@@ -56,7 +66,10 @@ pub mod broadcast;
 #[cfg(feature = "channel")]
 pub mod channel;
 pub mod concurrent_queue;
+#[cfg(feature = "hazard")]
 pub mod hazard;
+#[cfg(not(feature = "hazard"))]
+mod hazard;
 #[cfg(all(loom, feature = "loom", not(test)))]
 mod mock;
 mod queue;
@@ -77,7 +90,12 @@ pub use {
 };
 
 /// Makes doctests of the manual's examples.
-#[cfg(all(doctest, target_os = "linux", feature = "telemetry"))]
+#[cfg(all(
+    doctest,
+    target_os = "linux",
+    feature = "default",
+    feature = "telemetry"
+))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/queue.md")]
 #[doc = include_str!("../docs/array-queue.md")]

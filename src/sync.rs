@@ -22,7 +22,13 @@ mod chosen {
     pub(crate) use core::sync::atomic::{
         AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicUsize, fence,
     };
-    pub(crate) use portable_atomic::{AtomicU64, AtomicU128};
+    // Unoptimised, core's is several times as fast as the wrapper.
+    #[cfg(target_has_atomic = "64")]
+    pub(crate) use core::sync::atomic::AtomicU64;
+    #[cfg(not(target_has_atomic = "64"))]
+    pub(crate) use portable_atomic::AtomicU64;
+    pub(crate) use portable_atomic::AtomicU128;
+    #[cfg(feature = "std")]
     pub(crate) use std::{sync::Mutex, sync::MutexGuard, thread, thread_local};
 
     /// Whether this is a model-checking build, in which sizes and thresholds shrink.
@@ -71,7 +77,7 @@ mod chosen {
 }
 
 /// What the channel needs so that it can also run in a dependent's model, on `crate::mock`.
-#[cfg(not(all(loom, feature = "loom", not(test))))]
+#[cfg(all(feature = "std", not(all(loom, feature = "loom", not(test)))))]
 mod unmocked {
     use std::time::Instant;
 
@@ -101,7 +107,7 @@ mod unmocked {
 
 pub(crate) use chosen::*;
 pub(crate) use padded::CachePadded;
-#[cfg(not(all(loom, feature = "loom", not(test))))]
+#[cfg(all(feature = "std", not(all(loom, feature = "loom", not(test)))))]
 pub(crate) use unmocked::*;
 
 #[cfg(all(loom, feature = "loom", not(test)))]

@@ -13,9 +13,10 @@ use std::marker::PhantomData;
 use std::mem::needs_drop;
 use std::panic::RefUnwindSafe;
 use std::ptr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::domain::Domain;
+use super::raw::RetireList;
 use super::scan;
 use super::state::backlog::{Backlog, Pin};
 use super::state::block;
@@ -25,7 +26,7 @@ use super::state::slot::Slot;
 use super::support::table::Entry;
 use super::thread::ThreadRecord;
 use crate::panics::Panics;
-use crate::sync::AtomicPtr;
+use crate::sync::{AtomicPtr, fence};
 
 pub(super) struct OldValues<T> {
     /// Null until a value has to wait. Then a `Pin`, from `into_raw`.
@@ -73,7 +74,7 @@ impl<T> OldValues<T> {
             match (offloaded, guard) {
                 (true, _) => self.leave_to_reclaimer(old),
                 (false, None) => self.drop_unless_guarded(old),
-                (false, Some(_)) => self.sweep(self.defer(old, guard), Panics::default()),
+                (false, Some(_)) => self.leave_to_guard(old, guard),
             }
         }
     }
@@ -108,6 +109,19 @@ impl<T> OldValues<T> {
     /// # Safety
     ///
     /// The caller took `old` out of the cell.
+    unsafe fn leave_to_guard(&self, old: *mut T, guard: Option<&Slot>) {
+        // SAFETY: the caller's promise.
+        let backlog = unsafe { self.defer(old, guard) };
+        // Partner: the fence of an earlier write's sweep, as at the top of this file.
+        fence(SeqCst);
+        if backlog.len() > 1 {
+            self.sweep(backlog, Panics::default());
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The caller took `old` out of the cell.
     unsafe fn leave_to_reclaimer(&self, old: *mut T) {
         let domain = self.domain.shared();
         // SAFETY: the caller's promise.
@@ -124,23 +138,23 @@ impl<T> OldValues<T> {
     ///
     /// The caller took `old` out of the cell.
     #[inline(never)]
-    unsafe fn defer(&self, old: *mut T, guard: Option<&Slot>) -> &Backlog {
+    unsafe fn defer(&self, old: *mut T, guard: Option<&Slot>) -> &RetireList {
         let backlog = self.backlog().unwrap_or_else(|| self.open_backlog());
-        // SAFETY: the caller's promise.
+        // SAFETY: slots live as long as the domain.
         unsafe { backlog.add(old.cast(), guard) };
         backlog
     }
 
     /// Drops the values that no slot protects, and then passes on the first panic.
     #[inline(never)]
-    fn sweep(&self, backlog: &Backlog, mut panics: Panics) {
+    fn sweep(&self, backlog: &RetireList, mut panics: Panics) {
         let domain = self.domain.shared();
         let horizon = backlog.horizon();
         if domain.scan_fence().is_ok() {
             // SAFETY: the cell's pin lasts, and the fence has followed the reading of the horizon.
-            for old in unsafe { backlog.sweep(horizon, |address| domain.find_guard(address)) } {
+            for old in unsafe { backlog.scan(horizon, |address| domain.find_guard(address)) } {
                 // SAFETY: the sweep has claimed it.
-                panics.catch(|| unsafe { self.delete(old.cast()) });
+                panics.catch(|| unsafe { self.delete(old.take().cast()) });
             }
         }
         panics.resume();
@@ -174,15 +188,15 @@ impl<T> OldValues<T> {
     }
 
     #[inline]
-    fn backlog(&self) -> Option<&Backlog> {
+    fn backlog(&self) -> Option<&RetireList> {
         // Acquire: pairs with the exchange in `open_backlog`, and so sees the backlog opened.
         let backlog = self.backlog.load(Acquire).cast::<Entry<Backlog>>();
         // SAFETY: the domain keeps it, and the cell's pin keeps it this cell's.
-        unsafe { backlog.as_ref() }.map(|entry| &**entry)
+        unsafe { backlog.as_ref().map(|entry| entry.values()) }
     }
 
     #[cold]
-    fn open_backlog(&self) -> &Backlog {
+    fn open_backlog(&self) -> &RetireList {
         let ours = Pin::open(&self.domain.shared().backlogs, self.delete).into_raw();
         // Release: pairs with `backlog`, and with the failure of this exchange on another thread.
         // Loom cannot see this: the failure matters only with more backlogs than a model has.
@@ -191,7 +205,7 @@ impl<T> OldValues<T> {
         // SAFETY: both pointers are pins, and ours was never shared if it lost.
         unsafe {
             let theirs = exchange.err().inspect(|_| drop(Pin::from_raw(ours)));
-            &*theirs.map_or(ours, <*mut ()>::cast)
+            (*theirs.map_or(ours, <*mut ()>::cast)).values()
         }
     }
 }

@@ -194,8 +194,8 @@ fn put_back_protected(registry: &Registry, owner: Owner<'_>, scratch: &mut Scrat
 
 /// Drops the unprotected old values of every cell, after one fence for them all.
 fn sweep_backlogs(registry: &Registry, panics: &mut Panics) -> usize {
-    let waiting = registry.backlogs.iter().filter(|backlog| backlog.len() > 0);
-    let pinned = waiting.filter_map(Pin::try_new);
+    let pinned = registry.backlogs.iter().filter_map(Pin::try_new);
+    let pinned = pinned.filter(|backlog| backlog.len() > 0);
     let pinned: Vec<_> = pinned.map(|backlog| (backlog.horizon(), backlog)).collect();
     if pinned.is_empty() {
         return 0;
@@ -207,9 +207,9 @@ fn sweep_backlogs(registry: &Registry, panics: &mut Panics) -> usize {
     let mut freed = 0;
     for (horizon, backlog) in pinned {
         // SAFETY: it is pinned, and the fence has followed the reading of its horizon.
-        for block in unsafe { backlog.sweep(horizon, |address| registry.find_guard(address)) } {
+        for block in unsafe { backlog.scan(horizon, |address| registry.find_guard(address)) } {
             // SAFETY: the sweep has claimed the block, and `delete` is its cell's.
-            panics.catch(|| unsafe { backlog.delete()(block) });
+            panics.catch(|| unsafe { backlog.delete()(block.take()) });
             freed += 1;
         }
     }

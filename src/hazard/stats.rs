@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::state::backlog::Pin;
 use super::state::registry::Registry;
 
 /// A domain's figures, from [`Domain::stats`](super::Domain::stats).
@@ -29,7 +30,8 @@ pub struct Stats {
 impl Stats {
     pub(super) fn of(registry: &Registry) -> Self {
         let records = registry.records.in_use();
-        let old_values = registry.backlogs.iter().map(|backlog| backlog.len());
+        let old_values = registry.backlogs.iter().filter_map(Pin::try_new);
+        let old_values = old_values.map(|backlog| backlog.len());
         let refused = registry.busy.last_fence_refused.load(Relaxed);
         Self {
             threads: records.iter().filter(|it| !it.is_abandoned()).count(),

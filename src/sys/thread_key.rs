@@ -20,12 +20,12 @@
 //! Unloading deletes the keys while it holds the gate for writing.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::{Cell, UnsafeCell};
+use std::cell::UnsafeCell;
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::time::Duration;
-use std::{hint, mem, ptr, thread};
+use std::{mem, ptr, thread};
 
 use libc::{pthread_getspecific, pthread_key_t, pthread_rwlock_t, pthread_setspecific};
 
@@ -172,15 +172,3 @@ extern "C" fn at_unload() {
         }
     }
 }
-
-/// In a library that `dlopen` has loaded, glibc takes a lock of the loader's for the very first
-/// access to a thread-local, by whichever thread. This makes that access as the library is loaded.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static TOUCH_THREAD_LOCALS: extern "C" fn() = {
-    extern "C" fn touch() {
-        std::thread_local!(static ANY: Cell<u8> = const { Cell::new(0) });
-        ANY.with(|any| _ = hint::black_box(any));
-    }
-    touch
-};

@@ -5,8 +5,6 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, compiler_fence};
 
-use crossbeam_utils::CachePadded;
-
 use super::backlog::Backlog;
 use super::directory::Directory;
 use super::options::Options;
@@ -16,7 +14,7 @@ use super::slot::Slot;
 use crate::hazard::support::departures::Departures;
 use crate::hazard::support::pool::Pool;
 use crate::hazard::support::table::Table;
-use crate::sync::{Arc, AtomicUsize, MODEL, const_fn, fence, global};
+use crate::sync::{Arc, AtomicUsize, CachePadded, MODEL, const_fn, fence, global};
 use crate::sys::membarrier;
 
 /// The size of a thread's cache of records. The global domain has the first place to itself.

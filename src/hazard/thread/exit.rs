@@ -26,11 +26,6 @@ thread_local! {
     static DESTRUCTOR: Destructor = const { Destructor(Cell::new(None)) };
 }
 
-pub(super) trait PerThread: Default {
-    /// Runs as the thread exits, while `with` still reaches the value.
-    fn before_drop(&self);
-}
-
 type Finish = unsafe fn(*mut c_void);
 
 struct Destructor(Cell<Option<(Finish, *mut c_void)>>);
@@ -55,7 +50,7 @@ pub(super) enum IfAbsent {
 /// # Safety
 ///
 /// Every call names the same `T`.
-pub(super) unsafe fn with<T: PerThread, R>(
+pub(super) unsafe fn with<T: Default, R>(
     if_absent: IfAbsent,
     access: impl FnOnce(&T) -> R,
 ) -> Option<R> {
@@ -86,7 +81,7 @@ fn find(key: Option<&Key>) -> Option<*mut c_void> {
     }
 }
 
-fn register<T: PerThread>(key: Option<&Key>) -> Option<*mut c_void> {
+fn register<T: Default>(key: Option<&Key>) -> Option<*mut c_void> {
     let raw = SystemBox::new_at(|_| T::default()).into_raw();
     let arm = |it: &Destructor| it.0.set(Some((finish::<T> as Finish, raw.cast())));
     let is_armed = match key {
@@ -103,10 +98,8 @@ fn register<T: PerThread>(key: Option<&Key>) -> Option<*mut c_void> {
 /// # Safety
 ///
 /// `register::<T>` returned `raw` on this thread, and this is the first call with it.
-unsafe fn finish<T: PerThread>(raw: *mut c_void) {
-    // SAFETY: the caller's promise.
-    let value = unsafe { SystemBox::from_raw(raw.cast::<T>()) };
-    set_current(Current::At(raw));
-    value.before_drop();
+unsafe fn finish<T>(raw: *mut c_void) {
     set_current(Current::Unavailable);
+    // SAFETY: the caller's promise.
+    drop(unsafe { SystemBox::from_raw(raw.cast::<T>()) });
 }

@@ -13,7 +13,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
-use super::exit::{self, IfAbsent, PerThread};
+use super::exit::{self, IfAbsent};
 use crate::hazard::state::record::{Owner, Record};
 use crate::hazard::state::registry::{CACHED_DOMAINS, Registry, Shared};
 use crate::hazard::state::slot::{EMPTY, HeldSlot, INLINE_SLOTS, Slots};
@@ -69,10 +69,7 @@ impl<'domain> ThreadRecord<'domain> {
     #[cold]
     #[inline(never)]
     fn get_uncached(domain: &'domain Shared) -> Self {
-        let kept = with_state(IfAbsent::Create, |state| {
-            Some(state.leases.try_borrow_mut().ok()?.find_or_add(domain))
-        });
-        match kept.flatten() {
+        match with_leases(IfAbsent::Create, |leases| leases.find_or_add(domain)) {
             Some(owner) => Self::kept(owner),
             None => Self {
                 owner: Owner::lease(&domain.records),
@@ -131,25 +128,16 @@ fn take_any_slot(domain: &Shared, skip: usize) -> HeldSlot<'_> {
 /// Gives back this thread's record in a domain that is closing.
 #[inline(never)]
 pub(crate) fn end_lease(domain: &Shared) {
-    with_state(IfAbsent::Skip, |state| {
-        if let Ok(mut leases) = state.leases.try_borrow_mut() {
-            leases.others.remove(&domain.key());
-        }
+    with_leases(IfAbsent::Skip, |leases| {
+        drop(leases.others.remove(&domain.key()))
     });
 }
 
-fn with_state<R>(if_absent: IfAbsent, access: impl FnOnce(&ThreadState) -> R) -> Option<R> {
+/// `None` if the thread has no leases and can keep none, or if they are being changed.
+fn with_leases<R>(if_absent: IfAbsent, access: impl FnOnce(&mut Leases) -> R) -> Option<R> {
+    let borrow = |leases: &RefCell<Leases>| Some(access(&mut *leases.try_borrow_mut().ok()?));
     // SAFETY: this is the only call.
-    unsafe { exit::with(if_absent, access) }
-}
-
-#[derive(Default)]
-struct ThreadState {
-    leases: RefCell<Leases>,
-}
-
-impl PerThread for ThreadState {
-    fn before_drop(&self) {}
+    unsafe { exit::with(if_absent, borrow) }?
 }
 
 #[derive(Default)]

@@ -26,25 +26,12 @@ fn load_against_an_address_that_comes_back() {
 /// Both open a backlog. Offloaded, neither fences, and only the exchanges order the reads.
 #[test]
 fn swap_against_swap() {
-    fn swap<const ID: usize, const OFFLOADED: bool>(world: &World) -> usize {
-        let _offload = OFFLOADED.then(|| world.cell.domain().offload());
+    fn swap<const ID: usize>(world: &World) -> usize {
+        let _offload = world.cell.domain().offload();
         world.swap(ID)
     }
     let legal = [(0, 1), (2, 0)];
-    assert_race_to(
-        OnePreemption,
-        legal,
-        World::new,
-        swap::<1, false>,
-        swap::<2, false>,
-    );
-    assert_race_to(
-        OnePreemption,
-        legal,
-        World::new,
-        swap::<1, true>,
-        swap::<2, true>,
-    );
+    assert_race_to(OnePreemption, legal, World::new, swap::<1>, swap::<2>);
 }
 
 /// The writer's guard drops the old value, unless the reader has it just then.
@@ -80,6 +67,8 @@ fn offloaded_store_against_reclaim() {
 #[test]
 fn exchange_against_exchange() {
     fn exchange<const ID: usize>(world: &World) -> Option<usize> {
+        // Offloaded, since the sweeps have models of their own, and take most of the steps.
+        let _offload = world.cell.domain().offload();
         let seen = world.cell.load();
         let result = (world.cell).compare_exchange(&seen, world.canaries.object(ID));
         result.ok().map(|()| world.canaries.read(&seen))
@@ -106,6 +95,20 @@ fn one_of_two_writes_drops_a_value_whose_guard_has_gone() {
         world.store(2);
         first.join().unwrap();
         world.canaries.life(0)
+    });
+}
+
+/// The same, where the second write leaves its own old value to a guard that it keeps.
+#[test]
+fn one_of_a_store_and_a_swap_drops_a_value_whose_guard_has_gone() {
+    assert_outcomes(TwoPreemptions, [true], || {
+        let world = Rc::new(World::new());
+        let guard = world.cell.load();
+        let first = start(&world, |world| world.store(1));
+        drop(guard);
+        let kept = world.cell.swap(world.canaries.object(2));
+        first.join().unwrap();
+        kept.id == 0 || world.canaries.life(0) == Life::Dropped
     });
 }
 
