@@ -35,6 +35,7 @@ fn items_of_any_size_and_alignment_arrive_intact() {
     go_round(|id| id);
     go_round(|id| [id; 13]);
     go_round(u128::from);
+    go_round(|_| [0_u128; 0]);
     go_round(|id| id.to_string());
     go_round(Aligned);
     go_round(|_| Aligned(()));

@@ -8,4 +8,6 @@ mod common;
 mod items;
 mod memory;
 mod model;
+#[cfg(all(target_os = "linux", not(any(miri, hazq_tsan))))]
+mod signals;
 mod threads;

@@ -20,6 +20,7 @@ fn assert_within_the_limit<T>() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "starts a process")]
 fn memory_stays_within_the_stated_limit() {
     #[repr(align(32))]
     struct Aligned32(#[expect(dead_code)] u8);
@@ -45,7 +46,7 @@ fn eight_new_threads_never_call_the_allocator() {
         let work = || {
             let (mut batch, mut out) = (Vec::with_capacity(4), Vec::with_capacity(4));
             let calls = heap::calls_during(|| {
-                for id in 0..10_000 {
+                for id in 0..if cfg!(miri) { 5 } else { 10_000 } {
                     let _ = (queue.push([id; 32]), queue.force_push([id; 32]));
                     let _ = (queue.pop(), queue.len());
                     batch.resize(4, [id; 32]);
@@ -61,6 +62,7 @@ fn eight_new_threads_never_call_the_allocator() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "starts a process")]
 fn threads_that_come_and_go_leave_nothing_behind() {
     isolated(|| {
         let queue = ArrayQueue::new(1);
@@ -97,7 +99,7 @@ fn a_size_that_overflows_is_refused() {
 }
 
 #[test]
-#[cfg(target_pointer_width = "64")]
+#[cfg(all(target_pointer_width = "64", not(miri)))]
 fn a_size_that_the_allocator_refuses_is_a_panic_and_not_an_abort() {
     assert_refused::<[u8; 1 << 20]>(1 << 42, 8);
 }

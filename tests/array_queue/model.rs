@@ -9,7 +9,7 @@ fn compare(capacity: usize, threads: usize, seed: u64) {
     let mut queue = ArrayQueue::with_threads(capacity, threads);
     let mut model = VecDeque::new();
     let mut values = 0_u32..;
-    for _ in 0..2_000 {
+    for _ in 0..if cfg!(miri) { 20 } else { 2_000 } {
         let value = values.next().unwrap();
         let room = capacity - model.len();
         match random.u8(..7) {
@@ -65,13 +65,23 @@ fn every_call_matches_a_bounded_deque() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too slow")]
 fn the_capacity_is_exact_on_both_sides_of_a_power_of_two() {
     for capacity in [65_527, 65_528, 65_535, 65_536, 65_537] {
         let queue = ArrayQueue::new(capacity);
         for _ in 0..2 {
             let accepted = (0..).take_while(|&item| queue.push(item).is_ok()).count();
             assert_eq!((accepted, queue.len()), (capacity, capacity));
-            assert!(std::iter::from_fn(|| queue.pop()).eq(0..capacity));
+            assert!(queue.try_iter().eq(0..capacity));
         }
     }
+}
+
+#[test]
+fn try_iter_goes_on_once_there_are_items_again() {
+    let queue = ArrayQueue::new(2);
+    let mut items = queue.try_iter();
+    assert_eq!(items.next(), None);
+    queue.push_batch(&mut vec![1, 2]);
+    assert_eq!((items.next(), queue.len()), (Some(1), 1));
 }

@@ -9,7 +9,7 @@ use hazq::ArrayQueue;
 use crate::common::watchdog;
 
 const THREADS: usize = 4;
-const EACH: usize = 10_000;
+const EACH: usize = if cfg!(miri) { 30 } else { 10_000 };
 
 /// A producer and its count, repeated so that a torn copy shows.
 type Item = [(usize, usize); 8];
@@ -87,7 +87,7 @@ fn full_and_empty_are_never_false() {
     for (threads, spares) in [(2, 8), (24, 1)] {
         let queue = ArrayQueue::with_threads(threads, spares);
         on_threads(threads, |_| {
-            for _ in 0..200_000 / threads {
+            for _ in 0..20 * EACH / threads {
                 assert!(queue.push([0_u8; 512]).is_ok());
                 assert!((1..=threads).contains(&queue.len()) && !queue.is_empty());
                 assert!(queue.pop().is_some());

@@ -125,17 +125,3 @@ fn eight_frozen_threads_cause_no_allocation() {
     let _watchdog = watchdog();
     (0..50).for_each(|_| assert_eq!(allocations_beside_frozen(8), 0));
 }
-
-#[test]
-// On i686, a thousand tries never freeze enough threads while they hold a cell.
-#[cfg(target_pointer_width = "64")]
-fn more_cause_allocation_and_never_a_false_full() {
-    let _watchdog = watchdog();
-    // Each takes a timer, and qemu has 32 for the whole process.
-    let victims = if cfg!(target_arch = "aarch64") {
-        24
-    } else {
-        64
-    };
-    assert!((0..1000).any(|_| allocations_beside_frozen(victims) > 0));
-}

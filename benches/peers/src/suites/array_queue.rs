@@ -93,7 +93,7 @@ pub fn run(suite: &mut Suite) {
         (1, 40_000),
         (16, 300_000),
         (1_024, 300_000),
-        (65_536, 400_000),
+        (50_000, 400_000),
     ] {
         let mut table = table(format!("Array queues of capacity {capacity}")).mean();
         if matches!(capacity, 16 | 1_024) {
