@@ -80,14 +80,8 @@ pub mod telemetry;
 #[cfg(feature = "timer")]
 pub mod timer;
 
-#[cfg(all(loom, feature = "loom", not(test)))]
-pub use mock::{ArrayIntoIter, ArrayQueue, Consumer, IntoIter, Producer, Queue};
-pub use queue::prepare_thread;
-#[cfg(not(all(loom, feature = "loom", not(test))))]
-pub use {
-    array_queue::{ArrayQueue, IntoIter as ArrayIntoIter},
-    queue::{Consumer, IntoIter, Producer, Queue},
-};
+pub use array_queue::{ArrayQueue, IntoIter as ArrayIntoIter};
+pub use queue::{Consumer, IntoIter, Producer, Queue, prepare_thread};
 
 /// Makes doctests of the manual's examples.
 #[cfg(all(

@@ -1,4 +1,4 @@
-//! The standard traits that the queues and their mocks implement alike.
+//! The standard traits that the queues implement alike.
 
 /// Implements `Debug` with the name alone, so that it needs no `T: Debug`.
 macro_rules! opaque_debug {
@@ -47,29 +47,4 @@ macro_rules! into_iter {
     };
 }
 
-/// Implements `Default`, `Extend` and `FromIterator` for a queue that has `new` and `push_batch`.
-macro_rules! growable {
-    ($queue:ident) => {
-        impl<T> Default for $queue<T> {
-            fn default() -> Self {
-                Self::new()
-            }
-        }
-
-        impl<T> Extend<T> for $queue<T> {
-            fn extend<I: IntoIterator<Item = T>>(&mut self, values: I) {
-                self.push_batch(values);
-            }
-        }
-
-        impl<T> FromIterator<T> for $queue<T> {
-            fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
-                let queue = Self::new();
-                queue.push_batch(values);
-                queue
-            }
-        }
-    };
-}
-
-pub(crate) use {growable, into_iter, opaque_debug};
+pub(crate) use {into_iter, opaque_debug};

@@ -50,6 +50,7 @@
 //! | `admission` | closing, and reserving room |
 //! | `contention` | pauses and prefetches, which change no result |
 //! | `link` | the bits of a link and of a position |
+//! | `mock` | what a dependent's loom model runs instead |
 //! | `slots` | the allocation |
 //! | `spares` | the cells that no link names |
 
@@ -61,6 +62,8 @@ mod api;
 mod contention;
 mod ends;
 mod link;
+#[cfg(all(loom, feature = "loom", not(test)))]
+mod mock;
 mod pop;
 mod push;
 mod slots;

@@ -7,8 +7,12 @@ use core::ops::Deref;
 use core::panic::{RefUnwindSafe, UnwindSafe};
 use core::{mem, ptr};
 
+#[cfg(not(all(loom, feature = "loom", not(test))))]
+use super::RawRing;
+#[cfg(all(loom, feature = "loom", not(test)))]
+use super::mock::RawRing;
 use super::push::Mode;
-use super::{Popped, Pushed, RawRing};
+use super::{Popped, Pushed};
 
 /// The queue behind [`ArrayQueue`](super::ArrayQueue) and bounded channels, which can also be
 /// closed and reserved. The calls that move no item are those of [`RawRing`].

@@ -2,13 +2,9 @@
 //!
 //! Callers lend an `Option` for the item, because each move may copy it, and take its size in stack.
 
-use crate::array_queue::{Popped, Pushed};
-#[cfg(all(loom, feature = "loom", not(test)))]
-use crate::mock::{Queue, Ring};
-use crate::queue::Vacant;
+use crate::array_queue::{Popped, Pushed, Ring};
+use crate::queue::{Queue, Vacant};
 use crate::sync::const_fn;
-#[cfg(not(all(loom, feature = "loom", not(test))))]
-use crate::{array_queue::Ring, queue::Queue};
 
 /// How many threads a ring is made for, unless it is told.
 pub(crate) const DEFAULT_THREADS: usize = Ring::<()>::DEFAULT_THREADS;

@@ -1,53 +1,93 @@
 //! A queue on which each call is one step of a model.
 
+use std::alloc::Layout;
 use std::collections::VecDeque;
-use std::iter::FusedIterator;
-use std::mem;
+use std::mem::{self, MaybeUninit};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::steps::{Conflict, Release, execution};
-use crate::array_queue::{Popped, Pushed, Reserved};
 
-pub(super) struct Fifo<T> {
-    pub(super) capacity: Option<usize>,
-    state: Mutex<State<T>>,
+pub(crate) struct Fifo {
+    pub(crate) capacity: Option<usize>,
+    state: Mutex<State>,
 }
 
-struct State<T> {
+struct State {
     /// The execution that the rest belongs to.
     execution: Option<usize>,
     conflict: Conflict,
-    items: VecDeque<Item<T>>,
+    items: VecDeque<Item>,
     /// The pops whose room no push has taken yet, oldest first.
     vacated: VecDeque<Release>,
     reserved: usize,
-    popped: usize,
+    popped: u64,
     closed: Option<Release>,
 }
 
-struct Item<T> {
-    value: T,
+struct Item {
+    bytes: Bytes,
     pushed: Release,
     /// Only a [`View`] of at least this much shows the item.
     needs: View,
 }
 
+/// An item of any type. Dropping this does not drop the item.
+pub(crate) struct Bytes {
+    memory: Vec<MaybeUninit<u8>>,
+    layout: Layout,
+}
+
+impl Bytes {
+    pub(crate) fn vacant(layout: Layout) -> Self {
+        let memory = vec![MaybeUninit::uninit(); layout.size() + layout.align()];
+        Self { memory, layout }
+    }
+
+    /// # Safety
+    /// `item` is valid for reads of the layout's size.
+    pub(crate) unsafe fn copy_of(item: *const u8, layout: Layout) -> Self {
+        let mut bytes = Self::vacant(layout);
+        // SAFETY: the caller's promise, and there is room.
+        unsafe { bytes.start().copy_from(item, layout.size()) };
+        bytes
+    }
+
+    /// # Safety
+    /// `out` is valid for writes of the item.
+    pub(crate) unsafe fn move_to(mut self, out: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe { out.copy_from(self.start(), self.layout.size()) };
+    }
+
+    /// The item's address, which is aligned, and stays as this moves.
+    pub(crate) fn start(&mut self) -> *mut u8 {
+        let memory = self.memory.as_mut_ptr().cast::<u8>();
+        memory.wrapping_add(memory.align_offset(self.layout.align()))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Refused {
+    /// The queue is full, or empty.
+    ForNow,
+    Closed,
+}
+
 /// How many of a sole producer's pushes a thread has seen. Other pushes are seen at once.
-pub(super) type View = usize;
-pub(super) const EVERYTHING: View = usize::MAX;
+pub(crate) type View = usize;
+pub(crate) const EVERYTHING: View = usize::MAX;
 
 /// Where a push finds room.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Room {
+pub(crate) enum Room {
     Free,
-    Reserved,
     /// In place of the oldest item if need be.
     Forced,
     /// Only while there are fewer items than this.
     Below(usize),
 }
 
-impl<T> State<T> {
+impl State {
     const fn new() -> Self {
         Self {
             execution: None,
@@ -60,26 +100,30 @@ impl<T> State<T> {
         }
     }
 
-    fn visible(&self, view: View) -> usize {
-        let hidden = self.items.iter().position(|item| item.needs > view);
-        hidden.unwrap_or(self.items.len())
+    /// Whether there is an item to pop, and the call that is the cause of that answer.
+    fn front(&self, view: View) -> (Result<(), Refused>, Option<Release>) {
+        match self.items.front() {
+            Some(item) if item.needs <= view => (Ok(()), Some(item.pushed.clone())),
+            None if self.closed.is_some() => (Err(Refused::Closed), self.closed.clone()),
+            _ => (Err(Refused::ForNow), None),
+        }
     }
 }
 
-impl<T> Fifo<T> {
-    pub(super) const fn new(capacity: Option<usize>) -> Self {
+impl Fifo {
+    pub(crate) const fn new(capacity: Option<usize>) -> Self {
         Self {
             capacity,
             state: Mutex::new(State::new()),
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, State<T>> {
+    fn lock(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let now = execution();
         if now.is_some() && now != state.execution {
             if state.execution.is_some() {
-                // A `static` starts each execution empty. The old items may hold loom's objects,
+                // A `static` starts each execution empty. The old state holds loom's objects,
                 // which cannot be dropped any more.
                 mem::forget(mem::replace(&mut *state, State::new()));
             }
@@ -89,7 +133,7 @@ impl<T> Fifo<T> {
     }
 
     /// Runs `step` as one step, and then acquires what it names.
-    fn step<R>(&self, step: impl FnOnce(&mut State<T>) -> (R, Option<Release>)) -> R {
+    fn step<R>(&self, step: impl FnOnce(&mut State) -> (R, Option<Release>)) -> R {
         let conflict = self.lock().conflict.clone();
         conflict.step();
         let (result, release) = step(&mut self.lock());
@@ -98,117 +142,107 @@ impl<T> Fifo<T> {
     }
 
     /// Whether any item needs a view. This is no step.
-    pub(super) fn can_hide(&self) -> bool {
+    pub(crate) fn can_hide(&self) -> bool {
         self.lock().items.iter().any(|item| item.needs > 0)
     }
 
     /// How many items have left. This is no step.
-    pub(super) fn popped(&self) -> usize {
+    pub(crate) fn popped(&self) -> u64 {
         self.lock().popped
     }
 
-    fn is_full(&self, state: &State<T>) -> bool {
+    fn is_full(&self, state: &State) -> bool {
         (self.capacity).is_some_and(|capacity| state.items.len() + state.reserved >= capacity)
     }
 
-    /// Takes the value out of `unsent` if it is `Done`, and leaves there any that it displaces.
-    pub(super) fn push(&self, unsent: &mut Option<T>, room: Room, needs: View) -> Pushed {
+    /// Returns the item that it displaced, if any.
+    pub(crate) fn push(
+        &self,
+        bytes: Bytes,
+        room: Room,
+        needs: View,
+    ) -> Result<Option<Bytes>, Refused> {
         let pushed = Release::now();
         self.step(|state| {
-            state.reserved -= usize::from(room == Room::Reserved);
             if state.closed.is_some() {
-                return (Pushed::Closed, state.closed.clone());
+                return (Err(Refused::Closed), state.closed.clone());
             }
             let is_full = match room {
                 Room::Below(limit) => state.items.len() >= limit,
                 _ => self.is_full(state),
             };
             if is_full && (room != Room::Forced || state.items.is_empty()) {
-                return (Pushed::Full, None);
+                return (Err(Refused::ForNow), None);
             }
-            let value = unsent.take().expect("this send has already completed");
-            let earlier = if is_full {
+            let (displaced, earlier) = if is_full {
                 state.popped += 1;
-                state.items.pop_front().map(|oldest| {
-                    *unsent = Some(oldest.value);
-                    oldest.pushed
-                })
+                state
+                    .items
+                    .pop_front()
+                    .map(|oldest| (oldest.bytes, oldest.pushed))
+                    .unzip()
             } else if self.capacity == Some(state.items.len() + state.vacated.len()) {
-                state.vacated.pop_front()
+                (None, state.vacated.pop_front())
             } else {
-                None
+                (None, None)
             };
             state.items.push_back(Item {
-                value,
+                bytes,
                 pushed,
                 needs,
             });
-            (Pushed::Done, earlier)
+            (Ok(displaced), earlier)
         })
     }
 
-    /// Like `push`, but returns the value that was refused or displaced.
-    pub(super) fn offer(&self, value: T, room: Room, needs: View) -> Option<T> {
-        let mut unsent = Some(value);
-        self.push(&mut unsent, room, needs);
-        unsent
-    }
-
-    pub(super) fn pop(&self, view: View) -> Result<T, Popped> {
+    pub(crate) fn pop(&self, view: View) -> Result<Bytes, Refused> {
         let popped = self.capacity.map(|_| Release::now());
-        self.step(|state| match state.items.front() {
-            Some(item) if item.needs <= view => {
+        self.step(|state| match state.front(view) {
+            (Ok(()), pushed) => {
                 let item = state.items.pop_front().expect("it has a front");
                 state.vacated.extend(popped);
                 state.popped += 1;
-                (Ok(item.value), Some(item.pushed))
+                (Ok(item.bytes), pushed)
             }
-            None if state.closed.is_some() => (Err(Popped::Closed), state.closed.clone()),
-            _ => (Err(Popped::Empty), None),
+            (Err(refused), closed) => (Err(refused), closed),
         })
     }
 
-    pub(super) fn len(&self, view: View) -> usize {
+    /// What a pop would answer.
+    pub(crate) fn peek(&self, view: View) -> Result<(), Refused> {
+        self.step(|state| state.front(view))
+    }
+
+    pub(crate) fn len(&self, view: View) -> usize {
         self.step(|state| {
-            let len = state.visible(view);
+            let len = state
+                .items
+                .iter()
+                .take_while(|item| item.needs <= view)
+                .count();
             let newest = len.checked_sub(1).map(|last| &state.items[last]);
             (len, newest.map(|item| item.pushed.clone()))
         })
     }
 
-    pub(super) fn is_empty(&self, view: View) -> bool {
-        self.step(|state| {
-            let oldest = state.items.front().filter(|item| item.needs <= view);
-            (oldest.is_none(), oldest.map(|item| item.pushed.clone()))
-        })
-    }
-
-    pub(super) fn can_pop(&self) -> bool {
-        self.step(|state| {
-            let oldest = state.items.front().map(|item| item.pushed.clone());
-            let cause = oldest.or_else(|| state.closed.clone());
-            (cause.is_some(), cause)
-        })
-    }
-
     /// Says whether there is room, and sets it aside if `take` is true.
-    pub(super) fn reserve(&self, take: bool) -> Reserved {
+    pub(crate) fn reserve(&self, take: bool) -> Result<(), Refused> {
         self.step(|state| match &state.closed {
-            Some(closed) => (Reserved::Closed, Some(closed.clone())),
-            None if self.is_full(state) => (Reserved::Full, None),
+            Some(closed) => (Err(Refused::Closed), Some(closed.clone())),
+            None if self.is_full(state) => (Err(Refused::ForNow), None),
             None => {
                 state.reserved += usize::from(take);
-                (Reserved::Done, None)
+                (Ok(()), None)
             }
         })
     }
 
-    pub(super) fn cancel_reservation(&self) {
+    pub(crate) fn cancel_reservation(&self) {
         self.step(|state| (state.reserved -= 1, None));
     }
 
     /// Returns whether the queue was open until now.
-    pub(super) fn close(&self) -> bool {
+    pub(crate) fn close(&self) -> bool {
         let closing = Release::now();
         self.step(|state| {
             let earlier = state.closed.clone();
@@ -217,22 +251,27 @@ impl<T> Fifo<T> {
         })
     }
 
-    pub(super) fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.step(|state| (state.closed.is_some(), state.closed.clone()))
     }
-}
 
-impl<T> Drop for Fifo<T> {
-    fn drop(&mut self) {
-        // Loom does not see std's `Arc`, through which the last owner comes after the others.
+    /// Gives every item to `drop_item`, even if that panics. This is no step.
+    pub(crate) fn drop_items(&mut self, drop_item: impl Fn(*mut u8)) {
+        struct Dropped<F: Fn(*mut u8)>(Bytes, F);
+
+        impl<F: Fn(*mut u8)> Drop for Dropped<F> {
+            fn drop(&mut self) {
+                self.1(self.0.start());
+            }
+        }
+
         let items = mem::take(&mut self.lock().items);
+        // Loom does not see std's `Arc`, through which the last owner comes after the others.
         items.iter().for_each(|item| item.pushed.acquire());
+        drop(Vec::from_iter(
+            items
+                .into_iter()
+                .map(|item| Dropped(item.bytes, &drop_item)),
+        ));
     }
-}
-
-/// Appends up to `max` values from `pop`, and returns how many.
-pub(super) fn pop_batch<T>(out: &mut Vec<T>, max: usize, pop: impl FnMut() -> Option<T>) -> usize {
-    let before = out.len();
-    out.extend(std::iter::from_fn(pop).take(max));
-    out.len() - before
 }

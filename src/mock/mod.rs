@@ -8,22 +8,14 @@
 //! |---|---|
 //! | `steps` | tells loom where threads may switch, and what happens before what |
 //! | `fifo` | the one queue behind all the mocks |
-//! | `queue`, `split`, `array_queue` | the public types |
-//! | `buffers`, `waiting` | what the channel's own code runs on |
+//! | `waiting` | sleep, time and chance, for the channel |
+//!
+//! The files `mock.rs` of `queue` and `array_queue` put a `Fifo` in place of those modules' untyped
+//! cores. The public types above those, and the channel, are the ones that ship.
 
-// The real types have the documentation, and its examples run on these too.
-#![allow(missing_docs)]
-
-mod array_queue;
-mod buffers;
 mod fifo;
-mod queue;
-mod split;
 mod steps;
 pub(crate) mod waiting;
 
-pub use self::array_queue::{ArrayQueue, IntoIter as ArrayIntoIter};
-pub(crate) use self::buffers::Ring;
-pub use self::queue::{IntoIter, Queue};
-pub use self::split::{Consumer, Producer};
+pub(crate) use self::fifo::{Bytes, EVERYTHING, Fifo, Refused, Room, View};
 pub(crate) use self::steps::{Counter, Mutex, MutexGuard, in_model, unmodelled};

@@ -143,7 +143,7 @@ impl Counter {
     }
 
     /// The newest value, unseen by loom.
-    pub(super) fn peek(&self) -> usize {
+    pub(crate) fn peek(&self) -> usize {
         self.plain.load(SeqCst)
     }
 

@@ -6,10 +6,10 @@ use core::mem::MaybeUninit;
 
 use super::access::Caller;
 use super::link::Link;
-use super::list::{End, List};
+use super::list::End;
 use super::pop::Outcome;
 use super::sizing::Sizing;
-use super::{Consumer, Producer, Queue, Vacant, split};
+use super::{Consumer, List, Producer, Queue, Vacant, split};
 use crate::sync::const_fn;
 
 impl<T> Queue<T> {

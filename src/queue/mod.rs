@@ -58,6 +58,8 @@ mod batch;
 mod len;
 mod link;
 mod list;
+#[cfg(all(loom, feature = "loom", not(test)))]
+mod mock;
 mod node;
 mod pool;
 mod pop;
@@ -69,7 +71,10 @@ mod traits;
 
 use core::marker::PhantomData;
 
+#[cfg(not(all(loom, feature = "loom", not(test))))]
 use self::list::List;
+#[cfg(all(loom, feature = "loom", not(test)))]
+use self::mock::List;
 pub(crate) use self::pop::Vacant;
 pub use self::split::{Consumer, Producer};
 pub use self::traits::IntoIter;

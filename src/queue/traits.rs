@@ -3,7 +3,7 @@
 use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::Queue;
-use crate::std_traits::{growable, into_iter, opaque_debug};
+use crate::std_traits::{into_iter, opaque_debug};
 
 // SAFETY: the queue owns its items, and its nodes belong to no thread.
 unsafe impl<T: Send> Send for Queue<T> {}
@@ -32,6 +32,25 @@ impl<T> Drop for Queue<T> {
     }
 }
 
-growable!(Queue);
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> Extend<T> for Queue<T> {
+    fn extend<I: IntoIterator<Item = T>>(&mut self, values: I) {
+        self.push_batch(values);
+    }
+}
+
+impl<T> FromIterator<T> for Queue<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        let queue = Self::new();
+        queue.push_batch(values);
+        queue
+    }
+}
+
 into_iter!(Queue);
 opaque_debug!(Queue);

@@ -1,5 +1,6 @@
 //! Owned ends: the queue's own push and pop, on a cursor that a handle holds.
 
+#[cfg(not(all(loom, feature = "loom", not(test))))]
 mod handle;
 
 use alloc::vec::Vec;
@@ -8,6 +9,8 @@ use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use self::handle::{BACK, FRONT, Handle};
 use super::Queue;
+#[cfg(all(loom, feature = "loom", not(test)))]
+use super::mock as handle;
 
 pub(super) fn split<T>(queue: Queue<T>) -> (Producer<T>, Consumer<T>) {
     let (back, front) = handle::pair(queue);

@@ -1,0 +1,196 @@
+//! What stands in for the list, and for the handle of an owned end, in a dependent's loom model.
+//! See `crate::mock`.
+
+use alloc::sync::Arc;
+use core::alloc::Layout;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::access::Caller;
+use super::link::Link;
+use super::list::End;
+use super::pop::Outcome;
+use super::sizing::Sizing;
+use super::{Queue, Vacant};
+use crate::mock::{Bytes, Counter, EVERYTHING, Fifo, Refused, Room, View};
+
+pub(super) const FRONT: usize = End::Front as usize;
+pub(super) const BACK: usize = End::Back as usize;
+
+/// Its methods mean what the real ones do, and ask the same of their callers. Every call takes the
+/// slow path.
+pub(super) struct List {
+    fifo: Fifo,
+    item_size: usize,
+    /// `try_push` succeeds only as far as it is promised to.
+    preallocated: usize,
+    split: Option<Split>,
+}
+
+struct Split {
+    handles: [Counter; 2],
+    /// A sole producer's push is a plain store, which another thread may not see yet. Loom decides
+    /// how stale a load of this count is, and so how many of those pushes a call sees.
+    sole_pushes: Counter,
+}
+
+impl From<Refused> for Vacant {
+    fn from(refused: Refused) -> Self {
+        match refused {
+            Refused::ForNow => Self::Empty,
+            Refused::Closed => Self::Closed,
+        }
+    }
+}
+
+impl List {
+    pub(super) const fn new(sizing: Sizing) -> Self {
+        Self::with_capacity(sizing, 0, 0)
+    }
+
+    pub(super) const fn with_capacity(sizing: Sizing, items: usize, _threads: usize) -> Self {
+        Self {
+            fifo: Fifo::new(None),
+            item_size: sizing.item_size,
+            preallocated: items,
+            split: None,
+        }
+    }
+
+    fn view(&self) -> View {
+        // A load while there is nothing to hide would multiply the schedules of a polling loop.
+        let split = self.split.as_ref().filter(|_| self.fifo.can_hide());
+        split.map_or(EVERYTHING, |split| split.sole_pushes.load(Relaxed))
+    }
+
+    pub(super) unsafe fn push(
+        &self,
+        by: Caller<'_>,
+        items: *const u8,
+        count: usize,
+    ) -> Option<usize> {
+        if count == 0 {
+            return self.fifo.close().then_some(0);
+        }
+        let room = match by.may_allocate {
+            true => Room::Free,
+            false => Room::Below(self.preallocated),
+        };
+        let sole = (self.split.as_ref()).filter(|split| split.handles[BACK].peek() == 1);
+        let needs = sole.map_or(0, |split| split.sole_pushes.fetch_add(1, Relaxed) + 1);
+        let layout = Layout::array::<u8>(self.item_size).expect("it is the size of a type");
+        // SAFETY: there is at least one item.
+        let item = unsafe { Bytes::copy_of(items, layout) };
+        self.fifo.push(item, room, needs).is_ok().then_some(1)
+    }
+
+    pub(super) unsafe fn pop(
+        &self,
+        _: Caller<'_>,
+        out: *mut u8,
+        _: usize,
+    ) -> Result<usize, Vacant> {
+        // SAFETY: there is room for at least one item.
+        unsafe { self.fifo.pop(self.view())?.move_to(out) };
+        Ok(1)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.fifo.len(self.view())
+    }
+
+    pub(super) fn peek_front(&self) -> (usize, Option<Vacant>) {
+        let vacant = self.fifo.peek(self.view()).err().map(Vacant::from);
+        (self.fifo.popped() as usize, vacant)
+    }
+
+    pub(super) unsafe fn front(&self, _: Caller<'_>) -> (usize, Option<Vacant>) {
+        self.peek_front()
+    }
+
+    pub(super) unsafe fn back(&self, _: Caller<'_>) -> ((), Link) {
+        (
+            (),
+            if self.fifo.is_closed() {
+                Link::CLOSED
+            } else {
+                Link::EMPTY
+            },
+        )
+    }
+
+    pub(super) unsafe fn dismantle(&mut self, drop_item: Option<unsafe fn(*const u8)>) {
+        if let Some(drop_item) = drop_item {
+            // SAFETY: each cell holds an item, which is given up.
+            self.fifo.drop_items(|cell| unsafe { drop_item(cell) });
+        }
+    }
+
+    pub(super) fn thread_at(&self, _: End) -> Caller<'_> {
+        Caller::GUEST
+    }
+
+    pub(super) unsafe fn push_as_guest(&self, _: *const u8, _: usize, _: bool) -> bool {
+        false
+    }
+
+    pub(super) unsafe fn push_exclusively(&mut self, _: *const u8, _: usize) -> bool {
+        false
+    }
+
+    pub(super) unsafe fn pop_as_guest(&self, _: *mut u8, _: usize) -> Outcome {
+        Outcome::Undecided
+    }
+
+    pub(super) unsafe fn pop_exclusively(&mut self, _: *mut u8, _: usize) -> Outcome {
+        Outcome::Undecided
+    }
+}
+
+pub(super) struct Handle<T, const END: usize>(Arc<Queue<T>>);
+
+pub(super) fn pair<T>(mut queue: Queue<T>) -> (Handle<T, BACK>, Handle<T, FRONT>) {
+    queue.list.split = Some(Split {
+        handles: [1, 1].map(Counter::new),
+        sole_pushes: Counter::new(0),
+    });
+    let queue = Arc::new(queue);
+    (Handle(Arc::clone(&queue)), Handle(queue))
+}
+
+impl<T, const END: usize> Handle<T, END> {
+    fn handles(&self, end: usize) -> &Counter {
+        &self.0.list.split.as_ref().expect("it is split").handles[end]
+    }
+
+    pub(super) fn queue(&self) -> &Queue<T> {
+        &self.0
+    }
+
+    pub(super) fn is_disconnected(&self) -> bool {
+        self.handles(1 - END).load(Acquire) == 0
+    }
+
+    pub(super) fn caller(&mut self, may_allocate: bool) -> (&Queue<T>, Caller<'_>, bool) {
+        (
+            &self.0,
+            Caller {
+                may_allocate,
+                ..Caller::GUEST
+            },
+            false,
+        )
+    }
+}
+
+impl<T, const END: usize> Clone for Handle<T, END> {
+    fn clone(&self) -> Self {
+        self.handles(END).fetch_add(1, Relaxed);
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<T, const END: usize> Drop for Handle<T, END> {
+    fn drop(&mut self) {
+        self.handles(END).fetch_sub(1, Release);
+    }
+}
