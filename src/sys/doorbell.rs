@@ -21,7 +21,7 @@ pub(crate) struct Doorbell {
 impl Doorbell {
     /// To be called after publishing work. `wake` must end one wait, now or when the next begins.
     pub(crate) fn ring(&self, wake: impl FnOnce()) {
-        // Partner of the fence in `arm`. If this one is first, the sleeper sees the work; if that
+        // Partner: the fence in `arm`. If this one is first, the sleeper sees the work; if that
         // one is, the load below sees the arming.
         fence(SeqCst);
         let arming = self.armed.load(Relaxed);
@@ -37,7 +37,7 @@ impl Doorbell {
     pub(crate) fn arm(&self) {
         let arming = self.armings.fetch_add(1, Relaxed) + 1;
         self.armed.swap(arming, Relaxed);
-        // Partner of the fence in `ring`.
+        // Partner: the fence in `ring`.
         fence(SeqCst);
     }
 }

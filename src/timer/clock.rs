@@ -1,6 +1,6 @@
 //! Time as the scheduler keeps it: nanoseconds on the monotonic clock, in a `u64`.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use super::dispatch::driver::virtual_time::VirtualTime;
@@ -14,17 +14,45 @@ pub(crate) fn nanos(duration: Duration) -> u64 {
     u64::try_from(duration.as_nanos()).unwrap_or(NEVER)
 }
 
+/// One moment in both forms. `Instant` is opaque, so the two are read one after the other. Reading
+/// the nanoseconds last errs on the late side, and the closest of a few tries leaves out preemption.
+static EPOCH: LazyLock<(Instant, u64)> = LazyLock::new(|| {
+    let read = |_| (monotonic_nanos(), Instant::now(), monotonic_nanos());
+    let closest = (0..16)
+        .map(read)
+        .min_by_key(|(before, _, after)| after - before);
+    let (_, instant, nanos) = closest.expect("there are tries");
+    (instant, nanos)
+});
+
+#[inline]
+pub(crate) fn nanos_at(instant: Instant) -> u64 {
+    let (epoch, start) = *EPOCH;
+    match instant.checked_duration_since(epoch) {
+        Some(later) => start.saturating_add(nanos(later)),
+        None => start.saturating_sub(nanos(epoch - instant)),
+    }
+}
+
+pub(crate) fn instant_at(time: u64) -> Instant {
+    let (epoch, start) = *EPOCH;
+    match time.checked_sub(start) {
+        Some(later) => epoch + Duration::from_nanos(later),
+        None => epoch - Duration::from_nanos(start - time),
+    }
+}
+
 /// The real clock, or a manual one.
 #[derive(Clone, Debug)]
 pub(crate) struct Clock {
-    pub(crate) epoch: Epoch,
     pub(crate) manual: Option<Arc<VirtualTime>>,
 }
 
 impl Clock {
-    pub(crate) fn real() -> Self {
-        let (epoch, manual) = (Epoch::now(), None);
-        Self { epoch, manual }
+    pub(crate) fn new(manual: Option<Arc<VirtualTime>>) -> Self {
+        // So that no later call waits for it.
+        LazyLock::force(&EPOCH);
+        Self { manual }
     }
 
     #[inline]
@@ -36,52 +64,5 @@ impl Clock {
     #[inline]
     pub(crate) fn after(&self, delay: Duration) -> u64 {
         self.now().saturating_add(nanos(delay))
-    }
-
-    #[inline]
-    pub(crate) fn at(&self, instant: Instant) -> u64 {
-        self.epoch.nanos_at(instant)
-    }
-}
-
-/// One moment in both forms, for converting between `Instant` and nanoseconds.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Epoch {
-    instant: Instant,
-    nanos: u64,
-}
-
-impl Epoch {
-    /// `Instant` is opaque, so the two are read one after the other. Reading the nanoseconds last
-    /// errs on the late side, and the closest of a few tries leaves out any preemption.
-    pub(crate) fn now() -> Self {
-        let read = |_| {
-            let before = monotonic_nanos();
-            let (instant, nanos) = (Instant::now(), monotonic_nanos());
-            (nanos - before, Self { instant, nanos })
-        };
-        let closest = (0..4).map(read).min_by_key(|&(gap, _)| gap);
-        closest.expect("there are four tries").1
-    }
-
-    pub(crate) fn start(&self) -> u64 {
-        self.nanos
-    }
-
-    #[inline]
-    pub(crate) fn nanos_at(&self, instant: Instant) -> u64 {
-        match instant.checked_duration_since(self.instant) {
-            Some(later) => self.nanos.saturating_add(nanos(later)),
-            None => self.nanos.saturating_sub(nanos(self.instant - instant)),
-        }
-    }
-
-    pub(crate) fn instant_at(&self, time: u64) -> Instant {
-        let distance = Duration::from_nanos(time.abs_diff(self.nanos));
-        if time >= self.nanos {
-            self.instant + distance
-        } else {
-            self.instant - distance
-        }
     }
 }

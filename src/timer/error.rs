@@ -5,7 +5,8 @@ use std::{fmt, io};
 
 use sync_wrapper::SyncWrapper;
 
-use super::store::slab::Refusal;
+/// Why a job was not accepted.
+pub(crate) type Refusal = ScheduleError<()>;
 
 /// A job was not accepted. Each variant hands its closure or value back.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,11 +32,16 @@ impl<F> ScheduleError<F> {
 
     /// The same error without the closure, so that it can be stored or sent anywhere.
     pub fn reason(&self) -> ScheduleError<()> {
+        self.with(())
+    }
+
+    /// The same error around another job.
+    pub(crate) fn with<G>(&self, job: G) -> ScheduleError<G> {
         match self {
-            Self::Full(_) => ScheduleError::Full(()),
-            Self::ShutDown(_) => ScheduleError::ShutDown(()),
-            Self::ZeroPeriod(_) => ScheduleError::ZeroPeriod(()),
-            Self::Forked(_) => ScheduleError::Forked(()),
+            Self::Full(_) => ScheduleError::Full(job),
+            Self::ShutDown(_) => ScheduleError::ShutDown(job),
+            Self::ZeroPeriod(_) => ScheduleError::ZeroPeriod(job),
+            Self::Forked(_) => ScheduleError::Forked(job),
         }
     }
 
@@ -46,21 +52,8 @@ impl<F> ScheduleError<F> {
         self,
         wrap: impl FnOnce(SyncWrapper<F>) -> G,
     ) -> ScheduleError<G> {
-        let variant = match self {
-            Self::Full(_) => ScheduleError::Full,
-            Self::ShutDown(_) => ScheduleError::ShutDown,
-            Self::ZeroPeriod(_) => ScheduleError::ZeroPeriod,
-            Self::Forked(_) => ScheduleError::Forked,
-        };
-        variant(wrap(SyncWrapper::new(self.into_inner())))
-    }
-
-    pub(crate) fn refused(refusal: Refusal, job: F) -> Self {
-        match refusal {
-            Refusal::Full => Self::Full(job),
-            Refusal::Closed => Self::ShutDown(job),
-            Refusal::Forked => Self::Forked(job),
-        }
+        self.reason()
+            .with(wrap(SyncWrapper::new(self.into_inner())))
     }
 }
 

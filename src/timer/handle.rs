@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::clock::NEVER;
+use super::clock::{NEVER, nanos_at};
 use super::error::ScheduleError;
 use super::observer::Observation;
 use super::report::{ShutdownReport, Stats};
 use super::sleep::Sleep;
-use super::store::slot::Kind;
+use super::store::slot::JobKind;
 use super::tick::{Periodic, Tick};
 use super::timer_handle::Timer;
 use super::workers::engine::Engine;
@@ -89,7 +89,7 @@ impl Handle {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.once(self.engine.clock.at(deadline), job)
+        self.once(nanos_at(deadline), job)
     }
 
     /// Like [`schedule_at`](Self::schedule_at), for a caller that will try again: it never waits
@@ -102,13 +102,7 @@ impl Handle {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.submit(
-            self.engine.clock.at(deadline),
-            Kind::Once,
-            false,
-            job,
-            Job::once,
-        )
+        self.submit(nanos_at(deadline), JobKind::Once, false, job, Job::once)
     }
 
     /// Runs `job` at a fixed rate, starting one period from now, and skips missed ticks.
@@ -152,9 +146,8 @@ impl Handle {
     where
         F: FnMut(&Tick) + Send + 'static,
     {
-        let clock = &self.engine.clock;
-        let scheduled = match timing.start(&clock.epoch, clock.now()) {
-            Some((cadence, first)) => self.submit(first, Kind::Periodic, true, job, |job| {
+        let scheduled = match timing.start(self.engine.clock.now()) {
+            Some((cadence, first)) => self.submit(first, JobKind::Periodic, true, job, |job| {
                 Job::repeating(cadence, job)
             }),
             None => Err(ScheduleError::ZeroPeriod(job)),
@@ -170,7 +163,7 @@ impl Handle {
 
     /// A future that is ready at `deadline`, on any executor.
     pub fn sleep_until(&self, deadline: Instant) -> Sleep {
-        Sleep::new(self.clone(), self.engine.clock.at(deadline))
+        Sleep::new(self.clone(), nanos_at(deadline))
     }
 
     /// Stops accepting jobs, drops those that `mode` leaves out, and waits for the rest to run and
@@ -182,7 +175,7 @@ impl Handle {
     pub fn shutdown(&self, mode: Shutdown) -> ShutdownReport {
         self.engine.shut_down(|| match mode {
             Shutdown::Drain => NEVER,
-            Shutdown::DrainUntil(last) => self.engine.clock.at(last),
+            Shutdown::DrainUntil(last) => nanos_at(last),
             Shutdown::Discard => self.engine.clock.now(),
         })
     }
@@ -194,7 +187,8 @@ impl Handle {
 
     /// Calls `observer` with the lateness and the run time of every run, on the thread that ran it,
     /// until the result is dropped, which does not wait for a call in progress. With no observer,
-    /// runs are not timed at all.
+    /// runs are not timed at all. With one, each run takes a read lock, for which this call and that
+    /// drop briefly take the write lock.
     pub fn observe<F>(&self, observer: F) -> Observation
     where
         F: Fn(Duration, Duration) + Send + Sync + 'static,
@@ -211,29 +205,29 @@ impl Handle {
     where
         F: FnOnce() + Send + 'static,
     {
-        let scheduled = self.submit(deadline, Kind::Once, true, job, Job::once);
+        let scheduled = self.submit(deadline, JobKind::Once, true, job, Job::once);
         scheduled.map_err(|error| error.map_exclusive(|job| move || job.into_inner()()))
     }
 
     /// The closure keeps its type until it has a slot, so that an error can hand it back. A
-    /// `patient` caller waits for room if the builder said so.
+    /// caller that `may_wait` waits for room if the builder said so.
     #[inline]
     pub(super) fn submit<F>(
         &self,
         deadline: u64,
-        kind: Kind,
-        patient: bool,
+        kind: JobKind,
+        may_wait: bool,
         job: F,
         erase: impl FnOnce(F) -> Job,
     ) -> Result<Timer, ScheduleError<F>> {
-        match self.engine.admit(patient) {
+        match self.engine.admit(may_wait) {
             Ok(mut owned) => {
                 let key = owned.key();
                 owned.fill(erase(job));
                 self.engine.submit(owned, deadline, kind);
                 Ok(Timer::new(&self.engine, key))
             }
-            Err(refusal) => Err(ScheduleError::refused(refusal, job)),
+            Err(refusal) => Err(refusal.with(job)),
         }
     }
 }

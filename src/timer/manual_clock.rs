@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::clock::{Clock, Epoch, NEVER, nanos};
+use super::clock::{NEVER, instant_at, nanos, nanos_at};
 use super::dispatch::driver::virtual_time::VirtualTime;
 
 /// A clock for deterministic tests of code that uses a [`Scheduler`](super::Scheduler), its sleep
@@ -23,21 +23,19 @@ use super::dispatch::driver::virtual_time::VirtualTime;
 /// ```
 #[derive(Clone, Debug)]
 pub struct ManualClock {
-    epoch: Epoch,
-    time: Arc<VirtualTime>,
+    pub(super) time: Arc<VirtualTime>,
 }
 
 impl ManualClock {
     /// A clock that stands at the present moment.
     pub fn new() -> Self {
-        let epoch = Epoch::now();
-        let time = Arc::new(VirtualTime::starting_at(epoch.start()));
-        Self { epoch, time }
+        let time = Arc::new(VirtualTime::starting_at(nanos_at(Instant::now())));
+        Self { time }
     }
 
     /// The time that the clock shows.
     pub fn now(&self) -> Instant {
-        self.epoch.instant_at(self.time.now())
+        instant_at(self.time.now())
     }
 
     /// Moves the clock forward. It stops just short of "never", some 570 years ahead.
@@ -80,12 +78,7 @@ impl ManualClock {
     /// ```
     pub fn next_deadline(&self) -> Option<Instant> {
         let next = self.time.next_deadline();
-        (next != NEVER).then(|| self.epoch.instant_at(next))
-    }
-
-    pub(super) fn clock(&self) -> Clock {
-        let (epoch, manual) = (self.epoch, Some(Arc::clone(&self.time)));
-        Clock { epoch, manual }
+        (next != NEVER).then(|| instant_at(next))
     }
 }
 

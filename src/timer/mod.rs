@@ -42,10 +42,10 @@
 // Visible to the loom models.
 pub(crate) mod clock;
 pub(crate) mod dispatch;
+pub(crate) mod error;
 pub(crate) mod store;
 pub(crate) mod workers;
 
-mod error;
 mod handle;
 mod manual_clock;
 mod observer;

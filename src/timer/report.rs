@@ -1,7 +1,5 @@
 //! What a scheduler counts.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use crate::sync::AtomicU64;
 
 /// A scheduler's counters. They are read one after another, not at one instant.
@@ -38,23 +36,6 @@ pub(crate) struct Counters {
     pub(crate) rejected: AtomicU64,
     pub(crate) panicked: AtomicU64,
     pub(crate) missed_ticks: AtomicU64,
-    never_ran: AtomicU64,
-    periodic_ended: AtomicU64,
-}
-
-impl Counters {
-    pub(crate) fn count_eviction(&self, periodic: bool) {
-        let counter = match periodic {
-            true => &self.periodic_ended,
-            false => &self.never_ran,
-        };
-        counter.fetch_add(1, Relaxed);
-    }
-
-    pub(crate) fn shutdown_report(&self) -> ShutdownReport {
-        ShutdownReport {
-            never_ran: self.never_ran.load(Relaxed),
-            periodic_ended: self.periodic_ended.load(Relaxed),
-        }
-    }
+    pub(crate) never_ran: AtomicU64,
+    pub(crate) periodic_ended: AtomicU64,
 }

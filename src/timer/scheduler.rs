@@ -248,10 +248,11 @@ impl Builder {
             return Err(invalid(rule));
         }
         let (capacity, preallocated) = self.size.checked::<Job>()?;
-        let (clock, precision) = match &self.clock {
-            Some(manual) => (manual.clock(), Precision::EXACT),
-            None => (Clock::real(), self.precision),
-        };
+        let clock = Clock::new(self.clock.clone().map(|clock| clock.time));
+        let precision = self
+            .clock
+            .as_ref()
+            .map_or(self.precision, |_| Precision::EXACT);
         let driver = self.new_driver(&clock)?;
         let workers_driver = self
             .dispatcher
@@ -259,12 +260,11 @@ impl Builder {
             .map(|_| self.new_driver(&clock))
             .transpose()?;
         let store = JobStore::new(capacity, preallocated, workers + 1, Arc::downgrade(&driver));
-        let patience = nanos(self.enqueue_timeout);
         let engine = Arc::new(Engine::new(
             store,
             clock,
             workers + 1,
-            patience,
+            nanos(self.enqueue_timeout),
             self.on_panic,
         ));
         let timekeeper = Timekeeper::new(preallocated, precision);

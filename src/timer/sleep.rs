@@ -8,7 +8,7 @@ use super::dispatch::driver::virtual_time::SleepWaker;
 use super::error::ScheduleError;
 use super::handle::Handle;
 use super::lock;
-use super::store::slot::Kind;
+use super::store::slot::JobKind;
 use super::timer_handle::CancelOnDrop;
 use super::workers::job::Job;
 
@@ -57,10 +57,14 @@ impl Sleep {
     fn start(&mut self, waker: &Waker) -> Result<(), ScheduleError<()>> {
         let sleeper = Arc::new(Mutex::new(Some(waker.clone())));
         let wake = WakeOnDrop(Arc::clone(&sleeper));
-        // Not patient: waiting for room would block the executor.
-        let timer =
-            self.scheduler
-                .submit(self.deadline, Kind::Waker, false, || drop(wake), Job::once);
+        // It must not wait for room, which would block the executor.
+        let timer = self.scheduler.submit(
+            self.deadline,
+            JobKind::Waker,
+            false,
+            || drop(wake),
+            Job::once,
+        );
         let timer = timer.map_err(|error| error.reason())?;
         self.job = Some((sleeper, timer.cancel_on_drop()));
         Ok(())

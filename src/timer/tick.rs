@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::clock::{Epoch, nanos};
+use super::clock::{instant_at, nanos, nanos_at};
 use super::error::ScheduleError;
 
 /// What a fixed-rate job does when it has fallen behind.
@@ -70,14 +70,14 @@ impl Periodic {
     }
 
     /// The cadence and its first deadline, or `None` if it is a rate with a period of zero.
-    pub(crate) fn start(self, epoch: &Epoch, now: u64) -> Option<(Cadence, u64)> {
+    pub(crate) fn start(self, now: u64) -> Option<(Cadence, u64)> {
         let cadence = Cadence {
             period: nanos(self.period),
             skipped: 0,
             rate: self.rate,
         };
         let first = match self.first {
-            Some(first) => epoch.nanos_at(first),
+            Some(first) => nanos_at(first),
             None => now.saturating_add(cadence.period),
         };
         (cadence.period > 0 || self.rate.is_none()).then_some((cadence, first))
@@ -152,7 +152,7 @@ pub(crate) struct Cadence {
 impl Cadence {
     /// The tick for a run that was due at `due` and begins at `now`. Up to `grace` of its
     /// lateness was the scheduler's choice, and does not count as falling behind.
-    pub(crate) fn begin(&mut self, epoch: &Epoch, due: u64, now: u64, grace: u64) -> Tick {
+    pub(crate) fn begin(&mut self, due: u64, now: u64, grace: u64) -> Tick {
         let overdue = now.saturating_sub(grace).saturating_sub(due);
         let behind = overdue.checked_div(self.period).unwrap_or(0);
         let latest = due + behind * self.period;
@@ -162,7 +162,7 @@ impl Cadence {
             _ => (due, due, 0),
         };
         Tick {
-            scheduled: epoch.instant_at(scheduled),
+            scheduled: instant_at(scheduled),
             lateness: now.saturating_sub(scheduled),
             missed: missed + u64::from(std::mem::take(&mut self.skipped)),
             origin,
@@ -198,16 +198,16 @@ mod tests {
 
     /// The start and the missed count of runs that take `lengths`, the first being `late`.
     fn runs(timing: Periodic, late: u64, lengths: &[u64]) -> Vec<(u64, u64)> {
-        let epoch = Epoch::now();
-        let (mut cadence, mut due) = timing.start(&epoch, epoch.start()).unwrap();
+        let origin = nanos_at(Instant::now());
+        let (mut cadence, mut due) = timing.start(origin).unwrap();
         let mut now = due + late;
         let run = |length| {
             let start = now.max(due);
-            let tick = cadence.begin(&epoch, due, start, 0);
-            assert_eq!(tick.scheduled() + tick.lateness(), epoch.instant_at(start));
+            let tick = cadence.begin(due, start, 0);
+            assert_eq!(tick.scheduled() + tick.lateness(), instant_at(start));
             now = start + length;
             due = cadence.end(&tick, now, 0);
-            (start - epoch.start(), tick.missed())
+            (start - origin, tick.missed())
         };
         lengths.iter().map(run).collect()
     }

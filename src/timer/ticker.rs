@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use super::clock::Epoch;
+use super::clock::Clock;
 use super::dispatch::lead::{Lead, spin_until};
 use super::error::ScheduleError;
 use super::tick::{Cadence, Periodic, Tick};
@@ -23,7 +23,6 @@ use crate::sys::clock::{monotonic_nanos, sleep_until};
 /// ```
 #[derive(Debug)]
 pub struct Ticker {
-    epoch: Epoch,
     cadence: Cadence,
     first: u64,
     lead: Lead,
@@ -44,11 +43,9 @@ impl Ticker {
     /// # Errors
     /// `InvalidInput` if it is a fixed rate with a period of zero.
     pub fn with_timing(timing: Periodic) -> io::Result<Self> {
-        let epoch = Epoch::now();
-        let started = timing.start(&epoch, monotonic_nanos());
+        let started = timing.start(Clock::new(None).now());
         let (cadence, first) = started.ok_or(ScheduleError::ZeroPeriod(()))?;
         Ok(Self {
-            epoch,
             cadence,
             first,
             lead: Lead::new(true),
@@ -77,7 +74,7 @@ impl Ticker {
         }
         let (now, spun) = spin_until(due, monotonic_nanos);
         self.lead.pay_for_spin(spun);
-        let tick = self.cadence.begin(&self.epoch, due, now, 0);
+        let tick = self.cadence.begin(due, now, 0);
         self.current.insert(tick)
     }
 

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::clock::nanos_at;
 use super::store::key::Key;
 use super::workers::engine::Engine;
 
@@ -59,8 +60,7 @@ impl Timer {
     /// Pushing a job back is one compare-and-swap: no heap operation and no system call.
     #[inline]
     pub fn reschedule(&self, deadline: Instant) -> bool {
-        let deadline = self.engine.clock.at(deadline);
-        self.engine.reschedule(self.key, deadline)
+        self.engine.reschedule(self.key, nanos_at(deadline))
     }
 
     /// Like [`reschedule`](Self::reschedule), to `delay` from now. `Duration::MAX` means never.

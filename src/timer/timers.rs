@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use super::clock::{Clock, NEVER, nanos};
+use super::clock::{Clock, NEVER, instant_at, nanos, nanos_at};
 use super::dispatch::dispatcher::{Dispatcher, Next};
 use super::dispatch::driver::{self, Driver};
 use super::error::ScheduleError;
@@ -15,7 +15,7 @@ use super::lock;
 use super::manual_clock::ManualClock;
 use super::store::job_store::{JobStore, Size};
 use super::store::key::Key;
-use super::store::slot::{Kind, Lane, Stop};
+use super::store::slot::{JobKind, Lane, Stop};
 
 /// Values with deadlines, for your own event loop. It starts no thread.
 ///
@@ -23,7 +23,8 @@ use super::store::slot::{Kind, Lane, Stop};
 /// [`pop_due`](Self::pop_due) until that returns `None`. Meanwhile any thread may schedule, cancel
 /// and reschedule, without a lock: share it by reference or in an `Arc`.
 ///
-/// Only Linux has the descriptor. Any loop can wait until [`next_deadline`](Self::next_deadline).
+/// Only Linux has the descriptor, and under Miri asking for it panics. Any loop can wait until
+/// [`next_deadline`](Self::next_deadline).
 ///
 /// ```
 /// use std::time::Duration;
@@ -84,7 +85,7 @@ impl<T> Timers<T> {
     /// # Errors
     /// [`ScheduleError::Full`] hands the value back.
     pub fn schedule_at(&self, deadline: Instant, value: T) -> Result<Entry<T>, ScheduleError<T>> {
-        self.submit(self.core.clock.at(deadline), value)
+        self.submit(nanos_at(deadline), value)
     }
 
     /// Makes `value` due once `delay` has passed. `Duration::MAX` means never.
@@ -165,7 +166,7 @@ impl<T> Timers<T> {
         let dispatcher = &mut lock(&self.dispatcher).0;
         self.collect(dispatcher);
         let earliest = dispatcher.earliest(&self.core.store, Lane::Jobs);
-        (earliest != NEVER).then(|| self.core.clock.epoch.instant_at(earliest))
+        (earliest != NEVER).then(|| instant_at(earliest))
     }
 
     /// How many values are pending.
@@ -185,10 +186,10 @@ impl<T> Timers<T> {
             Ok(mut owned) => {
                 let (core, key) = (Arc::clone(&self.core), owned.key());
                 owned.fill(value);
-                store.submit(owned, deadline, Kind::Once);
+                store.submit(owned, deadline, JobKind::Once);
                 Ok(Entry { core, key })
             }
-            Err(refusal) => Err(ScheduleError::refused(refusal, value)),
+            Err(refusal) => Err(refusal.with(value)),
         }
     }
 
@@ -260,8 +261,7 @@ impl<T> Entry<T> {
     /// that the value has gone.
     #[inline]
     pub fn reschedule(&self, deadline: Instant) -> bool {
-        let deadline = self.core.clock.at(deadline);
-        self.core.store.reschedule(self.key, deadline)
+        self.core.store.reschedule(self.key, nanos_at(deadline))
     }
 
     /// Like [`reschedule`](Self::reschedule), to `delay` from now. `Duration::MAX` means never.
@@ -339,7 +339,7 @@ impl<T> TimersBuilder<T> {
         let timers = Timers {
             core: Arc::new(TimersCore {
                 store: JobStore::new(capacity, preallocated, 0, Arc::downgrade(&driver)),
-                clock: (self.manual.as_ref()).map_or_else(Clock::real, ManualClock::clock),
+                clock: Clock::new(self.manual.map(|clock| clock.time)),
             }),
             driver,
             dispatcher: Mutex::new((Dispatcher::new(preallocated), NEVER)),

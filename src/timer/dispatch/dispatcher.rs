@@ -125,7 +125,7 @@ impl Dispatcher {
 mod tests {
     use super::*;
     use crate::timer::dispatch::driver::portable::PortableDriver;
-    use crate::timer::store::slot::Kind;
+    use crate::timer::store::slot::JobKind;
     use std::sync::Weak;
 
     #[test]
@@ -137,7 +137,7 @@ mod tests {
             let mut owned = store.slab.acquire().unwrap();
             let key = owned.key();
             owned.fill(());
-            store.submit(owned, FAR, Kind::Once);
+            store.submit(owned, FAR, JobKind::Once);
             key
         };
         let keys: Vec<Key> = (0..JOBS).map(submit).collect();

@@ -1,6 +1,5 @@
 //! The memory of the slots: an array that grows without a lock and never moves.
 
-use std::alloc::{self, Layout};
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -13,8 +12,6 @@ const SMALLEST: u32 = if MODEL { 1 } else { 64 };
 const LARGEST: u32 = if MODEL { 2 } else { 4096 };
 const DOUBLINGS: u32 = (LARGEST / SMALLEST).ilog2();
 
-const CACHE_LINE: usize = 64;
-
 pub(crate) struct Chunks<E> {
     table: Box<[AtomicPtr<E>]>,
     /// Elements are shared between threads, and made and dropped on any of them.
@@ -24,7 +21,6 @@ pub(crate) struct Chunks<E> {
 impl<E> Chunks<E> {
     /// An array that can grow to `limit` elements, which must not be zero.
     pub(crate) fn new(limit: u32) -> Self {
-        const { assert!(size_of::<E>() > 0) };
         let table = (0..=locate(limit - 1).0).map(|_| AtomicPtr::new(ptr::null_mut()));
         let (table, owned) = (table.collect(), PhantomData);
         Self { table, owned }
@@ -34,7 +30,7 @@ impl<E> Chunks<E> {
     #[inline]
     pub(crate) fn get(&self, index: u32) -> Option<&E> {
         let (chunk, offset) = locate(index);
-        // Pairs with the CAS in `grow`.
+        // Partner: the CAS in `grow`.
         let first = self.table.get(chunk)?.load(Acquire);
         // SAFETY: a chunk in the table is initialised, longer than `offset`, and freed with `self`.
         (!first.is_null()).then(|| unsafe { &*first.add(offset) })
@@ -60,16 +56,8 @@ impl<E> Chunks<E> {
     #[cold]
     fn grow(&self, index: u32, fill: fn() -> E) -> &E {
         let chunk = locate(index).0;
-        let layout = Self::layout(chunk);
-        // SAFETY: neither an element nor a chunk is empty.
-        let first = unsafe { alloc::alloc(layout) }.cast::<E>();
-        if first.is_null() {
-            alloc::handle_alloc_error(layout);
-        }
-        for offset in 0..length(chunk) {
-            // SAFETY: the offset is inside the new allocation.
-            unsafe { first.add(offset).write(fill()) };
-        }
+        let elements: Box<[E]> = (0..length(chunk)).map(|_| fill()).collect();
+        let first = Box::into_raw(elements).cast::<E>();
         let installed =
             self.table[chunk].compare_exchange(ptr::null_mut(), first, Release, Relaxed);
         if installed.is_err() {
@@ -79,20 +67,11 @@ impl<E> Chunks<E> {
         self.get(index).expect("the chunk is installed")
     }
 
-    fn layout(chunk: usize) -> Layout {
-        Layout::array::<E>(length(chunk))
-            .and_then(|layout| layout.align_to(CACHE_LINE))
-            .expect("a chunk fits the address space")
-    }
-
     /// # Safety
     /// `grow` made `first` for this `chunk`, and nothing uses it any more.
     unsafe fn free(first: *mut E, chunk: usize) {
-        // SAFETY: by the contract the elements are initialised, ours, and have this layout.
-        unsafe {
-            ptr::slice_from_raw_parts_mut(first, length(chunk)).drop_in_place();
-            alloc::dealloc(first.cast(), Self::layout(chunk));
-        }
+        // SAFETY: by the contract it is that box, which has this length.
+        drop(unsafe { Box::from_raw(ptr::slice_from_raw_parts_mut(first, length(chunk))) });
     }
 }
 

@@ -17,7 +17,7 @@ use crate::sync::{AtomicU32, AtomicU64, CachePadded, MODEL};
 use crate::timer::clock::NEVER;
 
 /// The dispatcher is woken for this many slots, so that no deadline finds a long backlog.
-const CROWD: u64 = if MODEL { 2 } else { 4096 };
+const LONGEST_BACKLOG: u64 = if MODEL { 2 } else { 4096 };
 
 /// The alarm of a dispatcher that will look at the inbox again before it sleeps.
 const AWAKE: u64 = 0;
@@ -50,7 +50,7 @@ impl Inbox {
         }
     }
 
-    /// Adds the slot at `index`, whose link is `next`. Returns whether the inbox is crowded.
+    /// Adds the slot at `index`, whose link is `next`. Returns whether the dispatcher should file the inbox.
     #[inline]
     pub(crate) fn push(&self, index: u32, next: &AtomicU32) -> bool {
         let mut backoff = Backoff::NEW;
@@ -59,10 +59,10 @@ impl Inbox {
             next.store(seen as u32, Relaxed);
             let count = (seen >> 32) + 1;
             let stack = count << 32 | u64::from(index);
-            // Pairs with `take` and `meet_pushers`. Whichever comes second sees all that the other
-            // did before, since each is a read-modify-write.
+            // Partner: `take`. Whichever comes second sees all that the other did before, since
+            // each is a read-modify-write.
             match self.stack.compare_exchange(seen, stack, AcqRel, Relaxed) {
-                Ok(_) => return count >= CROWD,
+                Ok(_) => return count >= LONGEST_BACKLOG,
                 Err(_) => backoff.after_conflict(|| None),
             }
         }
@@ -70,7 +70,7 @@ impl Inbox {
 
     /// Tells of a deadline in the inbox. Returns whether the dispatcher has to be woken.
     #[inline]
-    pub(crate) fn announce(&self, lane: Lane, deadline: u64, crowded: bool) -> bool {
+    pub(crate) fn announce(&self, lane: Lane, deadline: u64, too_long: bool) -> bool {
         let earliest = &self.earliest[lane as usize];
         // SeqCst, so that another thread's earlier deadline comes before the read of the alarm.
         // Loom cannot see this: its stand-in for SeqCst orders only a thread's own writes.
@@ -78,12 +78,7 @@ impl Inbox {
             earliest.fetch_min(deadline, SeqCst);
         }
         let alarm = self.alarm[lane as usize].load(SeqCst);
-        deadline < alarm || crowded && alarm != AWAKE
-    }
-
-    /// Changes nothing, but comes after every earlier `push` and before every later one.
-    pub(crate) fn meet_pushers(&self) {
-        self.stack.fetch_add(0, AcqRel);
+        deadline < alarm || too_long && alarm != AWAKE
     }
 
     pub(crate) fn take(&self) -> Backlog {

@@ -6,15 +6,15 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::inbox::Inbox;
 use super::key::{Key, MAX_CAPACITY};
-use super::slab::{Refusal, SetAside, Slab};
-use super::slot::{Claim, FollowUp, JobSlot, Kind, Lane, OwnedSlot, State, Stop};
+use super::slab::{SetAside, Slab};
+use super::slot::{Claim, FollowUp, JobKind, JobSlot, JobState, OwnedSlot, Stop};
 use crate::sync::AtomicU64;
 use crate::sys::doorbell::Doorbell;
 use crate::sys::fork::Origin;
 use crate::timer::clock::NEVER;
 use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
-use crate::timer::error::invalid;
+use crate::timer::error::{Refusal, invalid};
 
 /// The cutoff before any shutdown.
 const OPEN: u64 = NEVER;
@@ -47,8 +47,9 @@ impl Size {
         }
         // The memory is taken piece by piece, where a refusal would come late and be an abort. So
         // the allocator is asked for all of it first: a slot and two heap entries for each job.
-        let mut trial = Vec::<(JobSlot<T>, [HeapEntry; 2])>::new();
-        if trial.try_reserve_exact(jobs).is_err() {
+        let mut trial = Vec::<u8>::new();
+        let each = size_of::<JobSlot<T>>() + 2 * size_of::<HeapEntry>();
+        if trial.try_reserve_exact(jobs.saturating_mul(each)).is_err() {
             let cause = format!("there is no memory to preallocate {jobs} jobs");
             return Err(io::Error::new(io::ErrorKind::OutOfMemory, cause));
         }
@@ -107,24 +108,23 @@ impl<T> JobStore<T> {
     #[inline]
     pub(crate) fn admit(&self) -> Result<OwnedSlot<'_, T>, Refusal> {
         match self.has_forked() {
-            true => Err(Refusal::Forked),
+            true => Err(Refusal::Forked(())),
             false => self.slab.acquire(),
         }
     }
 
     /// Starts the wait of a new job, in a slot from `admit` that has been filled.
     #[inline]
-    pub(crate) fn submit(&self, owned: OwnedSlot<'_, T>, deadline: u64, kind: Kind) {
+    pub(crate) fn submit(&self, owned: OwnedSlot<'_, T>, deadline: u64, kind: JobKind) {
         let key = owned.key();
-        let follow_up = owned.publish(deadline, kind);
-        self.follow_up_and_ring(key, kind.lane(), deadline, follow_up);
+        self.follow_up_and_ring(key, owned.publish(deadline, kind));
     }
 
     #[inline]
     pub(crate) fn reschedule(&self, key: Key, deadline: u64) -> bool {
         let moved = self.slab.slot(key.index()).reschedule(key, deadline);
         moved
-            .map(|follow_up| self.follow_up_and_ring(key, Lane::Jobs, deadline, follow_up))
+            .map(|follow_up| self.follow_up_and_ring(key, follow_up))
             .is_some()
     }
 
@@ -150,17 +150,16 @@ impl<T> JobStore<T> {
     pub(crate) fn claim(
         &self,
         HeapEntry { when, key }: HeapEntry,
-    ) -> Option<(OwnedSlot<'_, T>, State)> {
+    ) -> Option<(OwnedSlot<'_, T>, JobState)> {
         let cutoff = self.cutoff.load(Relaxed);
         let allowed = |state| !is_cut_off(state, cutoff);
         match self.slab.slot(key.index()).claim(key, when, allowed) {
             Claim::Won(owned, state) => Some((owned, state)),
-            // Whoever finds the slot listed already leaves the announcement to its lister.
-            Claim::Postponed(FollowUp::List) => {
-                self.follow_up_and_ring(key, Lane::Jobs, NEVER, FollowUp::List);
+            Claim::Postponed(follow_up) => {
+                self.follow_up_and_ring(key, follow_up);
                 None
             }
-            Claim::Postponed(_) | Claim::Lost => None,
+            Claim::Lost => None,
         }
     }
 
@@ -171,9 +170,7 @@ impl<T> JobStore<T> {
         owned: OwnedSlot<'a, T>,
         next: u64,
     ) -> Result<bool, OwnedSlot<'a, T>> {
-        let key = owned.key();
-        let (deadline, follow_up) = owned.resume(next)?;
-        Ok(self.follow_up(key, Lane::Jobs, deadline, follow_up))
+        Ok(self.follow_up(owned.key(), owned.resume(next)?))
     }
 
     /// Takes the value out of a job that is over, and frees its slot.
@@ -212,13 +209,11 @@ impl<T> JobStore<T> {
         self.slab.close();
         // Loom cannot see this: the fence that stands for SeqCst in `Slab::close` covers both.
         self.cutoff.fetch_min(cutoff().min(OPEN - 1), SeqCst);
-        // A job that has been pushed by now is visible to the sweep. Any other sees the cutoff.
-        self.inbox.meet_pushers();
         self.wake_dispatcher();
     }
 
     /// Removes the waiting jobs that are cut off.
-    pub(crate) fn evict_all(&self) -> impl Iterator<Item = (OwnedSlot<'_, T>, State)> {
+    pub(crate) fn evict_all(&self) -> impl Iterator<Item = (OwnedSlot<'_, T>, JobState)> {
         self.slab.slots().filter_map(|(index, slot)| {
             let state = slot.latest();
             state.is_waiting().then(|| self.evict(state.key(index)))?
@@ -229,12 +224,12 @@ impl<T> JobStore<T> {
     /// this next: a `SeqCst` write of the state and read of the cutoff, against the reverse in
     /// `close` and `evict_all`, so that one of the two finds the job.
     #[inline]
-    pub(crate) fn evict(&self, key: Key) -> Option<(OwnedSlot<'_, T>, State)> {
+    pub(crate) fn evict(&self, key: Key) -> Option<(OwnedSlot<'_, T>, JobState)> {
         let cutoff = self.cutoff.load(SeqCst);
         if cutoff == OPEN {
             return None;
         }
-        let wanted = |state: State| state.is_waiting() && is_cut_off(state, cutoff);
+        let wanted = |state: JobState| state.is_waiting() && is_cut_off(state, cutoff);
         match self.slab.slot(key.index()).stop(key, wanted) {
             Stop::Removed(owned, state) => Some((owned, state)),
             Stop::Flagged | Stop::TooLate => None,
@@ -242,31 +237,26 @@ impl<T> JobStore<T> {
     }
 
     #[inline(always)]
-    fn follow_up_and_ring(&self, key: Key, lane: Lane, deadline: u64, follow_up: FollowUp) {
-        if self.follow_up(key, lane, deadline, follow_up) {
+    fn follow_up_and_ring(&self, key: Key, follow_up: FollowUp) {
+        if follow_up != FollowUp::Nothing && self.follow_up(key, follow_up) {
             self.wake_dispatcher();
         }
     }
 
-    /// Returns whether the dispatcher has to be woken.
+    /// Lists and announces a slot. Returns whether the dispatcher has to be woken.
     #[inline(always)]
-    fn follow_up(&self, key: Key, lane: Lane, deadline: u64, follow_up: FollowUp) -> bool {
-        match follow_up {
-            FollowUp::Nothing => false,
-            FollowUp::Announce => self.inbox.announce(lane, deadline, false),
-            FollowUp::List => {
-                let slot = self.slab.slot(key.index());
-                let crowded = self.inbox.push(key.index(), &slot.next_listed);
-                // A second look: a thread that changed the deadline before this push announced it
-                // too soon, and the dispatcher may have found nothing.
-                let latest = slot.latest();
-                self.inbox.announce(latest.lane(), latest.deadline, crowded)
-            }
-        }
+    fn follow_up(&self, key: Key, follow_up: FollowUp) -> bool {
+        let (index, slot) = (key.index(), self.slab.slot(key.index()));
+        let too_long = follow_up == FollowUp::List && self.inbox.push(index, &slot.next_listed);
+        // A second look: a thread that changed the deadline before this push announced it too soon,
+        // and the dispatcher may have found nothing.
+        let latest = slot.latest();
+        self.inbox
+            .announce(latest.lane(), latest.deadline, too_long)
     }
 }
 
 #[inline]
-fn is_cut_off(state: State, cutoff: u64) -> bool {
+fn is_cut_off(state: JobState, cutoff: u64) -> bool {
     cutoff != OPEN && (state.repeats() || state.deadline > cutoff)
 }

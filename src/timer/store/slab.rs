@@ -23,17 +23,10 @@ use super::slot::{JobSlot, OwnedSlot};
 use crate::backoff::Backoff;
 use crate::sync::{AtomicU32, AtomicU128, CachePadded, MODEL};
 use crate::sys::cache::prefetch_for_write;
+use crate::timer::error::Refusal;
 
 /// The most slots that a thread sets aside.
 const BATCH: u32 = if MODEL { 2 } else { 32 };
-
-/// Why a job was not accepted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Refusal {
-    Full,
-    Closed,
-    Forked,
-}
 
 /// The last `N` slots that have passed a place. Only for hints, so not modelled.
 #[derive(Debug)]
@@ -157,15 +150,15 @@ impl<T> Slab<T> {
     pub(crate) fn acquire(&self) -> Result<OwnedSlot<'_, T>, Refusal> {
         let mut backoff = Backoff::NEW;
         loop {
-            // Pairs with `release`, for the link and for the last job's use of the value. No
+            // Partner: `release`, for the link and for the last job's use of the value. No
             // header comes twice, so a CAS that succeeds has nothing more to acquire.
             let seen = self.header();
             if seen.closed {
-                return Err(Refusal::Closed);
+                return Err(Refusal::ShutDown(()));
             } else if seen.held >= self.capacity
                 && seen.pending(self.all_set_aside()) >= self.capacity
             {
-                return Err(Refusal::Full);
+                return Err(Refusal::Full(()));
             }
             let (index, first_free) = match seen.next.index() {
                 NO_SLOT => (seen.held, NO_SLOT),
@@ -190,11 +183,6 @@ impl<T> Slab<T> {
                 Err(_) => backoff.after_conflict(|| None),
             }
         }
-    }
-
-    /// `acquire` for a caller that waits for room: `None` means "not yet".
-    pub(crate) fn acquire_unless_full(&self) -> Option<Result<OwnedSlot<'_, T>, Refusal>> {
-        Some(self.acquire()).filter(|outcome| !matches!(outcome, Err(Refusal::Full)))
     }
 
     /// Frees a slot of this slab whose job is over. Returns its value, and the header after that.
@@ -288,7 +276,7 @@ mod tests {
         slab.head.header.store(header.pack(), Relaxed);
         for _ in 0..20 {
             let (before, owned) = (slab.header().next, slab.acquire().unwrap());
-            assert_eq!(slab.acquire().err(), Some(Refusal::Full));
+            assert_eq!(slab.acquire().err(), Some(Refusal::Full(())));
             slab.release(owned);
             assert!(before.precedes(slab.header().next) && slab.pending() == 0);
         }

@@ -1,4 +1,4 @@
-//! Where one job lives. Every decision about the job is one CAS on the slot's [`State`], and that
+//! Where one job lives. Every decision about the job is one CAS on the slot's [`JobState`], and that
 //! CAS is the linearization point of the call.
 //!
 //! # States
@@ -61,7 +61,7 @@ const LISTED: u32 = 1 << 5;
 const WAKES: u32 = 1 << 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum JobKind {
     Once,
     Periodic,
     /// The job of a sleep future. It is never rescheduled.
@@ -76,25 +76,15 @@ pub(crate) enum Lane {
     Wakers,
 }
 
-impl Kind {
-    #[inline]
-    pub(crate) fn lane(self) -> Lane {
-        match self {
-            Self::Once | Self::Periodic => Lane::Jobs,
-            Self::Waker => Lane::Wakers,
-        }
-    }
-}
-
 /// A job's deadline, serial number and flags.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct State {
+pub(crate) struct JobState {
     pub(crate) deadline: u64,
     /// The job's key, with the flags in place of the index.
     tag: Key,
 }
 
-impl State {
+impl JobState {
     pub(crate) fn key(self, index: u32) -> Key {
         self.tag.with_index(index)
     }
@@ -174,7 +164,7 @@ pub(crate) enum FollowUp {
 impl FollowUp {
     /// For a change that set `LISTED` on `before`.
     #[inline]
-    fn of_listing(before: State) -> Self {
+    fn of_listing(before: JobState) -> Self {
         if before.has(LISTED) {
             Self::Announce
         } else {
@@ -185,7 +175,7 @@ impl FollowUp {
 
 pub(crate) enum Claim<'a, T> {
     /// The job is the caller's to run. The state is the one it waited in.
-    Won(OwnedSlot<'a, T>, State),
+    Won(OwnedSlot<'a, T>, JobState),
     /// It was pushed back after it was dispatched, and has to go round again.
     Postponed(FollowUp),
     Lost,
@@ -193,12 +183,14 @@ pub(crate) enum Claim<'a, T> {
 
 pub(crate) enum Stop<'a, T> {
     /// The job was waiting.
-    Removed(OwnedSlot<'a, T>, State),
+    Removed(OwnedSlot<'a, T>, JobState),
     /// A periodic job is running, and its worker will remove it afterwards.
     Flagged,
     TooLate,
 }
 
+/// Aligned to a cache line, so that reaching a job takes one miss.
+#[repr(align(64))]
 pub(crate) struct JobSlot<T> {
     /// Changes that can bring a job forward, or make it outlast a shutdown, are `SeqCst`. Their
     /// partners are the second look in `JobStore::follow_up` and the sweep in
@@ -229,24 +221,24 @@ impl<T> JobSlot<T> {
 
     /// The state, for a caller that acts on it only through one of the methods below.
     #[inline]
-    pub(crate) fn peek(&self) -> State {
-        State::unpack(self.state.load(Relaxed))
+    pub(crate) fn peek(&self) -> JobState {
+        JobState::unpack(self.state.load(Relaxed))
     }
 
     /// The state, ordered with the `SeqCst` changes.
     #[inline]
-    pub(crate) fn latest(&self) -> State {
-        State::unpack(self.state.load(SeqCst))
+    pub(crate) fn latest(&self) -> JobState {
+        JobState::unpack(self.state.load(SeqCst))
     }
 
     /// Notes that the slot has left the inbox, and returns what it holds.
     #[inline]
-    pub(crate) fn unlist(&self) -> State {
+    pub(crate) fn unlist(&self) -> JobState {
         let change = on_state(|state| Some(state.without(LISTED | FRESH)));
         // Orders the dispatcher's read of `next_listed` before the next lister's write.
         // Loom cannot see this: it never lets a load read a store that is made later.
         let (Ok(before) | Err(before)) = self.state.fetch_update(Release, Relaxed, change);
-        State::unpack(before)
+        JobState::unpack(before)
     }
 
     /// Gives the job a new deadline, unless it is over.
@@ -276,7 +268,7 @@ impl<T> JobSlot<T> {
         &self,
         key: Key,
         time: u64,
-        allowed: impl Fn(State) -> bool,
+        allowed: impl Fn(JobState) -> bool,
     ) -> Claim<'_, T> {
         let change = on_state(|state| {
             if !(state.is_live(key) && state.is_waiting() && allowed(state)) {
@@ -289,10 +281,10 @@ impl<T> JobSlot<T> {
                 Some(state.without(WAITING))
             }
         });
-        // Acquire pairs with `OwnedSlot::publish`. Release shows a `stop` that comes too late which
+        // Partners: `OwnedSlot::publish`, and a `stop` that comes too late, which then sees which
         // worker has the job.
         let before = self.state.fetch_update(AcqRel, Relaxed, change);
-        match before.map(State::unpack) {
+        match before.map(JobState::unpack) {
             Ok(state) if state.deadline > time => Claim::Postponed(FollowUp::of_listing(state)),
             Ok(state) => Claim::Won(OwnedSlot { slot: self, key }, state),
             Err(_) => Claim::Lost,
@@ -301,13 +293,13 @@ impl<T> JobSlot<T> {
 
     /// Ends the job, if its state is `wanted`.
     #[inline]
-    pub(crate) fn stop(&self, key: Key, wanted: impl Fn(State) -> bool) -> Stop<'_, T> {
+    pub(crate) fn stop(&self, key: Key, wanted: impl Fn(JobState) -> bool) -> Stop<'_, T> {
         let change = on_state(|state| {
             (state.is_live(key) && wanted(state)).then(|| state.without(WAITING | RUNNING))
         });
-        // Pairs with `OwnedSlot::publish` for the value, and with `claim` for who runs the job.
+        // Partners: `OwnedSlot::publish` for the value, and `claim` for who runs the job.
         let before = self.state.fetch_update(Acquire, Acquire, change);
-        match before.map(State::unpack) {
+        match before.map(JobState::unpack) {
             Ok(state) if state.is_waiting() => Stop::Removed(OwnedSlot { slot: self, key }, state),
             Ok(_) => Stop::Flagged,
             Err(_) => Stop::TooLate,
@@ -365,44 +357,43 @@ impl<'a, T> OwnedSlot<'a, T> {
 
     /// Starts a new job's wait.
     #[inline]
-    pub(crate) fn publish(self, deadline: u64, kind: Kind) -> FollowUp {
+    pub(crate) fn publish(self, deadline: u64, kind: JobKind) -> FollowUp {
         let kind = match kind {
-            Kind::Once => 0,
-            Kind::Periodic => REPEATS,
-            Kind::Waker => WAKES,
+            JobKind::Once => 0,
+            JobKind::Periodic => REPEATS,
+            JobKind::Waker => WAKES,
         };
         let flags = WAITING | FRESH | LISTED | kind;
         let tag = self.key.with_index(flags);
-        let (state, waiting) = (&self.slot.state, State { deadline, tag }.pack());
-        // Acquire pairs with `unlist`, which is the only other change that a vacant slot can see.
-        // Loom cannot see this: it never lets a load read a store that is made later.
-        if State::unpack(state.load(Acquire)).has(LISTED) {
-            FollowUp::of_listing(State::unpack(state.swap(waiting, SeqCst)))
-        } else {
-            // The push that follows orders this with a shutdown: see `JobStore::close`.
-            state.store(waiting, Release);
-            FollowUp::List
-        }
+        // Also acquires from `unlist`, which is the only other change that a vacant slot can see.
+        let before = self
+            .slot
+            .state
+            .swap(JobState { deadline, tag }.pack(), SeqCst);
+        FollowUp::of_listing(JobState::unpack(before))
     }
 
-    /// Makes a running job wait for `next_tick`, or for where it was moved meanwhile, and returns
-    /// that deadline. If it was stopped meanwhile, the slot comes back.
-    pub(crate) fn resume(self, next_tick: u64) -> Result<(u64, FollowUp), Self> {
-        let deadline = |state: State| match state.has(MOVED) {
-            true => state.deadline,
-            false => next_tick,
-        };
+    /// Makes a running job wait for `next_tick`, or for where it was moved meanwhile. If it was
+    /// stopped meanwhile, the slot comes back.
+    pub(crate) fn resume(self, next_tick: u64) -> Result<FollowUp, Self> {
         let change = on_state(|state| {
-            let waiting = state.without(RUNNING | MOVED).with(WAITING | LISTED);
-            state.has(RUNNING).then(|| waiting.due(deadline(state)))
+            let next = if state.has(MOVED) {
+                state
+            } else {
+                state.due(next_tick)
+            };
+            (state.has(RUNNING)).then(|| next.without(RUNNING | MOVED).with(WAITING | LISTED))
         });
         let before = self.slot.state.fetch_update(SeqCst, Relaxed, change);
-        let before = before.map(State::unpack).map_err(|_| self)?;
-        Ok((deadline(before), FollowUp::of_listing(before)))
+        Ok(FollowUp::of_listing(JobState::unpack(
+            before.map_err(|_| self)?,
+        )))
     }
 }
 
 #[inline]
-fn on_state(mut change: impl FnMut(State) -> Option<State>) -> impl FnMut(u128) -> Option<u128> {
-    move |bits| change(State::unpack(bits)).map(State::pack)
+fn on_state(
+    mut change: impl FnMut(JobState) -> Option<JobState>,
+) -> impl FnMut(u128) -> Option<u128> {
+    move |bits| change(JobState::unpack(bits)).map(JobState::pack)
 }

@@ -16,12 +16,13 @@ use crate::sys::clock::monotonic_nanos;
 use crate::sys::event_count::EventCount;
 use crate::timer::clock::{Clock, NEVER};
 use crate::timer::dispatch::heap::HeapEntry;
+use crate::timer::error::Refusal;
 use crate::timer::observer::Observers;
 use crate::timer::report::{Counters, ShutdownReport, Stats};
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
-use crate::timer::store::slab::{Refusal, SetAside};
-use crate::timer::store::slot::{Kind, OwnedSlot, State, Stop};
+use crate::timer::store::slab::SetAside;
+use crate::timer::store::slot::{JobKind, JobState, OwnedSlot, Stop};
 use crate::timer::{current_thread_id, lock};
 
 pub(crate) type PanicHandler = std::sync::Arc<dyn Fn(Box<dyn Any + Send>) + Send + Sync>;
@@ -89,26 +90,29 @@ impl Engine {
         self.workers[thread].thread.get_or_init(current_thread_id);
     }
 
-    /// Takes a slot for a new job. If none is free and the caller is `patient`, waits for one.
+    /// Takes a slot for a new job. If none is free and the caller `may_wait`, waits for one.
     #[inline]
-    pub(crate) fn admit(&self, patient: bool) -> Result<OwnedSlot<'_, Job>, Refusal> {
+    pub(crate) fn admit(&self, may_wait: bool) -> Result<OwnedSlot<'_, Job>, Refusal> {
         let admitted = self.store.admit();
-        admitted.or_else(|refusal| self.admit_later(refusal, patient))
+        admitted.or_else(|refusal| self.admit_later(refusal, may_wait))
     }
 
     #[cold]
-    fn admit_later(&self, refusal: Refusal, patient: bool) -> Result<OwnedSlot<'_, Job>, Refusal> {
+    fn admit_later(&self, refusal: Refusal, may_wait: bool) -> Result<OwnedSlot<'_, Job>, Refusal> {
         let mut admitted = Err(refusal);
-        if refusal == Refusal::Full && patient && self.enqueue_timeout > 0 {
+        if refusal == Refusal::Full(()) && may_wait && self.enqueue_timeout > 0 {
             let deadline = monotonic_nanos().saturating_add(self.enqueue_timeout);
-            let retry = || self.store.slab.acquire_unless_full();
+            let retry = || match self.store.admit() {
+                Err(Refusal::Full(())) => None,
+                outcome => Some(outcome),
+            };
             admitted = self.slot_freed.wait(deadline, retry).unwrap_or(admitted);
         }
         admitted.inspect_err(|_| _ = self.counters.rejected.fetch_add(1, Relaxed))
     }
 
     #[inline]
-    pub(crate) fn submit(&self, owned: OwnedSlot<'_, Job>, deadline: u64, kind: Kind) {
+    pub(crate) fn submit(&self, owned: OwnedSlot<'_, Job>, deadline: u64, kind: JobKind) {
         let key = owned.key();
         self.store.submit(owned, deadline, kind);
         self.evict_if_cut_off(key);
@@ -172,7 +176,10 @@ impl Engine {
     }
 
     pub(crate) fn shutdown_report(&self) -> ShutdownReport {
-        self.counters.shutdown_report()
+        ShutdownReport {
+            never_ran: self.counters.never_ran.load(Relaxed),
+            periodic_ended: self.counters.periodic_ended.load(Relaxed),
+        }
     }
 
     pub(crate) fn stats(&self) -> Stats {
@@ -196,9 +203,12 @@ impl Engine {
     }
 
     #[cold]
-    fn discard_evicted(&self, owned: OwnedSlot<'_, Job>, state: State) {
+    fn discard_evicted(&self, owned: OwnedSlot<'_, Job>, state: JobState) {
         // Counted while the slot still keeps the threads alive, so that every report has it.
-        self.counters.count_eviction(state.repeats());
+        match state.repeats() {
+            true => self.counters.periodic_ended.fetch_add(1, Relaxed),
+            false => self.counters.never_ran.fetch_add(1, Relaxed),
+        };
         self.discard(owned);
     }
 
@@ -246,9 +256,7 @@ impl Engine {
         let key = owned.key();
         let next = owned.value(|job| {
             let job = job.as_mut().ok()?.as_repeating()?;
-            let tick = job
-                .cadence
-                .begin(&self.clock.epoch, due, self.clock.now(), grace);
+            let tick = job.cadence.begin(due, self.clock.now(), grace);
             if tick.missed() > 0 {
                 self.counters.missed_ticks.fetch_add(tick.missed(), Relaxed);
             }

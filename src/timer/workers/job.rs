@@ -5,26 +5,34 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 
 use crate::timer::tick::{Cadence, Tick};
 
-/// With the pointer to its functions, this makes a slot one cache line.
+/// With the pointer to its function, this makes a slot one cache line.
 type Storage = MaybeUninit<[u64; 3]>;
 
-/// A `Send` value whose type only its [`Functions`] know.
+/// A `Box<dyn Body + Send>` without the allocation.
 pub(crate) struct Job {
-    functions: &'static Functions,
+    /// Gives a pointer to the storage the type of the body that it holds.
+    cast: fn(*mut Storage) -> *mut dyn Body,
     storage: Storage,
     not_sync: PhantomData<Box<dyn Send>>,
 }
 
-/// Each takes a pointer to storage that holds a value of the type that it was made for.
-struct Functions {
-    call: Call,
-    drop: unsafe fn(*mut Storage),
+trait Body {
+    /// # Safety
+    /// This moves the closure out, so the body is neither used nor dropped afterwards.
+    unsafe fn run_once(&mut self) {
+        unreachable!("a periodic job is run in place");
+    }
+
+    fn as_repeating(&mut self) -> Option<&mut Repeating> {
+        None
+    }
 }
 
-enum Call {
-    /// Moves the closure out.
-    Once(unsafe fn(*mut Storage)),
-    Repeatedly(unsafe fn(*mut Storage) -> *mut Repeating),
+impl<F: FnOnce()> Body for F {
+    unsafe fn run_once(&mut self) {
+        // SAFETY: the caller gives the closure up.
+        unsafe { std::ptr::read(self)() }
+    }
 }
 
 pub(crate) struct Repeating<F: ?Sized = dyn FnMut(&Tick)> {
@@ -32,97 +40,71 @@ pub(crate) struct Repeating<F: ?Sized = dyn FnMut(&Tick)> {
     pub(crate) body: F,
 }
 
+impl<F: FnMut(&Tick) + 'static> Body for Repeating<F> {
+    fn as_repeating(&mut self) -> Option<&mut Repeating> {
+        Some(self)
+    }
+}
+
 impl Job {
     #[inline]
     pub(crate) fn once<F: FnOnce() + Send + 'static>(body: F) -> Self {
-        if fits::<F>() {
-            Self::once_inline(body)
-        } else {
-            Self::once_inline(Box::new(body))
+        match fits::<F>() {
+            true => Self::inline(body),
+            false => Self::inline(Box::new(body)),
         }
     }
 
     pub(crate) fn repeating<F: FnMut(&Tick) + Send + 'static>(cadence: Cadence, body: F) -> Self {
         if fits::<Repeating<F>>() {
-            Self::repeating_inline(Repeating { cadence, body })
-        } else {
-            let body = Box::new(body);
-            Self::repeating_inline(Repeating { cadence, body })
+            return Self::inline(Repeating { cadence, body });
         }
+        let body = Box::new(body);
+        Self::inline(Repeating { cadence, body })
     }
 
     /// Runs a job made by `once`.
     #[inline]
     pub(crate) fn run(self) {
-        let Call::Once(call) = self.functions.call else {
-            unreachable!("a periodic job is run in place");
-        };
-        // SAFETY: the function is the value's own, and the value is not dropped again.
-        unsafe { call(&raw mut ManuallyDrop::new(self).storage) }
+        // SAFETY: the job is given up, and is not dropped.
+        unsafe { ManuallyDrop::new(self).body().run_once() }
     }
 
     /// The contents of a job made by `repeating`.
     pub(crate) fn as_repeating(&mut self) -> Option<&mut Repeating> {
-        match self.functions.call {
-            // SAFETY: the function is the value's own, and the result borrows `self`.
-            Call::Repeatedly(cast) => Some(unsafe { &mut *cast(&raw mut self.storage) }),
-            Call::Once(_) => None,
-        }
+        self.body().as_repeating()
     }
 
     #[inline]
-    fn once_inline<F: FnOnce() + Send + 'static>(body: F) -> Self {
-        let functions = &Functions {
-            // SAFETY: the storage holds an `F`, which the caller gives up.
-            call: Call::Once(|storage| unsafe { storage.cast::<F>().read()() }),
-            drop: drop_as::<F>,
-        };
-        // SAFETY: the functions are for `F`.
-        unsafe { Self::new(functions, body) }
-    }
-
-    fn repeating_inline<F: FnMut(&Tick) + Send + 'static>(job: Repeating<F>) -> Self {
-        let functions = &Functions {
-            call: Call::Repeatedly(|storage| storage.cast::<Repeating<F>>()),
-            drop: drop_as::<Repeating<F>>,
-        };
-        // SAFETY: the functions are for `Repeating<F>`.
-        unsafe { Self::new(functions, job) }
-    }
-
-    /// # Safety
-    /// `functions` were made for `V`.
-    #[inline]
-    unsafe fn new<V: Send + 'static>(functions: &'static Functions, value: V) -> Self {
-        assert!(fits::<V>());
+    fn inline<B: Body + Send + 'static>(body: B) -> Self {
+        assert!(fits::<B>());
         let mut storage = Storage::uninit();
         // SAFETY: the storage is large enough and aligned enough, as just checked.
-        unsafe { storage.as_mut_ptr().cast::<V>().write(value) };
+        unsafe { storage.as_mut_ptr().cast::<B>().write(body) };
         Self {
-            functions,
+            cast: |storage| storage.cast::<B>(),
             storage,
             not_sync: PhantomData,
         }
+    }
+
+    #[inline]
+    fn body(&mut self) -> &mut dyn Body {
+        // SAFETY: the storage holds a body of the type that `cast` was made for.
+        unsafe { &mut *(self.cast)(&raw mut self.storage) }
     }
 }
 
 impl Drop for Job {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the function is the value's own, and only `run` takes the value away.
-        unsafe { (self.functions.drop)(&raw mut self.storage) }
+        // SAFETY: only `run` takes the body away, and nothing uses it after this.
+        unsafe { std::ptr::drop_in_place(self.body()) }
     }
 }
 
 const fn fits<V>() -> bool {
     size_of::<V>() <= size_of::<Storage>() && align_of::<V>() <= align_of::<Storage>()
-}
-
-/// # Safety
-/// The storage holds a `V`, which is not used again.
-unsafe fn drop_as<V>(storage: *mut Storage) {
-    // SAFETY: by the contract.
-    unsafe { storage.cast::<V>().drop_in_place() }
 }
 
 #[cfg(all(test, not(loom)))]

@@ -24,8 +24,8 @@ impl<T> Leadership<T> {
     /// owes another, because the round said so or because somebody was turned away during it.
     #[must_use]
     pub(crate) fn lead(&self, round: impl FnOnce(&mut T) -> bool) -> bool {
-        // Acquires the state from the last holder's swap. Pairs with itself for the news that a
-        // thread brought when it was turned away, which is read in the next round.
+        // Partners: the last holder's swap, for the state; and this addition on a thread that was
+        // turned away, for the news that it brought, which the next round reads.
         if self.callers.fetch_add(1, AcqRel) != 0 {
             return false;
         }

@@ -7,7 +7,7 @@ use crate::timer::clock::NEVER;
 use crate::timer::dispatch::dispatcher::{Dispatcher, Next};
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::key::Key;
-use crate::timer::store::slot::Kind;
+use crate::timer::store::slot::JobKind;
 
 #[test]
 fn cancel_against_run() {
@@ -72,7 +72,7 @@ fn a_stale_handle_against_the_slots_next_job() {
 fn due_periodic_job(rig: &Rig, dispatcher: &mut Dispatcher) -> HeapEntry {
     let mut owned = rig.store.slab.acquire().unwrap();
     owned.fill(0);
-    rig.store.submit(owned, 10, Kind::Periodic);
+    rig.store.submit(owned, 10, JobKind::Periodic);
     rig.dispatch(dispatcher)
 }
 

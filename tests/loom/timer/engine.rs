@@ -12,7 +12,7 @@ use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
 use crate::timer::store::slab::SetAside;
-use crate::timer::store::slot::Kind;
+use crate::timer::store::slot::JobKind;
 use crate::timer::workers::engine::Engine;
 use crate::timer::workers::job::Job;
 use crate::timer::workers::pool::Work;
@@ -21,14 +21,14 @@ const CUTOFF: u64 = 15;
 
 fn engine(preallocated: u32) -> Arc<Engine> {
     let store = JobStore::new(1, preallocated, 1, Weak::<Bell>::new());
-    Arc::new(Engine::new(store, Clock::real(), 1, 0, None))
+    Arc::new(Engine::new(store, Clock::new(None), 1, 0, None))
 }
 
 fn submit(engine: &Engine, deadline: u64, job: Job) -> Option<Key> {
     let mut owned = engine.admit(false).ok()?;
     let key = owned.key();
     owned.fill(job);
-    engine.submit(owned, deadline, Kind::Once);
+    engine.submit(owned, deadline, JobKind::Once);
     Some(key)
 }
 
@@ -90,7 +90,7 @@ fn shutdown_against_a_tick() {
     assert_outcomes(Exhaustive, [0, 1], || {
         let (engine, ticks) = (engine(1), Arc::new(AtomicU8::new(0)));
         let timing = crate::timer::Periodic::fixed_delay(std::time::Duration::MAX);
-        let (cadence, _) = timing.start(&engine.clock.epoch, 0).unwrap();
+        let (cadence, _) = timing.start(0).unwrap();
         let counter = Arc::clone(&ticks);
         let job = Job::repeating(cadence, move |_| _ = counter.fetch_add(1, Relaxed));
         let mut owned = engine.admit(false).unwrap();
@@ -99,7 +99,7 @@ fn shutdown_against_a_tick() {
             key: owned.key(),
         };
         owned.fill(job);
-        engine.submit(owned, due.when, Kind::Periodic);
+        engine.submit(owned, due.when, JobKind::Periodic);
         race(&engine, move |engine| run(engine, due), shut_down);
         let ended = engine.shutdown_report().periodic_ended;
         assert_eq!((ended, Arc::strong_count(&ticks)), (1, 1));

@@ -5,29 +5,29 @@ use std::sync::Arc;
 use super::super::Depth::Exhaustive;
 use super::super::assert_outcomes;
 use super::race;
-use crate::timer::store::slab::{Refusal, SetAside, Slab};
+use crate::timer::store::slab::{SetAside, Slab};
 use crate::timer::store::slot::OwnedSlot;
 
 /// Takes a slot and writes to it, which loom checks against every other access.
-fn occupy(slab: &Slab<u8>) -> Result<OwnedSlot<'_, u8>, Refusal> {
-    let mut owned = slab.acquire()?;
+fn occupy(slab: &Slab<u8>) -> Option<OwnedSlot<'_, u8>> {
+    let mut owned = slab.acquire().ok()?;
     owned.value(|value| assert!(std::mem::replace(value, Ok(1)).is_err()));
-    Ok(owned)
+    Some(owned)
 }
 
 fn leave(slab: &Slab<u8>, owned: OwnedSlot<'_, u8>) {
     assert_eq!(slab.release(owned).0, Some(1));
 }
 
-fn index(slab: &Slab<u8>) -> Result<u32, Refusal> {
+fn index(slab: &Slab<u8>) -> Option<u32> {
     occupy(slab).map(|owned| owned.key().index())
 }
 
 #[test]
 fn two_threads_grow_one_chunk() {
-    assert_outcomes(Exhaustive, [(Ok(2), Ok(3)), (Ok(3), Ok(2))], || {
+    assert_outcomes(Exhaustive, [(Some(2), Some(3)), (Some(3), Some(2))], || {
         let slab = Arc::new(Slab::new(4, 0, 0));
-        assert_eq!([index(&slab), index(&slab)], [Ok(0), Ok(1)]);
+        assert_eq!([index(&slab), index(&slab)], [Some(0), Some(1)]);
         race(&slab, index, index)
     });
 }
@@ -38,7 +38,7 @@ fn the_last_slot_passes_from_one_thread_to_the_other() {
         Exhaustive,
         [(true, true), (true, false), (false, true)],
         || {
-            let visit = |slab: &Slab<u8>| occupy(slab).map(|owned| leave(slab, owned)).is_ok();
+            let visit = |slab: &Slab<u8>| occupy(slab).map(|owned| leave(slab, owned)).is_some();
             race(&Arc::new(Slab::new(1, 0, 0)), visit, visit)
         },
     );
@@ -58,8 +58,8 @@ fn a_stale_pop_fails() {
             leave(slab, returned);
             kept
         });
-        let mut held = [first, second, index(&slab)].map(Result::unwrap);
-        assert_eq!(index(&slab), Err(Refusal::Full));
+        let mut held = [first, second, index(&slab)].map(Option::unwrap);
+        assert_eq!(index(&slab), None);
         held.sort_unstable();
         held
     });
@@ -69,13 +69,13 @@ fn a_stale_pop_fails() {
 /// spare slot while the worker keeps the old one, and in the old one afterwards.
 #[test]
 fn a_slot_that_is_set_aside_frees_its_capacity_once() {
-    let full = Err(Refusal::Full);
+    let full = None;
     let legal = [
         [full, full],
-        [full, Ok(0)],
-        [full, Ok(1)],
-        [Ok(0), full],
-        [Ok(1), full],
+        [full, Some(0)],
+        [full, Some(1)],
+        [Some(0), full],
+        [Some(1), full],
     ];
     assert_outcomes(Exhaustive, legal, || {
         let slab = &Arc::new(Slab::new(1, 1, 1));

@@ -9,6 +9,7 @@ use super::{Rig, race};
 use crate::sync::{AtomicU32, thread};
 use crate::sys::event_count::EventCount;
 use crate::timer::clock::NEVER;
+use crate::timer::error::Refusal;
 use crate::timer::workers::leader::{Leadership, Permits};
 
 /// Each thread brings one errand. The role's state is how many the last round knew of.
@@ -62,8 +63,9 @@ fn a_wait_for_room_ends_with_a_cancel_or_a_shutdown() {
             let shared = Arc::new((Rig::new(1), EventCount::default()));
             let key = shared.0.submit(0, 10);
             let wait = |(rig, room): &(Arc<Rig>, EventCount)| {
-                room.wait(NEVER, || {
-                    rig.store.slab.acquire_unless_full().map(|got| got.is_ok())
+                room.wait(NEVER, || match rig.store.admit() {
+                    Err(Refusal::Full(())) => None,
+                    outcome => Some(outcome.is_ok()),
                 })
             };
             let make_room = move |(rig, room): &(Arc<Rig>, EventCount)| {

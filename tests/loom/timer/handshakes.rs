@@ -12,7 +12,7 @@ use crate::sys::doorbell::Doorbell;
 use crate::timer::clock::NEVER;
 use crate::timer::store::inbox::Inbox;
 use crate::timer::store::slab::{SetAside, Slab};
-use crate::timer::store::slot::{Kind, Lane};
+use crate::timer::store::slot::{JobKind, Lane};
 
 /// Whether each of two threads noticed the other: at least one has to.
 const NOT_BOTH_BLIND: [(bool, bool); 3] = [(true, true), (true, false), (false, true)];
@@ -53,24 +53,6 @@ fn pushing_against_taking() {
     });
 }
 
-#[test]
-fn pushing_against_meeting_the_pushers() {
-    type Shared = (Inbox, [AtomicBool; 2]);
-    assert_outcomes(Exhaustive, NOT_BOTH_BLIND, || {
-        let push = |(inbox, [job, cutoff]): &Shared| {
-            job.store(true, Relaxed);
-            inbox.push(0, &AtomicU32::new(0));
-            cutoff.load(Relaxed)
-        };
-        let close = |(inbox, [job, cutoff]): &Shared| {
-            cutoff.store(true, Relaxed);
-            inbox.meet_pushers();
-            job.load(Relaxed)
-        };
-        race(&Arc::new((Inbox::new(), Default::default())), push, close)
-    });
-}
-
 /// The bell has been rung before, and the thread that woke is arming it again.
 #[test]
 fn ringing_against_arming() {
@@ -90,14 +72,14 @@ fn ringing_against_arming() {
     });
 }
 
-/// A job that reuses a listed slot is not pushed, so the slot's state alone meets a shutdown.
+/// The slot's state alone meets a shutdown, since a job that reuses a listed slot is not pushed.
 #[test]
 fn publishing_in_a_listed_slot_against_a_sweep() {
     assert_outcomes(Exhaustive, NOT_BOTH_BLIND, || {
         let shared = Arc::new((Rig::new(1), AtomicBool::new(false)));
         shared.0.cancel(shared.0.submit(0, 10));
         let publish = |(rig, cutoff): &(Arc<Rig>, AtomicBool)| {
-            let _ = rig.store.slab.acquire().unwrap().publish(10, Kind::Once);
+            let _ = rig.store.slab.acquire().unwrap().publish(10, JobKind::Once);
             cutoff.load(SeqCst)
         };
         let sweep = |(rig, cutoff): &(Arc<Rig>, AtomicBool)| {

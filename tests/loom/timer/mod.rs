@@ -19,7 +19,7 @@ use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
-use crate::timer::store::slot::{Kind, Lane, Stop};
+use crate::timer::store::slot::{JobKind, Lane, Stop};
 
 /// Runs `first` on a new thread and `second` on this one.
 fn race<S: 'static, A: 'static, B>(
@@ -74,7 +74,7 @@ impl Rig {
         let mut owned = self.store.slab.acquire().unwrap();
         let key = owned.key();
         owned.fill(value);
-        self.store.submit(owned, deadline, Kind::Once);
+        self.store.submit(owned, deadline, JobKind::Once);
         key
     }
 

@@ -15,7 +15,7 @@ use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::dispatch::timekeeper::{Precision, Timekeeper};
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::slab::SetAside;
-use crate::timer::store::slot::Kind;
+use crate::timer::store::slot::JobKind;
 use crate::timer::workers::pool::{Pool, Work};
 
 /// Deadlines that have passed when a model starts, and that have not.
@@ -91,10 +91,10 @@ impl Work for Jobs {
 
 impl Jobs {
     fn submit(&self, job: Job) {
-        self.submit_as(Kind::Once, OVERDUE, job);
+        self.submit_as(JobKind::Once, OVERDUE, job);
     }
 
-    fn submit_as(&self, kind: Kind, deadline: u64, job: Job) {
+    fn submit_as(&self, kind: JobKind, deadline: u64, job: Job) {
         let mut owned = self.store.slab.acquire().unwrap();
         owned.fill(job);
         self.store.submit(owned, deadline, kind);
@@ -171,7 +171,7 @@ fn a_job_whose_deadline_has_to_be_waited_for() {
         runs(
             1,
             false,
-            &[|jobs| jobs.submit_as(Kind::Once, AHEAD, LAST)],
+            &[|jobs| jobs.submit_as(JobKind::Once, AHEAD, LAST)],
             None,
         )
     });
@@ -181,7 +181,7 @@ fn a_job_whose_deadline_has_to_be_waited_for() {
 #[test]
 fn a_job_that_blocks_on_a_sleep() {
     let sleeps: Job = |jobs| {
-        jobs.submit_as(Kind::Waker, AHEAD, UNBLOCKS);
+        jobs.submit_as(JobKind::Waker, AHEAD, UNBLOCKS);
         jobs.latch.wait();
     };
     assert_outcomes(TwoPreemptions, [3], move || {

@@ -10,18 +10,18 @@ use crate::timer::lock;
 /// One of the waiting threads waits with a timeout, so that a deadline wakes only that one.
 #[derive(Default)]
 pub(crate) struct PortableDriver {
-    events: Mutex<Events>,
+    events: Mutex<PendingEvents>,
     changed: Condvar,
 }
 
-struct Events {
+struct PendingEvents {
     woken: bool,
     armed: u64,
     /// Some thread's wait times out by this time.
     watched: u64,
 }
 
-impl Default for Events {
+impl Default for PendingEvents {
     fn default() -> Self {
         Self {
             woken: false,
@@ -33,7 +33,7 @@ impl Default for Events {
 
 impl PortableDriver {
     /// Unlocks, and has a thread watch the timer if none does.
-    fn hand_over(&self, events: MutexGuard<'_, Events>) {
+    fn hand_over(&self, events: MutexGuard<'_, PendingEvents>) {
         let unwatched = events.armed < events.watched;
         drop(events);
         if unwatched {
