@@ -10,6 +10,15 @@ use tokio::sync::mpsc;
 use super::{Load, SHAPES};
 
 const TOKIO: &str = "tokio mpsc";
+const ASYNC_CHANNEL: &str = "async-channel";
+
+/// Shapes with tasks by the hundred and the thousand.
+const CROWDS: [(&str, (usize, usize)); 4] = [
+    ("100P100C", (100, 100)),
+    ("1000P1000C", (1000, 1000)),
+    ("1000P1C", (1000, 1)),
+    ("1P1000C", (1, 1000)),
+];
 
 /// Times tasks that `$send` an id and `$recv` an optional one. `$receivers` has one for each task.
 macro_rules! transfer {
@@ -43,23 +52,24 @@ macro_rules! transfer {
     };
 }
 
-/// For the two crates that have the same names.
-macro_rules! like_flume {
-    ($name:ident, $($channel:ident)::+) => {
+/// Defines `$name` for a multi-consumer channel whose futures come from `$send` and `$recv`.
+macro_rules! mpmc {
+    ($name:ident, $($channel:ident)::+, $send:ident, $recv:ident) => {
         fn $name(runtime: &Runtime, load: Load) -> f64 {
             use $($channel)::+::{Receiver, bounded, unbounded};
             let (sender, receiver) = load.capacity.map_or_else(unbounded, bounded);
             transfer!(
                 runtime, load,
-                sender, id => sender.send_async(id).await,
-                vec![receiver; load.consumers], receiver => Receiver::recv_async(&receiver).await.ok()
+                sender, id => sender.$send(id).await,
+                vec![receiver; load.consumers], receiver => Receiver::$recv(&receiver).await.ok()
             )
         }
     };
 }
 
-like_flume!(on_hazq, hazq::channel);
-like_flume!(on_flume, flume);
+mpmc!(on_hazq, hazq::channel, send_async, recv_async);
+mpmc!(on_flume, flume, send_async, recv_async);
+mpmc!(on_async_channel, async_channel, send, recv);
 
 fn on_tokio(runtime: &Runtime, load: Load) -> f64 {
     use mpsc::{Receiver, UnboundedReceiver};
@@ -92,18 +102,21 @@ pub fn run(suite: &mut Suite) {
             .unwrap();
         let mut table = Table::new(format!("Tasks on tokio, {title}"), "ns per item")
             .note("tokio's own channel allows one consumer.")
-            .against("flume")
+            .against(ASYNC_CHANNEL)
+            .max_rounds(5)
             .mean();
         if workers == 1 {
-            table = (table.publish(&["hazq", TOKIO, "flume"])).publish_rows(&["1P1C", "geometric"]);
+            table = table
+                .publish(&["hazq", TOKIO, "flume", ASYNC_CHANNEL])
+                .publish_rows(&[" 1P1C", "1000P1000C", "geometric"]);
         }
         for (kind, capacity, items) in [
-            ("unbounded", None, 300_000),
-            ("capacity 1024", Some(1024), 300_000),
+            ("unbounded", None, 200_000),
+            ("capacity 1024", Some(1024), 200_000),
             ("capacity 16", Some(16), 100_000),
             ("capacity 1", Some(1), 30_000),
         ] {
-            for (name, shape) in SHAPES {
+            for (name, shape) in SHAPES.into_iter().chain(CROWDS) {
                 let (row, load) = (
                     format!("{kind}, {name}"),
                     Load::new(shape, capacity, suite.scale(items)),
@@ -111,6 +124,7 @@ pub fn run(suite: &mut Suite) {
                 table.cell(&row, "hazq", move || on_hazq(runtime, load));
                 table.cell(&row, TOKIO, move || on_tokio(runtime, load));
                 table.cell(&row, "flume", move || on_flume(runtime, load));
+                table.cell(&row, ASYNC_CHANNEL, move || on_async_channel(runtime, load));
             }
         }
         suite.run(table);
