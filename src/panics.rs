@@ -47,9 +47,7 @@ impl Panics {
     /// Passes the panic to the caller, unless that is unwinding already and so would abort.
     #[inline]
     pub(crate) fn resume(self) {
-        if let Some(mut payload) = self.0
-            && !std::thread::panicking()
-        {
+        if let Some(mut payload) = self.0.filter(|_| !std::thread::panicking()) {
             resume_unwind(payload.take());
         }
     }

@@ -10,13 +10,14 @@ use std::task::{Context, Poll, ready};
 use super::receiving::Receiving;
 use super::sender::outcome;
 use super::sending::Sending;
+use super::wait::Kind;
 use super::{Receiver, RecvError, SendError, Sender};
 use crate::std_traits::opaque_debug;
 
 /// The future of [`Sender::send_async`].
 #[must_use = "nothing is sent unless this future is awaited"]
 pub struct SendFut<'a, T> {
-    sender: Cow<'a, Sender<T>>,
+    pub(super) sender: Cow<'a, Sender<T>>,
     pub(super) state: Sending<T>,
 }
 
@@ -38,6 +39,16 @@ impl<'a, T> SendFut<'a, T> {
         self.state.cancel(&self.sender.shared);
         self.state.unsent.take()
     }
+
+    #[inline]
+    pub(super) fn poll_as(
+        &mut self,
+        kind: Kind,
+        context: &Context<'_>,
+    ) -> Poll<Result<(), SendError<T>>> {
+        ready!(self.state.poll(&self.sender.shared, context.waker(), kind));
+        Poll::Ready(outcome(&mut self.state.unsent, SendError))
+    }
 }
 
 // The message is never pinned.
@@ -48,9 +59,7 @@ impl<T> Future for SendFut<'_, T> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { sender, state } = self.get_mut();
-        ready!(state.poll(&sender.shared, context.waker()));
-        Poll::Ready(outcome(&mut state.unsent, SendError))
+        self.get_mut().poll_as(Kind::Future, context)
     }
 }
 
@@ -65,14 +74,27 @@ impl<T> Drop for SendFut<'_, T> {
 #[must_use = "nothing is received unless this future is awaited"]
 pub struct RecvFut<'a, T> {
     pub(super) receiver: Cow<'a, Receiver<T>>,
-    state: Receiving<T>,
+    state: Receiving,
+    /// Whether its latest poll was ready. In a stream, whether that has ended.
+    pub(super) is_done: bool,
 }
 
 impl<'a, T> RecvFut<'a, T> {
     #[inline]
     pub(super) fn new(receiver: Cow<'a, Receiver<T>>) -> Self {
         let state = Receiving::new();
-        Self { receiver, state }
+        let is_done = false;
+        Self {
+            receiver,
+            state,
+            is_done,
+        }
+    }
+
+    #[inline]
+    pub(super) fn poll_as(&mut self, kind: Kind, context: &Context<'_>) -> Poll<Option<T>> {
+        self.state
+            .poll(&self.receiver.source, context.waker(), kind)
     }
 }
 
@@ -81,9 +103,10 @@ impl<T> Future for RecvFut<'_, T> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { receiver, state } = self.get_mut();
-        let received = ready!(state.poll(&receiver.source, context.waker()));
-        Poll::Ready(received.ok_or(RecvError))
+        let this = self.get_mut();
+        let poll = this.poll_as(Kind::Future, context);
+        this.is_done = poll.is_ready();
+        poll.map(|received| received.ok_or(RecvError))
     }
 }
 
@@ -97,7 +120,7 @@ impl<T> Drop for RecvFut<'_, T> {
 /// The future of [`Receiver::recv_batch_async`].
 #[must_use = "nothing is received unless this future is awaited"]
 pub struct RecvBatchFut<'a, T> {
-    first: RecvFut<'a, T>,
+    pub(super) first: RecvFut<'a, T>,
     out: &'a mut Vec<T>,
     max: usize,
 }
@@ -114,6 +137,7 @@ impl<T> Future for RecvBatchFut<'_, T> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { first, out, max } = self.get_mut();
         if *max == 0 {
+            first.is_done = true;
             return Poll::Ready(Ok(0));
         }
         let message = ready!(Pin::new(&mut *first).poll(context))?;
@@ -121,4 +145,40 @@ impl<T> Future for RecvBatchFut<'_, T> {
     }
 }
 
+/// Gives a future, stream or sink the methods that describe the channel of its sender or receiver.
+macro_rules! describe_channel {
+    ($name:ident, $($end:tt).+) => {
+        impl<T> $name<'_, T> {
+            /// The number of messages in the channel.
+            pub fn len(&self) -> usize {
+                self.$($end).+.len()
+            }
+
+            /// Whether the channel holds no message.
+            pub fn is_empty(&self) -> bool {
+                self.$($end).+.is_empty()
+            }
+
+            /// Whether the channel is at its capacity. An unbounded one never is.
+            pub fn is_full(&self) -> bool {
+                self.$($end).+.is_full()
+            }
+
+            /// The most messages that the channel holds, or `None` if it is unbounded.
+            pub fn capacity(&self) -> Option<usize> {
+                self.$($end).+.capacity()
+            }
+
+            /// Whether the channel is closed, or every handle of its other end is gone.
+            pub fn is_disconnected(&self) -> bool {
+                self.$($end).+.is_disconnected()
+            }
+        }
+    };
+}
+#[cfg(feature = "futures")]
+pub(super) use describe_channel;
+
+describe_channel!(SendFut, sender);
+describe_channel!(RecvFut, receiver);
 opaque_debug!(SendFut<'_>, RecvFut<'_>, RecvBatchFut<'_>);

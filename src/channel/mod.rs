@@ -75,12 +75,14 @@ pub use crate::{__hazq_select as select, __hazq_select_biased as select_biased};
 use buffer::Buffer;
 use receiving::Source;
 use shared::Shared;
-use wait::End;
 
 /// The most that [`bounded`] preallocates for, in bytes of messages: 64 MiB.
 ///
 /// A message smaller than 8 bytes counts as 8.
 pub const PREALLOCATION_LIMIT: usize = 64 << 20;
+
+/// Four times as many as Linux allows. Their places in the wait list take 640 MiB.
+const MOST_THREADS: usize = 1 << 24;
 
 /// Creates a channel that holds any number of messages, so that sending never waits.
 ///
@@ -125,7 +127,7 @@ pub fn bounded<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
 ///
 /// # Panics
 ///
-/// If the memory cannot be allocated.
+/// If `threads` is more than 2<sup>24</sup>, or the memory cannot be allocated.
 ///
 /// ```
 /// let (sender, receiver) = hazq::channel::bounded_for_threads(1024, 32);
@@ -134,9 +136,14 @@ pub fn bounded<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
 /// ```
 #[track_caller]
 pub fn bounded_for_threads<T>(capacity: usize, threads: usize) -> (Sender<T>, Receiver<T>) {
+    assert!(
+        threads <= MOST_THREADS,
+        "a channel is made for at most 2^24 threads"
+    );
     let (sender, receiver) = connect(Buffer::preallocated(capacity, threads));
-    for end in [End::Send, End::Recv] {
-        sender.shared.waiters(end).reserve(threads);
+    // A rendezvous allocates anyway.
+    if capacity > 0 {
+        sender.shared.waiters.reserve(threads);
     }
     (sender, receiver)
 }

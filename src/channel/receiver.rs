@@ -10,7 +10,7 @@ use super::error::{RecvError, RecvTimeoutError, TryRecvError};
 use super::future::{RecvBatchFut, RecvFut};
 use super::iter::{Iter, TryIter};
 use super::receiving::Source;
-use super::wait::{End, Patience};
+use super::wait::{End, Timeout};
 
 /// The receiving end of a channel. Clone it or share it: each message goes to one receiver.
 ///
@@ -54,7 +54,7 @@ impl<T> Receiver<T> {
     #[inline]
     pub fn recv(&self) -> Result<T, RecvError> {
         let mut received = None;
-        self.source.recv(&mut received, Patience::Forever);
+        self.source.recv(&mut received, Timeout::Forever);
         received.ok_or(RecvError)
     }
 
@@ -70,13 +70,13 @@ impl<T> Receiver<T> {
     /// ```
     #[inline]
     pub fn recv_timeout(&self, timeout: Duration) -> Result<T, RecvTimeoutError> {
-        self.recv_with(Patience::For(timeout))
+        self.recv_with(Timeout::For(timeout))
     }
 
     /// Like [`recv`](Self::recv), but waits only until `deadline`. It tries even if that has passed.
     #[inline]
     pub fn recv_deadline(&self, deadline: Instant) -> Result<T, RecvTimeoutError> {
-        self.recv_with(Patience::Until(deadline))
+        self.recv_with(Timeout::Until(deadline))
     }
 
     /// Like [`recv`](Self::recv), but as a future. Dropped before it completes, it takes nothing.
@@ -236,9 +236,9 @@ impl<T> Receiver<T> {
     }
 
     #[inline]
-    fn recv_with(&self, patience: Patience) -> Result<T, RecvTimeoutError> {
+    fn recv_with(&self, timeout: Timeout) -> Result<T, RecvTimeoutError> {
         let mut received = None;
-        match self.source.recv(&mut received, patience) {
+        match self.source.recv(&mut received, timeout) {
             true => received.ok_or(RecvTimeoutError::Disconnected),
             false => Err(RecvTimeoutError::Timeout),
         }

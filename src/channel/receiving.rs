@@ -8,10 +8,10 @@ use std::task::{Poll, Waker};
 
 use super::buffer::Popped;
 use super::handle::Handle;
-use super::rendezvous::Held;
+use super::rendezvous::ReceivingTask;
 use super::shared::Shared;
 use super::timer::{Alarm, Timer};
-use super::wait::{Deadline, End, Kind, OwnSignal, Patience, Waiter, block_on};
+use super::wait::{Deadline, End, Kind, Signal, Timeout, Waiter};
 
 /// Where a receiver's messages come from.
 pub(super) enum Source<T> {
@@ -23,11 +23,11 @@ pub(super) enum Source<T> {
 /// The state of a task's receive, between polls.
 ///
 /// Its owner calls `cancel`. So a receive that never waits costs one test to drop.
-pub(super) struct Receiving<T>(ManuallyDrop<Option<Wait<T>>>);
+pub(super) struct Receiving(ManuallyDrop<Option<Wait>>);
 
-enum Wait<T> {
+enum Wait {
     Message(Waiter),
-    Sender(Held<T>),
+    Sender(ReceivingTask),
     Time(Option<Box<Alarm>>),
 }
 
@@ -59,130 +59,127 @@ impl<T> Source<T> {
 
     /// Returns `false` if time ran out.
     #[inline]
-    pub(super) fn recv(&self, received: &mut Option<T>, patience: Patience) -> bool {
-        self.recv_at_once(received) || self.wait_to_recv(received, patience)
+    pub(super) fn recv(&self, received: &mut Option<T>, timeout: Timeout) -> bool {
+        self.recv_at_once(received, Kind::Thread) || self.wait_to_recv(received, timeout)
     }
 
     #[inline]
-    fn recv_at_once(&self, received: &mut Option<T>) -> bool {
+    fn recv_at_once(&self, received: &mut Option<T>, kind: Kind) -> bool {
         self.channel().is_some_and(|shared| {
-            shared.waiters(End::Recv).allows_overtaking() && shared.pop(received) != Popped::Empty
+            shared.waiters.owed(End::Recv, kind) == 0 && shared.pop(received) != Popped::Empty
         })
     }
 
     #[cold]
-    fn wait_to_recv(&self, received: &mut Option<T>, patience: Patience) -> bool {
-        let deadline = patience.deadline();
-        if let Some(shared) = self.channel()
-            && !deadline.has_passed()
-        {
-            return shared.wait_to_recv(received, deadline);
-        }
-        loop {
-            let is_last = deadline.has_passed();
-            if self.try_recv(received) != Popped::Empty {
-                return true;
-            }
-            if is_last {
-                return false;
-            }
-            // Nobody can wake it, so there is nothing to linger for.
-            let signal = OwnSignal::new();
-            signal.reset();
-            signal.sleep(deadline.min(self.due()).remaining());
-        }
-    }
-}
-
-impl<T> Shared<T> {
-    fn wait_to_recv(&self, received: &mut Option<T>, deadline: Deadline) -> bool {
-        let Some(place) = self.buffer.rendezvous() else {
-            let attempt = &mut || self.pop(received) != Popped::Empty;
-            return self.side(End::Recv).block(deadline, attempt);
+    fn wait_to_recv(&self, received: &mut Option<T>, timeout: Timeout) -> bool {
+        let deadline = timeout.deadline();
+        let Some(shared) = self.channel().filter(|_| !deadline.has_passed()) else {
+            let attempt = &mut || self.try_recv(received) != Popped::Empty;
+            return poll_until(deadline, &|| self.due(), attempt);
         };
-        let mut held = None;
-        block_on(deadline, &mut |waker| {
-            self.meet_sender(&mut held, received, waker, Kind::Thread)
-        });
-        held.is_none_or(|offer| {
-            place.withdraw_recv(&offer, received);
-            received.is_some()
-        })
-    }
-
-    fn meet_sender(
-        &self,
-        held: &mut Held<T>,
-        received: &mut Option<T>,
-        waker: &Waker,
-        kind: Kind,
-    ) -> Poll<()> {
-        let poll = self.place().poll_recv(held, received, waker, kind);
-        if poll.is_pending() {
-            self.announce(End::Recv);
+        if let Some(mut call) = shared.rendezvous(End::Recv, received) {
+            return call.recv(deadline);
         }
-        poll
+        let attempt = &mut || shared.buffer.pop(received) != Popped::Empty;
+        let is_over = shared.side(End::Recv).block(deadline, attempt);
+        shared
+            .waiters
+            .notify(End::Send, received.is_some().into())
+            .ignore();
+        is_over
     }
 }
 
-impl<T> Receiving<T> {
+/// Makes an `attempt` at once, and whenever a timer is `due`. Returns `false` if time ran out.
+fn poll_until(
+    deadline: Deadline,
+    due: &dyn Fn() -> Deadline,
+    attempt: &mut dyn FnMut() -> bool,
+) -> bool {
+    loop {
+        let is_last = deadline.has_passed();
+        if attempt() {
+            return true;
+        }
+        if is_last {
+            return false;
+        }
+        Signal::new().sleep(deadline.min(due()));
+    }
+}
+
+impl Receiving {
     #[inline]
     pub(super) fn new() -> Self {
         Self(ManuallyDrop::new(None))
     }
 
     #[inline]
-    pub(super) fn poll(&mut self, source: &Source<T>, waker: &Waker) -> Poll<Option<T>> {
+    pub(super) fn poll<T>(
+        &mut self,
+        source: &Source<T>,
+        waker: &Waker,
+        kind: Kind,
+    ) -> Poll<Option<T>> {
         let mut received = None;
-        if self.0.is_some() || !source.recv_at_once(&mut received) {
-            std::task::ready!(self.wait(source, &mut received, waker));
+        if self.0.is_some() || !source.recv_at_once(&mut received, kind) {
+            std::task::ready!(self.wait(source, &mut received, waker, kind));
         }
         Poll::Ready(received)
     }
 
     #[inline(never)]
-    fn wait(&mut self, source: &Source<T>, received: &mut Option<T>, waker: &Waker) -> Poll<()> {
-        let is_new = self.0.is_none();
-        let wait = self.0.get_or_insert_with(|| match source.channel() {
-            None => Wait::Time(None),
-            Some(shared) if shared.buffer.rendezvous().is_some() => Wait::Sender(None),
-            Some(_) => Wait::Message(Waiter::default()),
-        });
-        let poll = match (wait, source.channel()) {
-            (Wait::Message(waiter), Some(shared)) => {
+    fn wait<T>(
+        &mut self,
+        source: &Source<T>,
+        received: &mut Option<T>,
+        waker: &Waker,
+        kind: Kind,
+    ) -> Poll<()> {
+        let Some(shared) = source.channel() else {
+            let is_done = source.try_recv(received) == Popped::Done;
+            return self.wait_for_time((!is_done).then(|| source.due()), waker);
+        };
+        let wait = self
+            .0
+            .get_or_insert_with(|| match shared.buffer.rendezvous() {
+                Some(_) => Wait::Sender(ReceivingTask::default()),
+                None => Wait::Message(Waiter::default()),
+            });
+        let poll = match (wait, shared.rendezvous(End::Recv, received)) {
+            (Wait::Sender(task), Some(mut call)) => call.poll_recv(task, waker, kind),
+            (Wait::Message(waiter), _) => {
                 let attempt = &mut || shared.pop(received) != Popped::Empty;
-                waiter.poll(shared.side(End::Recv), waker, is_new, attempt)
+                waiter.poll(shared.side(End::Recv), kind, waker, attempt)
             }
-            (Wait::Sender(held), Some(shared)) => {
-                shared.meet_sender(held, received, waker, Kind::Task)
-            }
-            _ if source.try_recv(received) == Popped::Done => Poll::Ready(()),
-            (wait, _) => {
-                let set = |time| Box::new(Alarm::set(time, waker.clone()));
-                *wait = Wait::Time(source.due().time().map(set));
-                Poll::Pending
-            }
+            _ => unreachable!("the source never changes"),
         };
         poll.map(|()| *self.0 = None)
     }
 
+    /// Sets an alarm for when a timer's message is `due`, or ends the wait if there is `None`.
+    fn wait_for_time(&mut self, due: Option<Deadline>, waker: &Waker) -> Poll<()> {
+        let set = |time| Box::new(Alarm::set(time, waker.clone()));
+        *self.0 = due.map(|due| Wait::Time(due.time().map(set)));
+        due.map_or(Poll::Ready(()), |_| Poll::Pending)
+    }
+
     /// Stops waiting, having taken nothing.
     #[inline]
-    pub(super) fn cancel(&mut self, source: &Source<T>) {
+    pub(super) fn cancel<T>(&mut self, source: &Source<T>) {
         if self.0.is_some() {
             self.give_up(source);
         }
     }
 
     #[cold]
-    fn give_up(&mut self, source: &Source<T>) {
+    fn give_up<T>(&mut self, source: &Source<T>) {
         match (self.0.take(), source.channel()) {
-            (Some(Wait::Message(mut waiter)), Some(shared)) => {
-                waiter.abandon(shared.side(End::Recv))
-            }
-            (Some(Wait::Sender(Some(offer))), Some(shared)) => {
-                shared.place().cancel_recv(&offer);
-                shared.announce(End::Send);
+            (Some(Wait::Message(mut waiter)), Some(shared)) => waiter.leave(shared.side(End::Recv)),
+            (Some(Wait::Sender(task)), Some(shared)) => {
+                if let Some(mut call) = shared.rendezvous(End::Recv, &mut None) {
+                    call.cancel_recv(task);
+                }
             }
             (Some(Wait::Time(alarm)), _) => drop(alarm),
             _ => {}

@@ -9,7 +9,7 @@ use super::buffer::Pushed;
 use super::error::{SendError, SendTimeoutError, TrySendError};
 use super::future::SendFut;
 use super::handle::Handle;
-use super::wait::{End, Patience};
+use super::wait::{End, Timeout};
 
 /// The most messages that a batch sends at once, and the most bytes that they may take.
 const CHUNK: (usize, usize) = (256, 16 << 10);
@@ -58,7 +58,7 @@ impl<T> Sender<T> {
     #[inline]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
         let unsent = &mut Some(message);
-        self.shared.send(unsent, Patience::Forever);
+        self.shared.send(unsent, Timeout::Forever);
         outcome(unsent, SendError)
     }
 
@@ -75,13 +75,13 @@ impl<T> Sender<T> {
     /// ```
     #[inline]
     pub fn send_timeout(&self, message: T, timeout: Duration) -> Result<(), SendTimeoutError<T>> {
-        self.send_with(&mut Some(message), Patience::For(timeout))
+        self.send_with(&mut Some(message), Timeout::For(timeout))
     }
 
     /// Like [`send`](Self::send), but waits only until `deadline`. It tries even if that has passed.
     #[inline]
     pub fn send_deadline(&self, message: T, deadline: Instant) -> Result<(), SendTimeoutError<T>> {
-        self.send_with(&mut Some(message), Patience::Until(deadline))
+        self.send_with(&mut Some(message), Timeout::Until(deadline))
     }
 
     /// Sends `message` without waiting. If the channel is full, removes the oldest message to make
@@ -103,7 +103,7 @@ impl<T> Sender<T> {
             pushed => pushed,
         };
         match pushed {
-            Pushed::Done => shared.waiters(End::Recv).wake(1).ignore(),
+            Pushed::Done => shared.waiters.notify(End::Recv, 1).ignore(),
             Pushed::Full => {}
             Pushed::Closed => outcome(&mut in_hand, SendError)?,
         }
@@ -143,7 +143,7 @@ impl<T> Sender<T> {
         loop {
             chunk.extend(messages.take(most));
             let sent = self.shared.buffer.push_many(&mut chunk);
-            let panics = self.shared.waiters(End::Recv).wake(sent);
+            let panics = self.shared.waiters.notify(End::Recv, sent);
             if !chunk.is_empty() {
                 return Err(chunk);
             }
@@ -223,9 +223,9 @@ impl<T> Sender<T> {
     fn send_with(
         &self,
         unsent: &mut Option<T>,
-        patience: Patience,
+        timeout: Timeout,
     ) -> Result<(), SendTimeoutError<T>> {
-        if self.shared.send(unsent, patience) {
+        if self.shared.send(unsent, timeout) {
             outcome(unsent, SendTimeoutError::Disconnected)
         } else {
             outcome(unsent, SendTimeoutError::Timeout)

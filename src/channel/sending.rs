@@ -2,72 +2,59 @@
 //!
 //! When one is over, a message in `unsent` means that the channel is closed.
 
-use std::mem::ManuallyDrop;
 use std::task::{Poll, Waker};
 
 use super::buffer::Pushed;
-use super::rendezvous::Held;
+use super::rendezvous::Id;
 use super::shared::Shared;
-use super::wait::{End, Patience, Waiter, block_on};
+use super::wait::{End, Kind, Timeout, Waiter};
 
-/// The state of a task's send, between polls.
+/// The state of a task's send, between polls. Its owner calls `cancel`.
 pub(super) struct Sending<T> {
     pub(super) unsent: Option<T>,
-    /// Its owner calls `cancel`. So a send that never waits costs one test to drop.
-    wait: ManuallyDrop<Option<Wait<T>>>,
+    wait: Option<Wait>,
 }
 
-enum Wait<T> {
+enum Wait {
     Room(Waiter),
-    Receiver(Held<T>),
+    /// At capacity 0, where the channel has the message meanwhile.
+    Receiver(Id),
 }
 
 impl<T> Shared<T> {
     /// Returns `false` if time ran out.
     #[inline]
-    pub(super) fn send(&self, unsent: &mut Option<T>, patience: Patience) -> bool {
-        self.send_at_once(unsent) || self.wait_to_send(unsent, patience)
+    pub(super) fn send(&self, unsent: &mut Option<T>, timeout: Timeout) -> bool {
+        self.send_at_once(unsent, Kind::Thread) || self.wait_to_send(unsent, timeout)
     }
 
     #[inline]
-    fn send_at_once(&self, unsent: &mut Option<T>) -> bool {
-        self.waiters(End::Send).allows_overtaking() && self.push(unsent) != Pushed::Full
+    fn send_at_once(&self, unsent: &mut Option<T>, kind: Kind) -> bool {
+        self.waiters.owed(End::Send, kind) == 0 && self.push(unsent) != Pushed::Full
     }
 
     #[cold]
-    fn wait_to_send(&self, unsent: &mut Option<T>, patience: Patience) -> bool {
-        let deadline = patience.deadline();
+    fn wait_to_send(&self, unsent: &mut Option<T>, timeout: Timeout) -> bool {
+        let deadline = timeout.deadline();
         if deadline.has_passed() {
             return self.try_send(unsent) != Pushed::Full;
         }
-        let Some(place) = self.buffer.rendezvous() else {
-            let attempt = &mut || self.push(unsent) != Pushed::Full;
-            return self.side(End::Send).block(deadline, attempt);
-        };
-        let mut held = None;
-        block_on(deadline, &mut |waker| {
-            self.meet_receiver(&mut held, unsent, waker)
-        });
-        held.is_none_or(|offer| {
-            place.cancel_send(&offer, unsent);
-            unsent.is_none()
-        })
-    }
-
-    fn meet_receiver(&self, held: &mut Held<T>, unsent: &mut Option<T>, waker: &Waker) -> Poll<()> {
-        let poll = self.place().poll_send(held, unsent, waker.clone());
-        if poll.is_pending() {
-            self.announce(End::Send);
+        if let Some(mut call) = self.rendezvous(End::Send, unsent) {
+            return call.send(deadline);
         }
-        poll
+        let attempt = &mut || self.buffer.push(unsent) != Pushed::Full;
+        let is_over = self.side(End::Send).block(deadline, attempt);
+        self.waiters
+            .notify(End::Recv, unsent.is_none().into())
+            .resume();
+        is_over
     }
 }
 
 impl<T> Sending<T> {
     #[inline]
     pub(super) fn new(unsent: Option<T>) -> Self {
-        let wait = ManuallyDrop::new(None);
-        Self { unsent, wait }
+        Self { unsent, wait: None }
     }
 
     /// Whether it has a message that has yet to be sent or refused.
@@ -78,29 +65,33 @@ impl<T> Sending<T> {
     }
 
     #[inline]
-    pub(super) fn poll(&mut self, shared: &Shared<T>, waker: &Waker) -> Poll<()> {
+    pub(super) fn poll(&mut self, shared: &Shared<T>, waker: &Waker, kind: Kind) -> Poll<()> {
         if self.wait.is_none() {
             assert!(self.unsent.is_some(), "this send has already completed");
-            if shared.send_at_once(&mut self.unsent) {
+            if shared.send_at_once(&mut self.unsent, kind) {
                 return Poll::Ready(());
             }
         }
-        self.wait(shared, waker)
+        self.wait(shared, waker, kind)
     }
 
     #[inline(never)]
-    fn wait(&mut self, shared: &Shared<T>, waker: &Waker) -> Poll<()> {
-        let (unsent, is_new) = (&mut self.unsent, self.wait.is_none());
-        let place = shared.buffer.rendezvous();
-        let start = || place.map_or(Wait::Room(Waiter::default()), |_| Wait::Receiver(None));
-        let poll = match self.wait.get_or_insert_with(start) {
-            Wait::Room(waiter) => {
-                let attempt = &mut || shared.push(unsent) != Pushed::Full;
-                waiter.poll(shared.side(End::Send), waker, is_new, attempt)
-            }
-            Wait::Receiver(held) => shared.meet_receiver(held, unsent, waker),
+    fn wait(&mut self, shared: &Shared<T>, waker: &Waker, kind: Kind) -> Poll<()> {
+        let (unsent, side) = (&mut self.unsent, shared.side(End::Send));
+        let wait = self
+            .wait
+            .get_or_insert_with(|| match shared.buffer.rendezvous() {
+                Some(_) => Wait::Receiver(0),
+                None => Wait::Room(Waiter::default()),
+            });
+        let poll = match (wait, shared.rendezvous(End::Send, unsent)) {
+            (Wait::Receiver(id), Some(mut call)) => call.poll_send(id, waker, kind),
+            (Wait::Receiver(_), None) => unreachable!("the capacity never changes"),
+            (Wait::Room(waiter), _) => waiter.poll(side, kind, waker, &mut || {
+                shared.push(unsent) != Pushed::Full
+            }),
         };
-        poll.map(|()| *self.wait = None)
+        poll.map(|()| self.wait = None)
     }
 
     /// Stops waiting. The message is then in `unsent`, unless it has been received.
@@ -113,11 +104,12 @@ impl<T> Sending<T> {
 
     #[cold]
     fn give_up(&mut self, shared: &Shared<T>) {
-        match self.wait.take() {
-            Some(Wait::Room(mut waiter)) => waiter.abandon(shared.side(End::Send)),
-            Some(Wait::Receiver(Some(offer))) => {
-                shared.place().cancel_send(&offer, &mut self.unsent)
-            }
+        match (
+            self.wait.take(),
+            shared.rendezvous(End::Send, &mut self.unsent),
+        ) {
+            (Some(Wait::Room(mut waiter)), _) => waiter.leave(shared.side(End::Send)),
+            (Some(Wait::Receiver(id)), Some(mut call)) => _ = call.cancel_send(id),
             _ => {}
         }
     }

@@ -5,16 +5,16 @@ use std::sync::{Mutex, PoisonError};
 
 use super::buffer::{Buffer, Popped, Pushed};
 use super::handle::Counts;
-use super::rendezvous::Rendezvous;
-use super::wait::{End, Kind, Side, WaitList, Waitable};
+use super::rendezvous::Call;
+use super::wait::{End, Side, WaitList, Waitable};
 use crate::panics::Panics;
 
 #[repr(C)] // Keeps `counts`, which each clone writes, away from the words that every call reads.
 pub(super) struct Shared<T> {
     /// Closed by `close`, or when either end loses its last handle.
     pub(super) buffer: Buffer<T>,
-    /// By [`End`]. At capacity 0 they list only selects that wait for readiness.
-    waiters: [WaitList; 2],
+    /// At capacity 0 it lists only receiving tasks, and selects that wait for readiness.
+    pub(super) waiters: WaitList,
     pub(super) counts: Counts,
     /// Messages that were selected and then abandoned in a panic. They are dropped with the
     /// channel, since the thread that selected them may be one that they must not be dropped on.
@@ -31,7 +31,7 @@ impl<T> Shared<T> {
     pub(super) fn new(buffer: Buffer<T>) -> Self {
         Self {
             buffer,
-            waiters: [WaitList::new(), WaitList::new()],
+            waiters: WaitList::default(),
             counts: Counts::new(),
             abandoned: Mutex::default(),
         }
@@ -41,21 +41,19 @@ impl<T> Shared<T> {
     pub(super) fn side(&self, end: End) -> Side<'_> {
         Side {
             channel: self,
-            lists: &self.waiters,
+            list: &self.waiters,
             end,
         }
     }
 
+    /// At capacity 0: a call at `end`, which sends from `message` or receives into it.
     #[inline]
-    pub(super) fn waiters(&self, end: End) -> &WaitList {
-        &self.waiters[end as usize]
-    }
-
-    /// For a call that has found the capacity to be 0.
-    pub(super) fn place(&self) -> &Rendezvous<T> {
-        self.buffer
-            .rendezvous()
-            .expect("only a channel of capacity 0 has offers")
+    pub(super) fn rendezvous<'a>(
+        &'a self,
+        end: End,
+        message: &'a mut Option<T>,
+    ) -> Option<Call<'a>> {
+        Some(self.buffer.rendezvous()?.call(self.side(end), message))
     }
 
     /// One attempt to send through the buffer.
@@ -63,7 +61,7 @@ impl<T> Shared<T> {
     pub(super) fn push(&self, unsent: &mut Option<T>) -> Pushed {
         let pushed = self.buffer.push(unsent);
         if pushed == Pushed::Done {
-            self.waiters(End::Recv).wake(1).resume();
+            self.waiters.notify(End::Recv, 1).resume();
         }
         pushed
     }
@@ -73,14 +71,14 @@ impl<T> Shared<T> {
     pub(super) fn pop(&self, received: &mut Option<T>) -> Popped {
         let popped = self.buffer.pop(received);
         if popped == Popped::Done {
-            self.waiters(End::Send).wake(1).ignore();
+            self.waiters.notify(End::Send, 1).ignore();
         }
         popped
     }
 
     pub(super) fn pop_many(&self, out: &mut Vec<T>, max: usize) -> usize {
         let count = self.buffer.pop_many(out, max);
-        self.waiters(End::Send).wake(count).ignore();
+        self.waiters.notify(End::Send, count).ignore();
         count
     }
 
@@ -94,26 +92,32 @@ impl<T> Shared<T> {
 
     #[inline]
     pub(super) fn try_send_at_full(&self, unsent: &mut Option<T>) -> Pushed {
-        // A receiving task that is listed now was passed over for one that may never run.
-        self.waiters(End::Recv).prod(Kind::Task, 1);
-        (self.buffer.rendezvous()).map_or(Pushed::Full, |place| place.try_send(unsent))
+        let pushed =
+            (self.rendezvous(End::Send, unsent)).map_or(Pushed::Full, |mut it| it.try_send());
+        if pushed == Pushed::Full {
+            self.side(End::Send).notify_extra_task();
+        }
+        pushed
     }
 
     #[inline]
     pub(super) fn try_recv(&self, received: &mut Option<T>) -> Popped {
+        let popped = self.pop_or_meet(received);
+        if popped == Popped::Empty {
+            self.side(End::Recv).notify_extra_task();
+        }
+        popped
+    }
+
+    /// One attempt to receive, at any capacity.
+    #[inline]
+    pub(super) fn pop_or_meet(&self, received: &mut Option<T>) -> Popped {
         match self.pop(received) {
             Popped::Empty => {
-                // As in `try_send_at_full`.
-                self.waiters(End::Send).prod(Kind::Task, 1);
-                (self.buffer.rendezvous()).map_or(Popped::Empty, |place| place.try_recv(received))
+                (self.rendezvous(End::Recv, received)).map_or(Popped::Empty, |mut it| it.try_recv())
             }
             popped => popped,
         }
-    }
-
-    /// At capacity 0, tells selects that wait for readiness about a new offer at `end`.
-    pub(super) fn announce(&self, end: End) {
-        self.waiters(end.other()).wake(usize::MAX).ignore();
     }
 
     pub(super) fn abandon(&self, message: Option<T>) {
@@ -131,8 +135,8 @@ impl<T> Shared<T> {
 
     #[inline]
     fn release_waiters(&self) -> Panics {
-        let [senders, receivers] = &self.waiters;
-        senders.release().and(receivers.release())
+        let senders = self.waiters.notify(End::Send, usize::MAX);
+        senders.and(self.waiters.notify(End::Recv, usize::MAX))
     }
 
     /// Closes the channel, because `end` has lost its last handle.
@@ -153,7 +157,7 @@ impl<T> Shared<T> {
     #[inline(never)]
     fn discard(&self, panics: &mut Panics) {
         let mut message = None;
-        while self.try_recv(&mut message) == Popped::Done {
+        while self.pop_or_meet(&mut message) == Popped::Done {
             panics.catch(|| message = None);
         }
     }
@@ -167,15 +171,13 @@ impl<T> Waitable for Shared<T> {
         }
     }
 
-    fn progress(&self) -> usize {
-        self.buffer.progress()
-    }
-
-    fn len(&self) -> usize {
-        self.buffer.len()
-    }
-
-    fn limit(&self) -> usize {
-        self.buffer.capacity().unwrap_or(usize::MAX)
+    fn has_more_than(&self, end: End, count: usize) -> bool {
+        let buffer = &self.buffer;
+        let available = match (end, buffer.rendezvous()) {
+            (End::Recv, Some(rendezvous)) => rendezvous.on_offer(),
+            (End::Recv, None) => buffer.len(),
+            (End::Send, _) => buffer.capacity().unwrap_or(usize::MAX) - buffer.len(),
+        };
+        available > count || buffer.is_closed()
     }
 }

@@ -18,13 +18,13 @@ const FUTEX: c_long = libc::SYS_futex as _;
 const TIME64: bool = FUTEX == FUTEX_TIME64 || cfg!(target_arch = "x86_64");
 
 /// Sleeps while `word` holds `expected`, for at most `timeout`. May return early.
-pub(super) fn wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
+pub(crate) fn wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
     let wait = |timespec| call(word, libc::FUTEX_WAIT, expected, timespec);
     let Some(timeout) = timeout else {
         return wait(ptr::null());
     };
     let seconds = i32::try_from(timeout.as_secs()).unwrap_or(i32::MAX);
-    let fields = [seconds, timeout.subsec_nanos().cast_signed()];
+    let fields = [seconds, timeout.subsec_nanos() as i32];
     match TIME64 {
         true => wait(fields.map(i64::from).as_ptr().cast()),
         false => wait(fields.map(c_long::from).as_ptr().cast()),
@@ -32,8 +32,8 @@ pub(super) fn wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
 }
 
 /// Wakes up to `count` threads that sleep on `word`.
-pub(super) fn wake(word: &AtomicU32, count: i32) {
-    call(word, libc::FUTEX_WAKE, count.cast_unsigned(), ptr::null());
+pub(crate) fn wake(word: &AtomicU32, count: i32) {
+    call(word, libc::FUTEX_WAKE, count as u32, ptr::null());
 }
 
 /// The only possible errors are a changed word, a signal and the timeout, which all mean "return".

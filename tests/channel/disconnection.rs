@@ -6,9 +6,10 @@ use std::thread;
 
 use hazq::channel::*;
 
+use crate::blocked::spawn_blocked;
 use crate::common::{Drops, Token, watchdog};
 use crate::task::Task;
-use crate::{assert_leaks_nothing, both_kinds, full, let_it_sleep};
+use crate::{assert_leaks_nothing, both_kinds, full};
 
 #[test]
 fn only_the_last_handle_disconnects() {
@@ -48,10 +49,9 @@ fn disconnection_wakes_every_receiver() {
     let (sender, receiver) = unbounded::<u8>();
     thread::scope(|scope| {
         for _ in 0..12 {
-            scope.spawn(|| assert_eq!(receiver.recv(), Err(RecvError)));
+            spawn_blocked(scope, || assert_eq!(receiver.recv(), Err(RecvError)));
         }
         let task = Task::pending(receiver.recv_async());
-        let_it_sleep();
         drop(sender);
         assert_eq!(task.finish(), Err(RecvError));
     });
@@ -64,10 +64,11 @@ fn disconnection_returns_every_waiting_senders_message() {
     let sender = &sender;
     thread::scope(|scope| {
         for number in 1..=12 {
-            scope.spawn(move || assert_eq!(sender.send(number), Err(SendError(number))));
+            spawn_blocked(scope, move || {
+                assert_eq!(sender.send(number), Err(SendError(number)))
+            });
         }
         let task = Task::pending(sender.send_async(13));
-        let_it_sleep();
         drop(receiver);
         assert_eq!(task.finish(), Err(SendError(13)));
     });
@@ -185,8 +186,7 @@ fn closing_wakes_both_ends_and_keeps_what_was_sent() {
     for (sender, receiver) in [unbounded::<u8>(), bounded(1), bounded(0)] {
         let task = Task::pending(receiver.recv_async());
         thread::scope(|scope| {
-            scope.spawn(|| assert_eq!(receiver.recv(), Err(RecvError)));
-            let_it_sleep();
+            spawn_blocked(scope, || assert_eq!(receiver.recv(), Err(RecvError)));
             assert!(sender.close());
         });
         assert_eq!(task.finish(), Err(RecvError));

@@ -27,16 +27,18 @@ impl Wake for Runnable {
     }
 }
 
-/// Runs the `jobs` until the first is done. Panics if they all wait before that.
-pub fn run(order: Order, jobs: Vec<Job<'_>>) {
+/// Runs the `jobs` until the first is done. Panics if they all wait before that. Returns how many
+/// times the others were polled.
+pub fn run(order: Order, jobs: Vec<Job<'_>>) -> usize {
     let mut jobs = Vec::from_iter(jobs.into_iter().map(Some));
     let queue = Arc::new(Mutex::new(VecDeque::from_iter(0..jobs.len())));
     let waker = |index| Waker::from(Arc::new(Runnable(index, Arc::clone(&queue))));
     let wakers = Vec::from_iter((0..jobs.len()).map(waker));
-    let mut jumped = false;
+    let (mut jumped, mut polls) = (false, 0);
     while jobs[0].is_some() {
         let next = queue.lock().unwrap().pop_front();
         let index = next.expect("every task is waiting");
+        polls += usize::from(index != 0);
         let waiting = queue.lock().unwrap().len();
         let context = &mut Context::from_waker(&wakers[index]);
         jobs[index].take_if(|job| job.as_mut().poll(context).is_ready());
@@ -49,4 +51,5 @@ pub fn run(order: Order, jobs: Vec<Job<'_>>) {
             queue.push_front(jumper);
         }
     }
+    polls
 }

@@ -6,7 +6,6 @@ use futures_lite::future::block_on;
 use hazq::channel::after;
 
 use crate::common::{in_forked_child, isolated};
-use crate::let_it_sleep;
 use crate::task::Task;
 
 #[test]
@@ -14,8 +13,6 @@ fn a_task_in_a_child_is_woken_by_a_timer_channel() {
     isolated(|| {
         let distant = after(Duration::from_secs(3600));
         let _keeps_the_parents_thread_alive = Task::pending(distant.recv_async());
-        // Until that thread has let go of its lock.
-        let_it_sleep();
         let soon = after(Duration::from_millis(200));
         in_forked_child(|| assert!(block_on(soon.recv_async()).is_ok()));
     });

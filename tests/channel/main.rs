@@ -7,6 +7,7 @@ mod common;
 
 mod api;
 mod batches;
+mod blocked;
 mod disconnection;
 mod executor;
 mod fairness;
@@ -16,6 +17,7 @@ mod memory;
 mod messages;
 mod model;
 mod rendezvous;
+mod rules;
 mod select;
 #[cfg(feature = "futures")]
 mod streams;
@@ -59,7 +61,7 @@ fn assert_leaks_nothing(body: impl Fn()) {
     });
 }
 
-/// Gives another thread time to fall asleep. Tests pass either way, but check less if it has not.
+/// Lets several ticks of a timer pass.
 fn let_it_sleep() {
     std::thread::sleep(std::time::Duration::from_millis(20));
 }

@@ -7,20 +7,17 @@ use std::time::Duration;
 
 use hazq::channel::*;
 
+use crate::blocked::spawn_blocked;
 use crate::common::{heap, isolated, watchdog};
+use crate::full;
 use crate::task::poll_with;
-use crate::{full, let_it_sleep};
 
-/// Has half of `threads` send and half receive, with pauses that put either half to sleep.
+/// Has half of `threads` send and half receive. One half is asleep before the other starts.
 fn assert_no_allocation((sender, receiver): (Sender<u64>, Receiver<u64>), threads: usize) {
-    const EACH: u64 = 4000;
     let _watchdog = watchdog();
     let work = |sends: bool| {
         let calls = heap::calls_during(|| {
-            for number in 0..EACH {
-                if number == if sends { 0 } else { EACH / 2 } {
-                    let_it_sleep();
-                }
+            for number in 0..2000 {
                 if sends {
                     sender.send(number).unwrap();
                 } else {
@@ -30,11 +27,16 @@ fn assert_no_allocation((sender, receiver): (Sender<u64>, Receiver<u64>), thread
         });
         assert_eq!(calls, 0, "at capacity {:?}", sender.capacity());
     };
-    thread::scope(|scope| {
-        for index in 0..threads {
-            scope.spawn(move || work(index % 2 == 0));
-        }
-    });
+    for senders_first in [true, false] {
+        thread::scope(|scope| {
+            for _ in 0..threads / 2 {
+                spawn_blocked(scope, move || work(senders_first));
+            }
+            for _ in 0..threads / 2 {
+                scope.spawn(move || work(!senders_first));
+            }
+        });
+    }
 }
 
 #[test]
@@ -47,6 +49,15 @@ fn a_bounded_channel_never_allocates() {
 #[test]
 fn a_channel_made_for_more_threads_never_allocates() {
     assert_no_allocation(bounded_for_threads(64, 24), 24);
+}
+
+#[test]
+fn a_channel_for_too_many_threads_is_refused() {
+    for (capacity, threads) in [(0, 1 << 31), (1, 1 << 31), (1, usize::MAX)] {
+        let panic = std::panic::catch_unwind(|| bounded_for_threads::<u8>(capacity, threads));
+        let message = *panic.unwrap_err().downcast::<&str>().unwrap();
+        assert!(message.contains("at most 2^24 threads"));
+    }
 }
 
 #[test]

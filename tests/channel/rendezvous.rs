@@ -8,9 +8,10 @@ use std::time::Duration;
 use futures_lite::future::block_on;
 use hazq::channel::*;
 
+use crate::Receive;
+use crate::blocked::{Thread, spawn_blocked};
 use crate::common::{Drops, watchdog};
 use crate::task::Task;
-use crate::{Receive, let_it_sleep};
 
 #[test]
 fn it_holds_nothing() {
@@ -28,10 +29,10 @@ fn it_holds_nothing() {
 fn a_guard_can_wait_with_it_for_a_flush() {
     let _watchdog = watchdog();
     let (guard, shutdown) = bounded(0);
-    let flushed = AtomicBool::new(false);
+    let (flushed, main) = (AtomicBool::new(false), Thread::current());
     thread::scope(|scope| {
         scope.spawn(|| {
-            let_it_sleep();
+            main.await_sleep();
             flushed.store(true, SeqCst);
             shutdown.recv().unwrap();
         });
@@ -78,7 +79,7 @@ fn a_send_completes_only_when_a_task_has_the_message() {
 }
 
 #[test]
-fn a_message_handed_to_a_task_that_is_dropped_goes_to_the_next_receiver() {
+fn a_message_accepted_for_a_task_that_is_dropped_goes_to_the_next_receiver() {
     let (sender, receiver) = bounded(0);
     let [first, second] = [(); 2].map(|()| Task::pending(receiver.recv_async()));
     assert_eq!(sender.try_send(1), Ok(()));
@@ -113,9 +114,58 @@ fn a_task_that_is_beaten_to_one_message_gets_the_next() {
     let _first = Task::pending(sender.send_async(1));
     assert_eq!(receiver.try_recv(), Ok(1));
     assert_eq!(task.poll(), Poll::Pending);
-    assert_eq!(block_on(sender.send_async(2)), Ok(()));
-    assert_eq!(receiver.try_recv(), Err(TryRecvError::Empty));
-    assert_eq!(task.finish(), Ok(2));
+    let second = Task::pending(sender.send_async(2));
+    let mut newcomer = Task::pending(receiver.recv_async());
+    assert_eq!((task.finish(), second.finish()), (Ok(2), Ok(())));
+    assert_eq!(newcomer.poll(), Poll::Pending);
+}
+
+#[test]
+fn accepted_messages_stay_in_order_whichever_futures_are_dropped() {
+    for order in [[0, 1], [1, 0]] {
+        let (sender, receiver) = bounded(0);
+        let mut tasks = [(); 2].map(|()| Some(Task::pending(receiver.recv_async())));
+        assert_eq!([1, 2].map(|it| sender.try_send(it)), [Ok(()); 2]);
+        assert_eq!(sender.try_send(3), Err(TrySendError::Full(3)));
+        order.into_iter().for_each(|index| tasks[index] = None);
+        assert!(receiver.try_iter().eq([1, 2]));
+    }
+}
+
+#[test]
+fn any_receiver_can_take_an_accepted_message_before_the_disconnection() {
+    let (sender, receiver) = bounded(0);
+    let [first, second] = [(); 2].map(|()| Task::pending(receiver.recv_async()));
+    sender.try_send(1).unwrap();
+    drop(sender);
+    assert_eq!((second.finish(), first.finish()), (Ok(1), Err(RecvError)));
+
+    let (sender, receiver) = bounded(0);
+    let _kept = Task::pending(receiver.recv_async());
+    sender.try_send(2).unwrap();
+    receiver.close();
+    assert!(receiver.drain().eq([2]));
+}
+
+#[test]
+fn one_message_wakes_one_of_many_tasks() {
+    let (sender, receiver) = bounded(0);
+    let tasks = Vec::from_iter((0..10_000).map(|_| Task::pending(receiver.recv_async())));
+    sender.try_send(1).unwrap();
+    assert!(tasks[0].is_woken() && !tasks[1..].iter().any(Task::is_woken));
+}
+
+#[test]
+fn a_task_that_has_been_promised_a_message_takes_no_other() {
+    let (sender, receiver) = bounded(0);
+    let mut task = Task::pending(receiver.recv_async());
+    let mut select = Select::new();
+    select.send(&sender);
+    let selected = select.try_select().unwrap();
+    let mut other = Task::pending(sender.send_async(2));
+    assert!(task.poll().is_pending());
+    selected.send(&sender, 1).unwrap();
+    assert_eq!((task.finish(), other.poll()), (Ok(1), Poll::Pending));
 }
 
 #[test]
@@ -145,8 +195,10 @@ fn a_batch_passes_over_a_sender_that_selects() {
     let _watchdog = watchdog();
     let (sender, receiver) = bounded(0);
     thread::scope(|scope| {
-        scope.spawn(|| select! { send(sender, 1) -> sent => sent.unwrap() });
-        let_it_sleep();
+        spawn_blocked(
+            scope,
+            || select! { send(sender, 1) -> sent => sent.unwrap() },
+        );
         let _send = Task::pending(sender.send_async(2));
         assert_eq!(Vec::from_iter(receiver.drain()), [2]);
         assert_eq!(receiver.recv(), Ok(1));

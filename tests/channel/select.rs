@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 
 use hazq::channel::*;
 
+use crate::blocked::{Thread, spawn_blocked};
 use crate::common::{Drops, heap, watchdog};
 use crate::task::{Task, poll_with};
-use crate::{both_kinds, full, let_it_sleep};
+use crate::{both_kinds, full};
 
 #[test]
 fn each_ready_operation_has_the_same_chance_unless_it_is_biased() {
@@ -43,13 +44,14 @@ fn it_sleeps_until_any_operation_can_proceed() {
     let _watchdog = watchdog();
     let ((input, received), (output, drained)) = (unbounded(), full(0));
     let (meeting, met) = bounded(0);
+    let selector = Thread::current();
     thread::scope(|scope| {
         scope.spawn(|| {
-            let_it_sleep();
+            selector.await_sleep();
             input.send(1).unwrap();
-            let_it_sleep();
+            selector.await_sleep();
             meeting.send(2).unwrap();
-            let_it_sleep();
+            selector.await_sleep();
             assert_eq!(drained.recv(), Ok(0));
         });
         let mut events = [(); 3].map(|()| {
@@ -124,7 +126,7 @@ fn a_select_hands_on_the_wake_ups_that_it_does_not_use() {
     for commits in [true, false] {
         let [(first, wanted), (second, spurned)] = both_kinds(1);
         thread::scope(|scope| {
-            scope.spawn(|| {
+            spawn_blocked(scope, || {
                 let mut select = Select::new_biased();
                 let _ = (select.recv(&wanted), select.recv(&spurned));
                 match commits {
@@ -132,9 +134,7 @@ fn a_select_hands_on_the_wake_ups_that_it_does_not_use() {
                     false => assert_eq!(select.ready(), 0),
                 }
             });
-            let_it_sleep();
-            scope.spawn(|| assert_eq!(spurned.recv(), Ok(2)));
-            let_it_sleep();
+            spawn_blocked(scope, || assert_eq!(spurned.recv(), Ok(2)));
             first.send(1).unwrap();
             second.send(2).unwrap();
         });
@@ -263,14 +263,12 @@ fn tasks_sleep_while_a_selected_send_holds_the_only_room() {
     select.send(&sender);
     let selected = select.select();
     let [kept, receive] = [(); 2].map(|()| Task::pending(receiver.recv_async()));
-    let mut send = Task::pending(sender.send_async(2));
+    let send = Task::pending(sender.send_async(2));
     let slept = !send.is_woken();
     selected.send(&sender, 1).unwrap();
     assert!(slept && kept.is_woken());
 
-    // The first receive is never polled, so the sender has to wake the second.
-    for _ in 0..2 {
-        assert!(send.is_woken() && send.poll().is_pending());
-    }
+    // The first receive is never polled, so the second is woken for the sender's sake.
     assert_eq!(receive.finish(), Ok(1));
+    assert_eq!(send.finish(), Ok(()));
 }

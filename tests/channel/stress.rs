@@ -91,9 +91,8 @@ fn every_message_arrives_once_and_in_its_senders_order() {
             .iter()
             .flat_map(|s| (0..THREADS).map(move |id| (s, id)))
         {
-            // At capacity 0, a message that a dropped future was handed may be overtaken.
             let from_one_sender = share.iter().filter(|message| message.0 == id);
-            assert!(from_one_sender.is_sorted() || sender.capacity() == Some(0));
+            assert!(from_one_sender.is_sorted());
         }
         let mut all = shares.concat();
         all.sort_unstable();

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use hazq::channel::*;
 
+use crate::blocked::{Thread, spawn_blocked};
 use crate::common::watchdog;
 use crate::task::Task;
-use crate::{both_kinds, full, let_it_sleep};
+use crate::{both_kinds, full};
 
 #[test]
 fn a_timeout_of_zero_or_forever_returns_what_is_there() {
@@ -32,15 +33,18 @@ fn a_timeout_of_zero_or_forever_returns_what_is_there() {
 fn the_longest_timeout_waits_like_no_timeout() {
     let _watchdog = watchdog();
     let (sender, receiver) = full(1);
-    let sending = thread::spawn(move || {
-        sender.send_timeout(2, Duration::MAX).unwrap();
-        let_it_sleep();
-        sender.send(3).unwrap();
-        let_it_sleep();
+    let main = Thread::current();
+    thread::scope(|scope| {
+        spawn_blocked(scope, || sender.send_timeout(2, Duration::MAX).unwrap());
+        assert_eq!(receiver.recv_timeout(Duration::MAX), Ok(1));
     });
-    let_it_sleep();
+    let sending = thread::spawn(move || {
+        main.await_sleep();
+        sender.send(3).unwrap();
+        main.await_sleep();
+    });
     let gone = Err(RecvTimeoutError::Disconnected);
-    for expected in [Ok(1), Ok(2), Ok(3), gone] {
+    for expected in [Ok(2), Ok(3), gone] {
         assert_eq!(receiver.recv_timeout(Duration::MAX), expected);
     }
     sending.join().unwrap();
@@ -96,15 +100,13 @@ fn a_receiver_that_times_out_as_a_message_arrives_leaves_it_to_another() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..300 {
         let (sender, receiver) = unbounded();
-        // Keeps the first place in line for the thread.
-        let placeholder = Task::pending(receiver.recv_async());
-        let patient = Task::pending(receiver.recv_async());
-        drop(placeholder);
-        let hasty = thread::scope(|scope| {
+        let (hasty, patient) = thread::scope(|scope| {
             let hasty = scope.spawn(|| receiver.recv_timeout(WAIT));
+            // Aims at the timeout. The outcome is right wherever it falls.
             thread::sleep(WAIT + Duration::from_micros(random.u64(..200)));
+            let patient = Task::pending(receiver.recv_async());
             sender.send(7).unwrap();
-            hasty.join().unwrap()
+            (hasty.join().unwrap(), patient)
         });
         if hasty != Ok(7) {
             assert_eq!(patient.finish(), Ok(7));
@@ -117,8 +119,8 @@ fn each_message_wakes_another_sleeper() {
     let _watchdog = watchdog();
     let (sender, receiver) = unbounded();
     thread::scope(|scope| {
-        let sleepers = Vec::from_iter((0..20).map(|_| scope.spawn(|| receiver.recv().unwrap())));
-        let_it_sleep();
+        let sleepers =
+            Vec::from_iter((0..20).map(|_| spawn_blocked(scope, || receiver.recv().unwrap())));
         (0..20).for_each(|bit| sender.send(1 << bit).unwrap());
         let received = sleepers.into_iter().map(|thread| thread.join().unwrap());
         assert_eq!(received.sum::<u32>(), (1 << 20) - 1);

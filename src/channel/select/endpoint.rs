@@ -4,18 +4,15 @@
 //! leaves a [`Parcel`] behind: a receiver's holds the message, as an `Option<T>` that is `None` if
 //! the channel is disconnected, and a sender's holds the [`Room`] for one.
 
-use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::parcel::Parcel;
 use crate::channel::buffer::{Popped, Pushed, Reserved};
-use crate::channel::rendezvous::Offer;
+use crate::channel::rendezvous::Id;
 use crate::channel::shared::Shared;
-use crate::channel::wait::{Deadline, End, Patience, Side, Signal};
+use crate::channel::wait::{Deadline, End, Side, Signal, Timeout};
 use crate::channel::{Receiver, Sender};
-
-/// An `Arc<Offer<T>>`, which a select has posted at a rendezvous.
-pub(super) struct Posted(NonNull<()>);
+use crate::panics::Panics;
 
 /// What one or more cases' channels have done so far.
 #[derive(Clone, Copy)]
@@ -64,20 +61,11 @@ pub(super) trait Endpoint {
     fn progress(&self) -> Progress;
     /// Commits to the operation, if that needs no wait, and fills `parcel`.
     fn attempt(&self, parcel: &mut Parcel) -> bool;
-    /// Like `attempt`, but fails if a waiter has been overtaken, and its grace is not over.
-    fn attempt_at_once(&self, parcel: &mut Parcel) -> bool {
-        self.side().is_none_or(Side::admits_newcomer) && self.attempt(parcel)
-    }
-
-    /// At capacity 0, posts an offer unless the operation could proceed.
-    fn post(&self, signal: &Arc<Signal>) -> Option<Posted>;
-
+    fn is_rendezvous(&self) -> bool;
+    /// At capacity 0, posts an offer as `id` unless the operation could proceed.
+    fn post(&self, id: &mut Id, signal: &Arc<Signal>) -> bool;
     /// Takes the offer back. If it has been met, fills `parcel` and returns `true`.
-    ///
-    /// # Safety
-    ///
-    /// This endpoint posted it.
-    unsafe fn withdraw(&self, posted: Posted, parcel: &mut Parcel) -> bool;
+    fn withdraw(&self, id: Id, parcel: &mut Parcel) -> bool;
 
     /// Empties the parcel of an operation that will not be completed.
     ///
@@ -88,17 +76,17 @@ pub(super) trait Endpoint {
 }
 
 /// What a selected send holds.
-pub(super) enum Room<T> {
+pub(super) enum Room {
     Reserved,
     /// At capacity 0: a receiver that waits for this very message.
-    Promised(Arc<Offer<T>>),
+    Promised(Id),
     Closed,
 }
 
 impl<T> Shared<T> {
-    fn take_room(&self) -> Option<Room<T>> {
-        if let Some(place) = self.buffer.rendezvous() {
-            return match place.promise() {
+    fn take_room(&self) -> Option<Room> {
+        if let Some(mut call) = self.rendezvous(End::Send, &mut None) {
+            return match call.promise() {
                 Ok(promise) => Some(Room::Promised(promise)),
                 Err(refusal) => (refusal == Pushed::Closed).then_some(Room::Closed),
             };
@@ -108,65 +96,63 @@ impl<T> Shared<T> {
                 Reserved::Done => return Some(Room::Reserved),
                 Reserved::Closed => return Some(Room::Closed),
                 Reserved::Full => return None,
-                Reserved::Withdrawn => self.waiters(End::Send).wake(1).ignore(),
+                Reserved::Withdrawn => self.waiters.notify(End::Send, 1).ignore(),
             }
         }
     }
 
     /// Leaves the message in `unsent` if the channel is closed.
-    pub(super) fn use_room(&self, room: Room<T>, unsent: &mut Option<T>) {
+    pub(super) fn use_room(&self, room: Room, unsent: &mut Option<T>) {
         match room {
             Room::Reserved => {
                 let pushed = self.buffer.push_reserved(unsent);
                 // For a moment the message and its reservation both counted, and may have turned
                 // a sender away.
-                if self.waiters(End::Send).is_in_use() && self.buffer.can_send() {
-                    self.waiters(End::Send).wake(1).ignore();
+                if self.waiters.has_sleepers(End::Send) && self.buffer.can_send() {
+                    self.waiters.notify(End::Send, 1).ignore();
                 }
                 match pushed {
-                    Pushed::Done => {
-                        let panics = self.waiters(End::Recv).wake(1);
-                        self.side(End::Recv).rouse();
-                        panics.resume();
-                    }
-                    Pushed::Full => _ = self.send(unsent, Patience::Forever),
+                    Pushed::Done => self.notify_after_reservation(End::Recv).resume(),
+                    Pushed::Full => _ = self.send(unsent, Timeout::Forever),
                     Pushed::Closed => {}
                 }
             }
-            Room::Promised(promise) => {
-                self.place().keep(&promise, unsent);
-                self.announce(End::Send);
+            Room::Promised(id) => {
+                if let Some(mut call) = self.rendezvous(End::Send, unsent) {
+                    call.keep_promise(id);
+                }
             }
             Room::Closed => {}
         }
     }
 
-    pub(super) fn give_back(&self, room: Room<T>) {
+    pub(super) fn give_back(&self, room: Room) {
         match room {
             Room::Reserved => {
                 self.buffer.cancel_reservation();
-                self.waiters(End::Send).wake(1).ignore();
-                self.side(End::Send).rouse();
+                self.notify_after_reservation(End::Send).ignore();
             }
-            Room::Promised(promise) => promise.break_promise(),
+            Room::Promised(id) => {
+                if let Some(mut call) = self.rendezvous(End::Send, &mut None) {
+                    call.break_promise(id);
+                }
+            }
             Room::Closed => {}
         }
     }
 
-    fn post(&self, end: End, signal: &Arc<Signal>) -> Option<Posted> {
-        let offer = self.place().post(end, signal)?;
-        self.announce(end);
-        NonNull::new(Arc::into_raw(offer).cast_mut().cast()).map(Posted)
+    /// Neither end is ready while selected sends hold all the room. A call that began to wait at
+    /// the other end meanwhile could wake no extra task at this `end`, so this does that for it.
+    fn notify_after_reservation(&self, end: End) -> Panics {
+        let panics = self.waiters.notify(end, 1);
+        if self.waiters.has_sleepers(end.other()) {
+            self.side(end.other()).notify_extra_task();
+        }
+        panics
     }
-}
 
-impl Posted {
-    /// # Safety
-    ///
-    /// It was posted at a channel of `T`.
-    unsafe fn into_offer<T>(self) -> Arc<Offer<T>> {
-        // SAFETY: `post` made the pointer from such an `Arc`, and this consumes it.
-        unsafe { Arc::from_raw(self.0.cast().as_ptr()) }
+    fn post(&self, end: End, id: &mut Id, signal: &Arc<Signal>) -> bool {
+        (self.rendezvous(end, &mut None)).is_some_and(|mut call| call.post(id, signal))
     }
 }
 
@@ -195,16 +181,19 @@ impl<T> Endpoint for Sender<T> {
             .is_some()
     }
 
-    fn post(&self, signal: &Arc<Signal>) -> Option<Posted> {
-        self.shared.post(End::Send, signal)
+    fn is_rendezvous(&self) -> bool {
+        self.shared.buffer.rendezvous().is_some()
     }
 
-    unsafe fn withdraw(&self, posted: Posted, parcel: &mut Parcel) -> bool {
-        // SAFETY: the caller says that this endpoint posted it.
-        let offer = unsafe { posted.into_offer::<T>() };
-        let is_met = self.shared.place().withdraw_send(&offer);
+    fn post(&self, id: &mut Id, signal: &Arc<Signal>) -> bool {
+        self.shared.post(End::Send, id, signal)
+    }
+
+    fn withdraw(&self, id: Id, parcel: &mut Parcel) -> bool {
+        let is_met =
+            (self.shared.rendezvous(End::Send, &mut None)).is_some_and(|mut it| it.withdraw(id));
         if is_met {
-            parcel.put(Room::Promised(offer));
+            parcel.put(Room::Promised(id));
         }
         is_met
     }
@@ -235,21 +224,24 @@ impl<T> Endpoint for Receiver<T> {
 
     #[inline]
     fn attempt(&self, parcel: &mut Parcel) -> bool {
-        parcel.put_if(|received| self.source.try_recv(received) != Popped::Empty)
+        parcel.put_if(|received| match self.source.channel() {
+            Some(shared) => shared.pop_or_meet(received) != Popped::Empty,
+            None => self.source.try_recv(received) != Popped::Empty,
+        })
     }
 
-    fn post(&self, signal: &Arc<Signal>) -> Option<Posted> {
-        self.source.channel()?.post(End::Recv, signal)
+    fn is_rendezvous(&self) -> bool {
+        (self.source.channel()).is_some_and(|shared| shared.buffer.rendezvous().is_some())
     }
 
-    unsafe fn withdraw(&self, posted: Posted, parcel: &mut Parcel) -> bool {
-        // SAFETY: the caller says that this endpoint posted it.
-        let offer = unsafe { posted.into_offer::<T>() };
-        let mut received = None;
-        if let Some(shared) = self.source.channel() {
-            shared.place().withdraw_recv(&offer, &mut received);
-        }
-        let is_met = received.is_some();
+    fn post(&self, id: &mut Id, signal: &Arc<Signal>) -> bool {
+        (self.source.channel()).is_some_and(|shared| shared.post(End::Recv, id, signal))
+    }
+
+    fn withdraw(&self, id: Id, parcel: &mut Parcel) -> bool {
+        let mut received = None::<T>;
+        let call = (self.source.channel()).and_then(|it| it.rendezvous(End::Recv, &mut received));
+        let is_met = call.is_some_and(|mut call| call.withdraw(id) && call.await_promise(id));
         if is_met {
             parcel.put(received);
         }

@@ -3,7 +3,7 @@
 pub use super::operation::Permit;
 pub use super::run::Case;
 use super::{NO_LIMIT, SelectedOperation};
-pub use crate::channel::wait::Patience;
+pub use crate::channel::wait::Timeout;
 use crate::channel::{Receiver, RecvError, Sender};
 
 /// The outcome of a select. Every arm consumes it, which ends its borrows before the arm's body.
@@ -13,12 +13,8 @@ pub struct Choice<'a>(Option<SelectedOperation<'a>>);
 impl<'a> Choice<'a> {
     /// Runs the select.
     #[inline]
-    pub fn among<const N: usize>(
-        mut cases: [Case<'a>; N],
-        biased: bool,
-        patience: Patience,
-    ) -> Self {
-        Self(SelectedOperation::among(&mut cases, biased, patience))
+    pub fn among<const N: usize>(mut cases: [Case<'a>; N], biased: bool, timeout: Timeout) -> Self {
+        Self(SelectedOperation::among(&mut cases, biased, timeout))
     }
 
     /// Whether the case of that `index` was chosen.
@@ -151,7 +147,7 @@ macro_rules! __hazq_select_arms {
                 let choice = $crate::channel::__select::Choice::among(
                     [$($crate::channel::__select::Case::$kind($name, $index)),*],
                     $biased,
-                    $crate::__hazq_select_arms!(@patience $($timeout)?),
+                    $crate::__hazq_select_arms!(@timeout $($timeout)?),
                 );
                 $(if choice.is($index) {
                     let $result = $crate::__hazq_select_arms!(@$kind choice, $name, $message);
@@ -164,9 +160,9 @@ macro_rules! __hazq_select_arms {
         }
     };
 
-    (@patience) => { $crate::channel::__select::Patience::Forever };
-    (@patience ()) => { $crate::channel::__select::Patience::None };
-    (@patience ($timeout:expr)) => { $crate::channel::__select::Patience::For($timeout) };
+    (@timeout) => { $crate::channel::__select::Timeout::Forever };
+    (@timeout ()) => { $crate::channel::__select::Timeout::None };
+    (@timeout ($timeout:expr)) => { $crate::channel::__select::Timeout::For($timeout) };
     (@default) => { ::core::unreachable!() };
     (@default $body:expr) => { $body };
     (@recv $choice:ident, $name:ident, []) => { $choice.recv($name) };

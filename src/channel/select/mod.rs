@@ -19,7 +19,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::{Duration, Instant};
 
 use super::error::{ReadyTimeoutError, SelectTimeoutError, TryReadyError, TrySelectError};
-use super::wait::Patience;
+use super::wait::Timeout;
 use super::{Receiver, Sender};
 pub use operation::SelectedOperation;
 use run::{Case, run};
@@ -112,7 +112,7 @@ impl<'a> Select<'a> {
 
     /// Commits to an operation that is ready now.
     pub fn try_select(&mut self) -> Result<SelectedOperation<'a>, TrySelectError> {
-        self.select_with(Patience::None).ok_or(TrySelectError)
+        self.select_with(Timeout::None).ok_or(TrySelectError)
     }
 
     /// Waits until an operation is ready, and commits to it.
@@ -124,7 +124,7 @@ impl<'a> Select<'a> {
     #[track_caller]
     pub fn select(&mut self) -> SelectedOperation<'a> {
         self.assert_not_empty();
-        self.select_with(Patience::Forever).expect(NO_LIMIT)
+        self.select_with(Timeout::Forever).expect(NO_LIMIT)
     }
 
     /// Like [`select`](Self::select), but waits for at most `timeout`.
@@ -132,7 +132,7 @@ impl<'a> Select<'a> {
         &mut self,
         timeout: Duration,
     ) -> Result<SelectedOperation<'a>, SelectTimeoutError> {
-        self.select_with(Patience::For(timeout))
+        self.select_with(Timeout::For(timeout))
             .ok_or(SelectTimeoutError)
     }
 
@@ -141,13 +141,13 @@ impl<'a> Select<'a> {
         &mut self,
         deadline: Instant,
     ) -> Result<SelectedOperation<'a>, SelectTimeoutError> {
-        self.select_with(Patience::Until(deadline))
+        self.select_with(Timeout::Until(deadline))
             .ok_or(SelectTimeoutError)
     }
 
     /// The index of an operation that is ready now.
     pub fn try_ready(&mut self) -> Result<usize, TryReadyError> {
-        self.ready_with(Patience::None).ok_or(TryReadyError)
+        self.ready_with(Timeout::None).ok_or(TryReadyError)
     }
 
     /// Waits until an operation is ready, and returns its index.
@@ -161,28 +161,28 @@ impl<'a> Select<'a> {
     #[track_caller]
     pub fn ready(&mut self) -> usize {
         self.assert_not_empty();
-        self.ready_with(Patience::Forever).expect(NO_LIMIT)
+        self.ready_with(Timeout::Forever).expect(NO_LIMIT)
     }
 
     /// Like [`ready`](Self::ready), but waits for at most `timeout`.
     pub fn ready_timeout(&mut self, timeout: Duration) -> Result<usize, ReadyTimeoutError> {
-        self.ready_with(Patience::For(timeout))
+        self.ready_with(Timeout::For(timeout))
             .ok_or(ReadyTimeoutError)
     }
 
     /// Like [`ready`](Self::ready), but waits only until `deadline`.
     pub fn ready_deadline(&mut self, deadline: Instant) -> Result<usize, ReadyTimeoutError> {
-        self.ready_with(Patience::Until(deadline))
+        self.ready_with(Timeout::Until(deadline))
             .ok_or(ReadyTimeoutError)
     }
 
     #[inline]
-    fn select_with(&mut self, patience: Patience) -> Option<SelectedOperation<'a>> {
-        SelectedOperation::among(&mut self.cases, self.biased, patience)
+    fn select_with(&mut self, timeout: Timeout) -> Option<SelectedOperation<'a>> {
+        SelectedOperation::among(&mut self.cases, self.biased, timeout)
     }
 
-    fn ready_with(&mut self, patience: Patience) -> Option<usize> {
-        run(&mut self.cases, self.biased, patience, None).map(|at| self.cases[at].index)
+    fn ready_with(&mut self, timeout: Timeout) -> Option<usize> {
+        run(&mut self.cases, self.biased, timeout, None).map(|at| self.cases[at].index)
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use super::endpoint::{Endpoint, Room};
 use super::parcel::Parcel;
 use super::run::{Case, run};
 use crate::channel::sender::outcome;
-use crate::channel::wait::Patience;
+use crate::channel::wait::Timeout;
 use crate::channel::{Receiver, RecvError, SendError, Sender};
 
 /// An operation that a [`Select`](super::Select) has committed to. It holds the message of a
@@ -27,9 +27,9 @@ pub struct SelectedOperation<'a> {
 
 impl<'a> SelectedOperation<'a> {
     #[inline]
-    pub(super) fn among(cases: &mut [Case<'a>], biased: bool, patience: Patience) -> Option<Self> {
+    pub(super) fn among(cases: &mut [Case<'a>], biased: bool, timeout: Timeout) -> Option<Self> {
         let mut parcel = Parcel::empty();
-        let position = run(cases, biased, patience, Some(&mut parcel))?;
+        let position = run(cases, biased, timeout, Some(&mut parcel))?;
         let Case {
             index, endpoint, ..
         } = cases[position];
@@ -72,8 +72,8 @@ impl<'a> SelectedOperation<'a> {
     }
 
     #[track_caller]
-    fn into_room<T>(self, sender: &Sender<T>) -> Room<T> {
-        // SAFETY: a sender of `T` fills a parcel with a `Room<T>`.
+    fn into_room<T>(self, sender: &Sender<T>) -> Room {
+        // SAFETY: a sender of `T` fills a parcel with a `Room`.
         unsafe { self.unpack(sender) }
     }
 
@@ -118,7 +118,7 @@ impl fmt::Debug for SelectedOperation<'_> {
 /// The room of a send that `select!` has chosen. It borrows nothing, so the expression for the
 /// message may use what owns the sender. If that expression leaves early, the room is given back.
 #[expect(missing_debug_implementations)]
-pub struct Permit<T>(Option<Room<T>>, Sender<T>);
+pub struct Permit<T>(Option<Room>, Sender<T>);
 
 impl<T> Permit<T> {
     /// Completes the send.

@@ -7,9 +7,10 @@
 use std::cell::Cell;
 use std::{mem, ptr};
 
-use super::endpoint::{Endpoint, Posted, Progress};
+use super::endpoint::{Endpoint, Progress};
 use super::parcel::Parcel;
-use crate::channel::wait::{Deadline, Kind, Outlook, OwnSignal, Pace, Patience, Side, Waiter};
+use crate::channel::rendezvous::Id;
+use crate::channel::wait::{Deadline, OwnSignal, Side, Timeout, Waiter, pace};
 use crate::channel::{Receiver, Sender};
 use crate::hash::GOLDEN;
 use crate::sync::{MODEL, replayable};
@@ -19,9 +20,11 @@ use crate::sync::{MODEL, replayable};
 pub struct Case<'a> {
     pub(super) endpoint: &'a (dyn Endpoint + 'a),
     pub(super) index: usize,
-    /// These two are idle except while the select runs.
+    /// These are idle except while the select waits.
     waiter: Waiter,
-    posted: Option<Posted>,
+    /// Its place at a rendezvous, and whether its offer is there now.
+    offer: Id,
+    is_posted: bool,
 }
 
 impl<'a> Case<'a> {
@@ -43,7 +46,8 @@ impl<'a> Case<'a> {
             endpoint,
             index,
             waiter: Waiter::default(),
-            posted: None,
+            offer: 0,
+            is_posted: false,
         }
     }
 
@@ -56,15 +60,15 @@ impl<'a> Case<'a> {
             .map_or_else(|| self.endpoint.due().has_passed(), Side::is_ready)
     }
 
-    fn attempt_in_turn(&mut self, parcel: &mut Parcel) -> bool {
-        match self.side() {
-            Some(side) => self.waiter.attempt(side, || self.endpoint.attempt(parcel)),
-            None => self.endpoint.attempt(parcel),
-        }
+    #[inline]
+    fn defers(&self) -> bool {
+        self.side().is_some_and(|side| self.waiter.defers(side))
     }
 
-    fn is_rendezvous(&self) -> bool {
-        self.side().is_some_and(|side| side.channel.limit() == 0)
+    fn leave(&mut self) {
+        if let Some(side) = self.side() {
+            self.waiter.leave(side);
+        }
     }
 }
 
@@ -74,26 +78,31 @@ impl<'a> Case<'a> {
 pub(super) fn run(
     cases: &mut [Case<'_>],
     biased: bool,
-    patience: Patience,
+    timeout: Timeout,
     parcel: Option<&mut Parcel>,
 ) -> Option<usize> {
-    let (count, random) = count_select();
-    let mut run = Run { cases, parcel };
-    run.first_pass((!biased && !MODEL).then_some(random))
-        .or_else(|| Waiting(run).until(patience.deadline(), count))
+    let mut run = Run {
+        cases,
+        parcel,
+        biased,
+    };
+    let found = match biased {
+        true => run.biased_pass(),
+        false => run.shuffled_pass(timeout),
+    };
+    found.or_else(|| run.until(timeout.deadline()))
 }
 
-/// Returns how many selects this thread has run, and a number that looks random. Not inlined, so
-/// that no caller keeps the thread-local's address while a coroutine moves.
+/// Not inlined, so that no caller keeps the thread-local's address while a coroutine moves.
 #[inline(never)]
-fn count_select() -> (usize, u64) {
+fn random() -> u64 {
     thread_local! {
-        static COUNT: Cell<usize> = const { Cell::new(0) };
+        static COUNT: Cell<u64> = const { Cell::new(0) };
     }
     COUNT.with(|count| {
         count.set(count.get().wrapping_add(1));
-        let seed = count.get() as u64 ^ (ptr::from_ref(count).addr() as u64).rotate_left(32);
-        (count.get(), scramble(scramble(replayable(seed))))
+        let seed = count.get() ^ (ptr::from_ref(count).addr() as u64).rotate_left(32);
+        scramble(scramble(replayable(seed)))
     })
 }
 
@@ -105,50 +114,63 @@ fn scramble(bits: u64) -> u64 {
 struct Run<'r, 'a> {
     cases: &'r mut [Case<'a>],
     parcel: Option<&'r mut Parcel>,
+    biased: bool,
 }
 
-impl<'a> Run<'_, 'a> {
-    /// Tries each case once, but passes over a channel where an overtaken waiter is to go first.
-    ///
-    /// Given a `random` number it shuffles as it goes, so that each case that is ready has the same
-    /// chance, and only those that are tried cost anything. Later passes keep that order.
+impl Run<'_, '_> {
+    /// Tries one case. If it `may_defer`, it leaves alone what other threads are owed.
     #[inline(always)]
-    fn first_pass(&mut self, mut random: Option<u64>) -> Option<usize> {
-        let len = self.cases.len();
-        (0..len).find(|&position| {
-            if let Some(random) = &mut random {
-                *random = random.wrapping_mul(GOLDEN).wrapping_add(1);
-                let ahead = ((*random >> 32) * (len - position) as u64) >> 32;
-                let pair = [position, position + ahead as usize];
-                if let Ok([case, other]) = self.cases.get_disjoint_mut(pair) {
-                    // The rest is idle, and so the same in both.
-                    mem::swap(&mut case.endpoint, &mut other.endpoint);
-                    mem::swap(&mut case.index, &mut other.index);
-                }
-            }
-            let case = &self.cases[position];
-            match self.parcel.as_deref_mut() {
-                Some(parcel) => case.endpoint.attempt_at_once(parcel),
-                None => case.is_ready(),
-            }
-        })
-    }
-
-    fn pass(&mut self, attempt: impl Fn(&mut Case<'a>, &mut Parcel) -> bool) -> Option<usize> {
-        (self.cases.iter_mut()).position(|case| match self.parcel.as_deref_mut() {
-            Some(parcel) => attempt(case, parcel),
+    fn attempt(&mut self, position: usize, may_defer: bool) -> bool {
+        let case = &self.cases[position];
+        match self.parcel.as_deref_mut() {
+            Some(parcel) => !(may_defer && case.defers()) && case.endpoint.attempt(parcel),
             None => case.is_ready(),
+        }
+    }
+
+    /// Tries each case once, and shuffles them as it goes. So each that is ready has the same chance,
+    /// and only those that are tried cost anything. Later passes keep that order.
+    #[inline(always)]
+    fn shuffled_pass(&mut self, timeout: Timeout) -> Option<usize> {
+        let (len, mut random) = (self.cases.len(), random());
+        let may_defer = !matches!(timeout, Timeout::None);
+        (0..len).find(|&position| {
+            random = random.wrapping_mul(GOLDEN).wrapping_add(1);
+            let ahead = ((random >> 32) * (len - position) as u64) >> 32;
+            if let ([case, .., other], false) =
+                (&mut self.cases[position..=position + ahead as usize], MODEL)
+            {
+                // The rest is idle, and so the same in both.
+                mem::swap(&mut case.endpoint, &mut other.endpoint);
+                mem::swap(&mut case.index, &mut other.index);
+            }
+            self.attempt(position, may_defer)
         })
     }
 
-    /// Holds back for a waiter that has been overtaken.
-    fn pass_in_turn(&mut self) -> Option<usize> {
-        self.pass(Case::attempt_in_turn)
+    /// Chooses a case only if those before it are not ready *after* it has been seen to be.
+    /// Otherwise a message, and then a signal to stop, could both arrive in the middle of the pass.
+    #[inline]
+    fn biased_pass(&mut self) -> Option<usize> {
+        let first_ready = |cases: &[Case<'_>]| cases.iter().position(Case::is_ready);
+        let mut position = 0;
+        while position < self.cases.len() {
+            if self.attempt(position, false) {
+                return Some(position);
+            }
+            position = first_ready(self.cases)?;
+            while let Some(earlier) = first_ready(&self.cases[..position]) {
+                position = earlier;
+            }
+        }
+        None
     }
 
-    /// Holds back for nobody, as `try_recv` and `try_send` do.
-    fn pass_regardless(&mut self) -> Option<usize> {
-        self.pass(|case, parcel| case.endpoint.attempt(parcel))
+    fn pass(&mut self, may_defer: bool) -> Option<usize> {
+        match self.biased {
+            true => self.biased_pass(),
+            false => (0..self.cases.len()).find(|&position| self.attempt(position, may_defer)),
+        }
     }
 
     /// Fails only if at some moment no case could proceed. One pass does not show that: a message
@@ -158,12 +180,12 @@ impl<'a> Run<'_, 'a> {
     /// them. A receive from a buffer needs only the second: with none taken, no message has gone.
     fn last_pass(&mut self) -> Option<usize> {
         if self.cases.len() < 2 {
-            return self.pass_regardless();
+            return self.pass(false);
         }
         let mut before = self.progress();
         loop {
             let passes = if before.only_buffered_receives { 1 } else { 2 };
-            let found = (0..passes).find_map(|_| self.pass_regardless());
+            let found = (0..passes).find_map(|_| self.pass(false));
             if found.is_some() || mem::replace(&mut before, self.progress()).count == before.count {
                 return found;
             }
@@ -176,115 +198,99 @@ impl<'a> Run<'_, 'a> {
     }
 }
 
-/// A run that waits. When dropped, it leaves every case idle, even in a panic: it hands on the
-/// wake-ups that it has not used, and takes back its offers.
-struct Waiting<'r, 'a>(Run<'r, 'a>);
-
-impl Waiting<'_, '_> {
+impl Run<'_, '_> {
     #[cold]
-    fn until(&mut self, deadline: Deadline, count: usize) -> Option<usize> {
-        if deadline.has_passed() {
-            return self.0.last_pass();
+    fn until(&mut self, deadline: Deadline) -> Option<usize> {
+        let waited = (!deadline.has_passed()).then(|| Waiting(self).until(deadline));
+        let found = waited.flatten().or_else(|| self.last_pass());
+        if found.is_none() {
+            let sides = self.cases.iter().filter_map(Case::side);
+            sides.for_each(Side::notify_extra_task);
         }
-        let run = &mut self.0;
-        // Two that lingered with no offer posted would never meet.
-        let posts = run.parcel.is_some() && run.cases.iter().any(Case::is_rendezvous);
-        let (signal, mut pace) = (OwnSignal::new(), Pace::new());
-        let mut sides = run.cases.iter().filter_map(Case::side);
-        if sides.any(|side| side.channel.limit() == usize::MAX) {
-            pace.follow(0, count);
+        found
+    }
+}
+
+/// A run that waits. When dropped, it leaves every case idle.
+struct Waiting<'w, 'r, 'a>(&'w mut Run<'r, 'a>);
+
+impl Waiting<'_, '_, '_> {
+    fn until(&mut self, deadline: Deadline) -> Option<usize> {
+        let commits = self.0.parcel.is_some();
+        // Two that spun with no offer posted would never meet.
+        let posts = commits && self.0.cases.iter().any(|it| it.endpoint.is_rendezvous());
+        let mut found = None;
+        let mut pass = || {
+            found = self.0.pass(true);
+            found.is_some()
+        };
+        if !posts && pace::spin(deadline, &mut pass) {
+            return found;
         }
-        while !deadline.has_passed() {
-            let mut found = None;
-            let pass = || {
-                found = self.0.pass_in_turn();
-                found.is_some()
-            };
-            if !posts && pace.linger(deadline, || 0, pass) {
-                return found;
-            }
+        let (signal, mut spins) = (OwnSignal::new(), posts);
+        while found.is_none() && !deadline.has_passed() {
             signal.reset();
             match deadline.min(self.enlist(&signal)) {
                 Deadline::Passed => {}
-                deadline if posts => signal.wait(&mut pace, deadline),
-                deadline => pace.sleep(deadline, |timeout| signal.sleep(timeout)),
+                deadline if mem::replace(&mut spins, true) => signal.spin_or_sleep(deadline),
+                deadline => signal.sleep(deadline),
             }
-            if let found @ Some(_) = self.leave().or_else(|| self.0.pass_in_turn()) {
-                return found;
+            if posts {
+                found = self.withdraw(&signal);
             }
+            found = found.or_else(|| self.0.pass(true));
         }
-        self.0.last_pass()
+        found
     }
 
     /// Returns how long the thread may then sleep.
     fn enlist(&mut self, signal: &OwnSignal) -> Deadline {
-        let mut deadline = Deadline::Never;
+        let (mut deadline, waker) = (Deadline::Never, signal.waker());
+        let commits = self.0.parcel.is_some();
         for case in &mut *self.0.cases {
-            deadline = deadline.min(match case.side() {
-                None => case.endpoint.due(),
-                Some(_) if self.0.parcel.is_some() && case.is_rendezvous() => {
-                    case.posted = case.endpoint.post(signal);
-                    case.posted
-                        .as_ref()
-                        .map_or(Outlook::Ready, |_| Outlook::Sleep)
-                        .deadline()
+            let may_sleep = match case.side() {
+                None => {
+                    deadline = deadline.min(case.endpoint.due());
+                    true
+                }
+                Some(_) if commits && case.endpoint.is_rendezvous() => {
+                    case.is_posted = case.endpoint.post(&mut case.offer, signal);
+                    case.is_posted
                 }
                 Some(side) => {
-                    let outlook = case.waiter.enlist(side, signal.waker(), Kind::Thread);
-                    match self.0.parcel {
-                        // One that only looks takes nobody's turn.
-                        None if outlook == Outlook::Recheck && side.is_ready() => Deadline::Passed,
-                        _ => outlook.deadline(),
-                    }
+                    let may_defer = commits && !self.0.biased;
+                    case.waiter.prepare_to_sleep(side, Some(&waker), may_defer)
                 }
-            });
-            if deadline == Deadline::Passed {
-                break;
+            };
+            if !may_sleep {
+                return Deadline::Passed;
             }
         }
         deadline
     }
 
-    /// Returns the case whose offer has been met, if there is one.
-    fn leave(&mut self) -> Option<usize> {
-        let mut met = None;
+    /// Takes back the offers. Returns the case whose offer has been met, if there is one.
+    fn withdraw(&mut self, signal: &OwnSignal) -> Option<usize> {
+        let is_ready = |case: &Case<'_>| case.endpoint.is_rendezvous() && case.is_ready();
+        if signal.stop_claims() || self.0.cases.iter().any(is_ready) {
+            // It may have to wait for a promised message, and must hold up no other thread then.
+            self.0.cases.iter_mut().for_each(Case::leave);
+        }
+        let (mut met, parcel) = (None, self.0.parcel.as_deref_mut()?);
         for (position, case) in self.0.cases.iter_mut().enumerate() {
-            match (
-                case.side(),
-                case.posted.take(),
-                self.0.parcel.as_deref_mut(),
-            ) {
-                (_, Some(posted), Some(parcel)) => {
-                    // SAFETY: `enlist` got it from this endpoint.
-                    if unsafe { case.endpoint.withdraw(posted, parcel) } {
-                        met = Some(position);
-                    }
-                }
-                (Some(side), _, Some(_)) => case.waiter.leave(side),
-                // Its caller may never make an attempt.
-                (Some(side), _, None) => case.waiter.hand_on(side),
-                (None, ..) => {}
+            if mem::take(&mut case.is_posted) && case.endpoint.withdraw(case.offer, parcel) {
+                met = Some(position);
             }
         }
         met
     }
 }
 
-impl Drop for Waiting<'_, '_> {
+impl Drop for Waiting<'_, '_, '_> {
     fn drop(&mut self) {
         for case in &mut *self.0.cases {
-            if let Some(posted) = case.posted.take() {
-                let mut parcel = Parcel::empty();
-                // SAFETY: `enlist` got it from this endpoint, which fills the parcel if it is met.
-                unsafe {
-                    if case.endpoint.withdraw(posted, &mut parcel) {
-                        case.endpoint.abandon(&mut parcel);
-                    }
-                }
-            }
-            if let Some(side) = case.side().filter(|_| !case.waiter.is_idle()) {
-                case.waiter.abandon(side);
-            }
+            case.leave();
+            case.offer = 0;
         }
     }
 }

@@ -1,13 +1,12 @@
-//! The channel's readings of the clock, and how long a call may wait.
+//! How long a call may wait. One that has no time limit reads no clock here.
 
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub(crate) use crate::sync::now;
 
 /// How long a thread is prepared to wait.
 #[derive(Clone, Copy, Debug)]
-pub enum Patience {
+pub enum Timeout {
     /// Without limit.
     Forever,
     /// For this long, from when it starts to wait.
@@ -18,7 +17,7 @@ pub enum Patience {
     None,
 }
 
-impl Patience {
+impl Timeout {
     pub(crate) fn deadline(self) -> Deadline {
         match self {
             Self::Forever => Deadline::Never,
@@ -64,10 +63,4 @@ impl Deadline {
     pub(crate) fn has_passed(self) -> bool {
         self.remaining() == Some(Duration::ZERO)
     }
-}
-
-/// The time as a wrapping count of microseconds, which fits an atomic.
-pub(super) fn micros() -> u32 {
-    static ORIGIN: LazyLock<Instant> = LazyLock::new(now);
-    now().saturating_duration_since(*ORIGIN).as_micros() as u32
 }

@@ -1,220 +1,374 @@
-//! The lock-free list of those who wait on one side of a channel.
+//! Who waits at the two ends of a channel, oldest first.
 //!
-//! A waker *claims* a waiter, wakes it, and only then unlists it. A waker that stalls on the way
-//! thus leaves the waiter in view, and the next one wakes it too before it looks for a claim of
-//! its own. Once a waiter is unlisted the fast path is back, however long it takes to run.
+//! Each end has a queue of threads and a queue of tasks. A queue is a doubly linked list, which
+//! waiters change under a lock. Notifiers take no lock, and change no link: they move the queue's
+//! *cursor*, before which every waiter has been notified.
 //!
-//! Threads and tasks are woken apart, each in a rotation of their own, so that no thread sleeps
-//! through a message because its wake-up went to a future that nobody polls.
+//! A notifier marks a waiter, wakes it, and only then moves the cursor past it. So one that stalls
+//! leaves that waiter in view, and the next wakes it too. A waiter stays linked until its call
+//! ends, and to sleep again it moves the cursor back to itself.
+//!
+//! The cursor has a version, which a waiter raises after each change. So a notifier never acts on a
+//! link or a mark that it read before the change.
 
-use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::task::Waker;
+// A dependent's model is not to see this lock, which orders nothing that is documented.
+#[cfg(not(all(test, loom)))]
+use std::sync::{Mutex, MutexGuard};
 
-use super::seniority::Seniority;
-use super::slot::{Kind, Sleeper};
-use super::tier::{FirstTier, Tier};
+use super::signal::Signal;
+use super::slot::{NONE, Sleeper, Slot, Slots};
+use super::{End, Kind};
 use crate::panics::Panics;
-use crate::sync::AtomicU32;
+use crate::sync::{AtomicU32, AtomicU64};
+#[cfg(all(test, loom))]
+use crate::sync::{Mutex, MutexGuard};
 
+/// The low half of a cursor is the number of a slot, and the high half its version.
+const VERSION: u64 = 1 << 32;
+
+#[derive(Default)]
 #[repr(C)] // What every call reads comes first, and so shares a cache line.
 pub(crate) struct WaitList {
-    pub(super) seniority: Seniority,
-    /// For each kind, the number of the slot at which the next search starts.
+    /// By [`End`], and then threads and tasks.
+    cursors: [[AtomicU64; 2]; 2],
+    /// How many waiters are owed a message, by [`End`] and [`Kind`]. Written under the lock.
+    owed: [[AtomicU32; 3]; 2],
+    /// The ticket of the latest waiter. Written under the lock.
+    tickets: AtomicU64,
+    /// By [`End`]: how often a waiter that is owed a message has run. Written under the lock.
     turns: [AtomicU32; 2],
-    first: FirstTier,
+    /// By [`End`].
+    ends: Mutex<[Queues; 2]>,
+    slots: Slots,
 }
 
-/// A waiter's hold on a slot, by number.
-pub(super) struct Ticket(pub(super) u32);
+#[derive(Default)]
+struct Queues {
+    /// The youngest thread and the youngest task.
+    last: [u32; 2],
+    /// By [`Kind`]: how often all debts to it have been cancelled.
+    cancellations: [u32; 3],
+}
 
-impl WaitList {
-    #[inline]
-    pub(crate) fn new() -> Self {
-        Self {
-            seniority: Seniority::default(),
-            turns: Default::default(),
-            first: FirstTier::new(),
-        }
-    }
-
-    /// Preallocates for `threads`, each of which holds or visits one slot at a time.
-    #[inline]
-    pub(crate) fn reserve(&self, threads: usize) {
-        self.first.reserve(threads);
-    }
-
-    /// Whether a call that may wait can go ahead, with no waiter to think of.
-    #[inline]
-    pub(crate) fn allows_overtaking(&self) -> bool {
-        !self.seniority.is_claimed()
-    }
-
-    /// Whether a waiter of that `kind` is likely to be listed.
-    #[inline]
-    pub(crate) fn lists(&self, kind: Kind) -> bool {
-        self.first.lists(kind)
-    }
-
-    /// Wakes up to `count` waiters of each kind. Call it after the `SeqCst` write that they wait
-    /// for.
-    #[inline]
-    pub(crate) fn wake(&self, count: usize) -> Panics {
-        match self.is_in_use() {
-            true => self.wake_each_kind(count),
-            false => Panics::default(),
-        }
-    }
-
-    /// Whether `wake` would look for a waiter.
-    #[inline]
-    pub(crate) fn is_in_use(&self) -> bool {
-        self.first.is_in_use()
-    }
-
-    /// Wakes every waiter, for good: from now on no call has to wait.
-    #[inline]
-    pub(crate) fn release(&self) -> Panics {
-        self.seniority.clear();
-        self.wake(usize::MAX)
-    }
-
-    /// Wakes up to `count` waiters of one `kind`, beyond those that are owed a wake-up.
-    #[inline]
-    pub(crate) fn prod(&self, kind: Kind, count: usize) {
-        if self.lists(kind) {
-            self.wake_in_turn(kind, count).ignore();
-        }
-    }
-
-    #[cold]
-    fn wake_each_kind(&self, count: usize) -> Panics {
-        let wake = |kind| match self.lists(kind) {
-            true => self.wake_in_turn(kind, count),
-            false => Panics::default(),
-        };
-        wake(Kind::Thread).and(wake(Kind::Task))
-    }
-
-    /// Tries the senior, and then passes once over the slots, until it has made `wanted` claims.
-    #[inline(never)]
-    fn wake_in_turn(&self, kind: Kind, wanted: usize) -> Panics {
-        let mut search = Search {
-            kind,
-            wanted,
-            last: None,
-            panics: Panics::default(),
-        };
-        let turn = &self.turns[kind as usize];
-        let start = turn.load(Relaxed) as usize;
-        if let Some(slot) = self.seniority.slot() {
-            self.search(&mut search, slot..slot + 1);
-            search.last = None;
-        }
-        self.search(&mut search, start..usize::MAX);
-        self.search(&mut search, 0..start);
-        if let Some(last) = search.last {
-            turn.store(last as u32 + 1, Relaxed);
-        }
-        search.panics
-    }
-
-    #[inline(always)]
-    fn search(&self, search: &mut Search, numbers: Range<usize>) {
-        let first = self.first.view();
-        search.through(first, numbers.clone());
-        if search.wanted > 0 && numbers.end > first.end() && self.first.overflows() {
-            search.after(&self.first, numbers);
-        }
-    }
-
-    /// Lists `sleeper`. It must then check, with `SeqCst`, that it still has to wait.
-    #[inline]
-    pub(super) fn enlist(&self, sleeper: Sleeper, kind: Kind) -> Ticket {
-        let listed = self.first.view().list(sleeper, kind);
-        Ticket(listed.unwrap_or_else(|sleeper| self.enlist_later(sleeper, kind)) as u32)
-    }
-
-    #[cold]
-    fn enlist_later(&self, mut sleeper: Sleeper, kind: Kind) -> usize {
-        let mut tier = self.first.view();
-        loop {
-            tier = tier.next_or_grow(0);
-            match tier.list(sleeper, kind) {
-                Ok(number) => return number,
-                Err(unlisted) => sleeper = unlisted,
-            }
-        }
-    }
-
-    /// Sleeps until the ticket is claimed, for at most `timeout`. May return early.
-    pub(super) fn sleep(&self, ticket: &Ticket, timeout: Option<Duration>) {
-        let number = ticket.0 as usize;
-        self.tier_of(number).slot(number).sleep(timeout);
-    }
-
-    /// Gives up the ticket. Returns whether a waker had claimed it.
-    pub(super) fn leave(&self, ticket: Ticket) -> bool {
-        let (first, number) = (self.first.view(), ticket.0 as usize);
-        match number < first.end() {
-            true => close(first, number),
-            false => close(self.tier_of(number), number),
-        }
-    }
-
-    fn tier_of(&self, number: usize) -> Tier<'_> {
-        let mut tier = self.first.view();
-        while number >= tier.end() {
-            tier = (tier.next()).expect("a ticket goes back to the list that issued it");
-        }
-        tier
+impl Queues {
+    /// Never 0.
+    fn epoch(&self, kind: Kind) -> u32 {
+        self.cancellations[kind as usize] << 1 | 1
     }
 }
 
-#[inline(always)]
-fn close(tier: Tier<'_>, number: usize) -> bool {
-    tier.unlist(number);
-    tier.slot(number).close(|| tier.vacate(number))
-}
-
-/// A waker's search for waiters of one kind.
-struct Search {
+/// A waiter's hold on an open slot.
+pub(super) struct Entry {
+    number: u32,
+    end: End,
     kind: Kind,
-    /// How many more claims it is to make.
-    wanted: usize,
-    /// The slot of its latest claim.
-    last: Option<usize>,
-    panics: Panics,
 }
 
-impl Search {
-    #[inline(always)]
-    fn through(&mut self, tier: Tier<'_>, mut numbers: Range<usize>) {
-        while self.wanted > 0
-            && let Some(number) = tier.first_listed(numbers.clone(), self.kind)
-        {
-            numbers.start = number + 1;
-            let Some(visit) = tier.slot(number).visit(|| tier.vacate(number)) else {
-                continue;
-            };
-            if self.panics.catch(|| visit.wake()) && visit.claimed(self.kind) {
-                (self.wanted, self.last) = (self.wanted - 1, Some(number));
-            }
-            // The visit keeps the slot from being reused, so this cannot unlist a later waiter.
-            tier.unlist(number);
-            // This may drop the waker, which is an executor's code too.
-            self.panics.catch(|| drop(visit));
+impl Entry {
+    pub(super) fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    fn queue(&self) -> usize {
+        usize::from(self.kind != Kind::Thread)
+    }
+}
+
+/// What notifiers call. None of it takes the lock.
+impl WaitList {
+    /// Whether anybody at `end` may have yet to be notified.
+    #[inline]
+    pub(crate) fn has_sleepers(&self, end: End) -> bool {
+        let [threads, tasks] = &self.cursors[end as usize];
+        // Partner: `move_cursor`. If that came first, this thread finds the waiter. If not, the
+        // waiter's next look at the channel sees what this thread has just written.
+        (threads.load(SeqCst) | tasks.load(SeqCst)) as u32 != NONE
+    }
+
+    /// Wakes a waiter for each of `count` messages, or places for one. Call it after the `SeqCst`
+    /// write that they wait for.
+    #[inline]
+    pub(crate) fn notify(&self, end: End, count: usize) -> Panics {
+        match self.has_sleepers(end) {
+            true => self.notify_both_queues(end, count),
+            false => Panics::default(),
         }
     }
 
+    /// A task may never be polled again, so it cannot stand in for a thread. A thread is sure to
+    /// come, and so stands in for the tasks that are younger.
     #[cold]
-    fn after(&mut self, first: &FirstTier, numbers: Range<usize>) {
-        let mut tier = first.view();
-        while self.wanted > 0
-            && let Some(next) = tier.next()
+    fn notify_both_queues(&self, end: End, count: usize) -> Panics {
+        let [threads, tasks] = &self.cursors[end as usize];
+        let mut panics = Panics::default();
+        // Those who come later look at the channel for themselves.
+        let youngest = self.tickets.load(Relaxed);
+        let last_thread = self.notify_queue(threads, count, youngest, &mut panics);
+        self.notify_queue(tasks, count, last_thread.unwrap_or(youngest), &mut panics);
+        panics
+    }
+
+    /// Wakes the next task at `end`, if there is one and it `can_proceed`.
+    #[inline]
+    pub(super) fn notify_task_if(&self, end: End, can_proceed: impl FnOnce() -> bool) {
+        let tasks = &self.cursors[end as usize][1];
+        if tasks.load(Relaxed) as u32 != NONE && can_proceed() {
+            let youngest = self.tickets.load(Relaxed);
+            self.notify_queue(tasks, 1, youngest, &mut Panics::default());
+        }
+    }
+
+    /// Wakes waiters up to the ticket `youngest`. Returns the last one's ticket if `wanted` of them
+    /// have counted.
+    fn notify_queue(
+        &self,
+        cursor: &AtomicU64,
+        mut wanted: usize,
+        youngest: u64,
+        panics: &mut Panics,
+    ) -> Option<u64> {
+        let mut passed = 0;
+        while wanted > 0 {
+            // Partner: `move_cursor`, for the slot that it names.
+            let seen = cursor.load(Acquire);
+            let number = seen as u32;
+            if number == NONE {
+                return None;
+            }
+            if let Some(visit) = self.slots.visit(number) {
+                // Otherwise the slot may have passed to a younger waiter.
+                let is_current = cursor.load(Relaxed) == seen;
+                let ticket = visit.slot.ticket.load(Relaxed);
+                if is_current && ticket <= youngest {
+                    // A stream that is met a second time is being polled, and so counts. Without
+                    // that it could keep this loop going.
+                    let counts = !visit.is_stream || ticket <= passed;
+                    panics.catch(|| wanted -= usize::from(visit.notify() && counts));
+                    passed = passed.max(ticket);
+                }
+                panics.catch(|| drop(visit));
+                if is_current && ticket > youngest {
+                    return None;
+                }
+            }
+            // Partner: `link`.
+            let next = self.slots.get(number).next.load(Acquire);
+            let moved = (seen - u64::from(number)) | u64::from(next);
+            // Partner: the load of the cursor above, by another notifier.
+            let _ = cursor.compare_exchange(seen, moved, Release, Relaxed);
+        }
+        Some(passed)
+    }
+
+    /// How many messages a call of that `kind` is to leave for waiters that are owed one.
+    #[inline]
+    pub(crate) fn owed(&self, end: End, kind: Kind) -> usize {
+        let counts = &self.owed[end as usize][..=kind as usize];
+        counts.iter().map(|it| it.load(Relaxed) as usize).sum()
+    }
+}
+
+/// What waiters call. After `enlist` or `rearm`, a waiter must look at the channel with `SeqCst`
+/// before it sleeps.
+///
+/// An [`Entry`] must go back to the list that issued it. `Side` and `Event` see to that.
+impl WaitList {
+    /// Preallocates for so many `threads`, each of which holds or visits one slot at a time.
+    #[track_caller]
+    pub(crate) fn reserve(&self, threads: usize) {
+        self.slots.reserve(threads);
+    }
+
+    /// No waker is called or dropped under it.
+    fn lock(&self) -> MutexGuard<'_, [Queues; 2]> {
+        self.ends.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn slot(&self, entry: &Entry) -> &Slot {
+        self.slots.get(entry.number)
+    }
+
+    /// Joins the back of a queue. A thread that gives no `waker` sleeps on [`Self::signal`].
+    pub(super) fn enlist(&self, end: End, kind: Kind, waker: Option<&Waker>) -> Entry {
+        let sleeper = match waker {
+            Some(waker) => Sleeper::Waker(waker.clone()),
+            None => Sleeper::Thread(Signal::new()),
+        };
+        let queues = &mut self.lock()[end as usize];
+        let ticket = self.tickets.load(Relaxed) + 1;
+        self.tickets.store(ticket, Relaxed);
+        // SAFETY: this thread has the lock.
+        let number = unsafe { self.slots.open(sleeper, kind == Kind::Stream) };
+        let entry = Entry { number, end, kind };
+        let neighbours = (queues.last[entry.queue()], NONE);
+        self.link(queues, &entry, neighbours, ticket, 0);
+        entry
+    }
+
+    pub(super) fn signal<'a>(&'a self, entry: &'a Entry) -> &'a Signal {
+        // SAFETY: the entry holds the slot open.
+        match unsafe { self.slot(entry).sleeper() } {
+            Sleeper::Thread(signal) => signal,
+            Sleeper::Waker(_) => unreachable!("a waiter with a waker sleeps elsewhere"),
+        }
+    }
+
+    pub(super) fn is_notified(&self, entry: &Entry) -> bool {
+        self.slot(entry).is_notified()
+    }
+
+    /// Whether a task is listed before `entry`, or at all if there is none.
+    pub(super) fn has_older_task(&self, end: End, entry: Option<&Entry>) -> bool {
+        let last = self.lock()[end as usize].last[1];
+        entry.map_or(last, |entry| self.slot(entry).previous.load(Relaxed)) != NONE
+    }
+
+    /// Gets ready to sleep again, in the same place. Returns whether the waiter had been notified,
+    /// in which case it is now owed a message, unless it is a receiver's stream.
+    pub(super) fn rearm(&self, entry: &mut Entry, waker: Option<&Waker>) -> bool {
+        let slot = self.slot(entry);
+        // SAFETY: the entry holds the slot open.
+        let new_waker = match (unsafe { slot.sleeper() }, waker) {
+            (Sleeper::Waker(old), Some(new)) if !old.will_wake(new) => Some(new.clone()),
+            _ => None,
+        };
+        if new_waker.is_none() && !slot.is_notified() {
+            return false;
+        }
+        // Declared first, so that it is dropped after the lock.
+        let _old_sleeper;
+        let queues = &mut self.lock()[entry.end as usize];
+        let mut was_notified = true;
+        if let Some(waker) = new_waker {
+            // A notifier may be reading the old waker, so the new one takes a slot of its own.
+            let (ticket, owed_in) = (slot.ticket.load(Relaxed), slot.owed_in.load(Relaxed));
+            let neighbours = self.unlink(queues, entry);
+            // SAFETY: the entry holds the slot open, and takes another in its place under the lock.
+            unsafe {
+                (was_notified, _old_sleeper) = self.slots.close(entry.number);
+                let is_stream = entry.kind == Kind::Stream;
+                entry.number = self.slots.open(Sleeper::Waker(waker), is_stream);
+            }
+            self.link(queues, entry, neighbours, ticket, owed_in);
+        } else {
+            slot.clear_notification();
+            self.rewind_to(entry);
+        }
+        if was_notified && (entry.kind, entry.end) != (Kind::Stream, End::Recv) {
+            self.set_owed(queues, entry, true);
+        }
+        was_notified
+    }
+
+    /// Returns whether the waiter had been notified.
+    pub(super) fn leave(&self, entry: Entry) -> bool {
         {
-            tier = next;
-            self.through(tier, numbers.clone());
+            let queues = &mut self.lock()[entry.end as usize];
+            self.set_owed(queues, &entry, false);
+            self.unlink(queues, &entry);
+        }
+        // SAFETY: the entry holds the slot open, and this consumes it.
+        unsafe { self.slots.close(entry.number) }.0
+    }
+
+    fn link(&self, queues: &mut Queues, entry: &Entry, at: (u32, u32), ticket: u64, owed_in: u32) {
+        let ((previous, next), slot) = (at, self.slot(entry));
+        slot.ticket.store(ticket, Relaxed);
+        slot.owed_in.store(owed_in, Relaxed);
+        self.connect(queues, entry, entry.number, next);
+        self.connect(queues, entry, previous, entry.number);
+        self.rewind_to(entry);
+    }
+
+    /// Returns the waiters that were before and after it.
+    fn unlink(&self, queues: &mut Queues, entry: &Entry) -> (u32, u32) {
+        let slot = self.slot(entry);
+        let (previous, next) = (slot.previous.load(Relaxed), slot.next.load(Relaxed));
+        self.connect(queues, entry, previous, next);
+        // Only a waiter can move a cursor that has reached the end.
+        if self.cursor(entry).load(Relaxed) as u32 != NONE {
+            self.move_cursor(entry, |at| if at == entry.number { next } else { at });
+        }
+        (previous, next)
+    }
+
+    /// Makes two slots neighbours in the queue of `entry`. Either may be `NONE`.
+    fn connect(&self, queues: &mut Queues, entry: &Entry, older: u32, younger: u32) {
+        if older != NONE {
+            // Partner: `notify_queue`, which may follow this before the cursor's version changes.
+            self.slots.get(older).next.store(younger, Release);
+        }
+        match younger {
+            NONE => queues.last[entry.queue()] = older,
+            _ => self.slots.get(younger).previous.store(older, Relaxed),
+        }
+    }
+
+    fn cursor(&self, entry: &Entry) -> &AtomicU64 {
+        &self.cursors[entry.end as usize][entry.queue()]
+    }
+
+    /// Moves the cursor to `entry`, unless it is at an older waiter.
+    fn rewind_to(&self, entry: &Entry) {
+        let ticket = |number| self.slots.get(number).ticket.load(Relaxed);
+        self.move_cursor(entry, |at| {
+            match at != NONE && ticket(at) < ticket(entry.number) {
+                true => at,
+                false => entry.number,
+            }
+        });
+    }
+
+    fn move_cursor(&self, entry: &Entry, to: impl Fn(u32) -> u32) {
+        let update = |cursor: u64| {
+            let version = (cursor & !(VERSION - 1)).wrapping_add(VERSION);
+            Some(version | u64::from(to(cursor as u32)))
+        };
+        // Partner: `has_sleepers`.
+        let _always_succeeds = self.cursor(entry).fetch_update(SeqCst, Relaxed, update);
+    }
+}
+
+/// The account of who is owed a message. It decides only who goes first, and so orders nothing.
+impl WaitList {
+    fn set_owed(&self, queues: &Queues, entry: &Entry, is_owed: bool) {
+        let (owed_in, epoch) = (&self.slot(entry).owed_in, queues.epoch(entry.kind));
+        let was_owed = owed_in.load(Relaxed) == epoch;
+        if was_owed || is_owed {
+            let turns = self.turns(entry.end).wrapping_add(1);
+            self.turns[entry.end as usize].store(turns, Relaxed);
+            owed_in.store(if is_owed { epoch } else { 0 }, Relaxed);
+            let count = &self.owed[entry.end as usize][entry.kind as usize];
+            let others = count.load(Relaxed).saturating_sub(was_owed.into());
+            count.store(others + u32::from(is_owed), Relaxed);
+        }
+    }
+
+    /// How many of the threads that are older than this one are owed a message.
+    pub(super) fn owed_before(&self, entry: &Entry) -> usize {
+        let _lock = self.lock();
+        let older = |slot: &&Slot| {
+            let number = slot.previous.load(Relaxed);
+            (number != NONE).then(|| self.slots.get(number))
+        };
+        let slots = std::iter::successors(older(&self.slot(entry)), older);
+        slots.filter(|slot| slot.owed_in.load(Relaxed) != 0).count()
+    }
+
+    /// A count that changes whenever a waiter that is owed a message runs.
+    pub(super) fn turns(&self, end: End) -> u32 {
+        self.turns[end as usize].load(Relaxed)
+    }
+
+    /// Cancels the debts to the tasks that one of this `kind` defers to.
+    pub(super) fn cancel_debts(&self, end: End, kind: Kind) {
+        let queues = &mut self.lock()[end as usize];
+        for kind in Kind::Future as usize..=kind as usize {
+            queues.cancellations[kind] = queues.cancellations[kind].wrapping_add(1);
+            self.owed[end as usize][kind].store(0, Relaxed);
         }
     }
 }

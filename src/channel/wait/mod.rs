@@ -1,49 +1,50 @@
 //! Waiting for an operation to become possible, as a thread, a task or one case of a select.
 //!
 //! An *attempt* tries the operation and returns whether the wait is over. A waiter whose attempt
-//! has failed enlists, checks whether the operation has become possible, and only then sleeps;
-//! whoever makes it possible looks at the list afterwards. So either the check succeeds, or the
-//! waiter is found.
+//! has failed enlists, looks at the channel again, and only then sleeps; whoever makes the operation
+//! possible looks at the list afterwards. So either the waiter sees the change, or it is found.
+//! Below, "a message" also stands for room for one.
 //!
-//! Each wake-up stands for one message, or room for one. The waiter that gets it must make an
-//! attempt after leaving the list, or else hand the wake-up on. A future that is kept but not
-//! polled does neither, so a waiter that sees tasks listed at the *other* end, which therefore
-//! could proceed, keeps waking more of them until one does.
+//! Handing each message straight to the oldest waiter would cost a context switch a message, so a
+//! call that arrives may overtake. These rules keep that from starving anybody:
+//!
+//! 1. **Oldest first.** Each message wakes the oldest waiter that is asleep. A waiter keeps its
+//!    place until its call ends.
+//! 2. **One each.** A waiter that was woken and found nothing is *owed* a message. Other calls that
+//!    may wait *defer*: they leave as many messages as are owed, and take the rest.
+//! 3. **No clock.** A thread defers only to older threads, which are sure to come. A task defers for
+//!    one poll, and then takes what is there. A biased select and a call that cannot wait never defer.
+//! 4. **A stream or sink may be idle.** Waking one does not count, so the next waiter is woken too.
+//!    A stream is owed nothing, and only other sinks defer to a sink.
+//! 5. **No loop of wake-ups.** A future that was woken may never be polled. So a call that begins to
+//!    wait wakes one more task at the other end, once.
 //!
 //! | File | Job |
 //! |---|---|
-//! | `list`, `tier`, `slot` | the lock-free list of waiters, and its storage |
-//! | `seniority` | who goes next, so that nobody starves |
-//! | `pace` | whether to spin and yield before sleeping |
-//! | `signal` | a thread that sleeps on several lists, or at a rendezvous |
+//! | `list`, `slot` | the queues of waiters, and their storage |
+//! | `signal` | what a thread sleeps on |
+//! | `pace` | whether a thread spins and yields before it sleeps |
 //! | `clock` | deadlines |
+//! | `event` | the same list without the rules, for waking everybody |
 
 pub(super) mod clock;
+#[cfg(feature = "broadcast")]
+mod event;
 mod list;
-mod pace;
-mod seniority;
+pub(super) mod pace;
 mod signal;
 mod slot;
-mod tier;
 
 use std::task::{Poll, Waker};
-use std::time::Duration;
-use std::{mem, ptr};
 
-use crate::sync::{MODEL, unmodelled};
-use crate::sys::park::Parked;
+use crate::sync::unmodelled;
 pub(crate) use clock::Deadline;
-pub use clock::Patience;
-use list::Ticket;
+pub use clock::Timeout;
+#[cfg(feature = "broadcast")]
+pub(crate) use event::{Event, Listener};
+use list::Entry;
 pub(crate) use list::WaitList;
-pub(crate) use pace::Pace;
-use seniority::Rank;
 pub(crate) use signal::{OwnSignal, Signal, block_on};
-pub(crate) use slot::Kind;
-use slot::Sleeper;
-
-/// How long a thread sleeps when it cannot count on being woken.
-const RECHECK: Duration = Duration::from_millis(if MODEL { 0 } else { 1 });
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum End {
@@ -60,251 +61,221 @@ impl End {
     }
 }
 
+/// How sure a waiter is to come when it is woken. Each kind defers to its own and to those above.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Thread,
+    Future,
+    /// A stream or a sink, which stays enlisted when its task stops waiting for it.
+    #[cfg_attr(not(feature = "futures"), allow(dead_code))]
+    Stream,
+}
+
 /// What waiters need to know of a channel.
 pub(crate) trait Waitable {
     /// Whether an attempt at `end` would end the wait. Reads with `SeqCst`.
     fn is_ready(&self, end: End) -> bool;
-    /// How many messages have been received, wrapping.
-    fn progress(&self) -> usize;
-    fn len(&self) -> usize;
-    /// The capacity, or `usize::MAX`.
-    fn limit(&self) -> usize;
+    /// Whether more than `count` attempts at `end` would.
+    fn has_more_than(&self, end: End, count: usize) -> bool;
 }
 
 /// One end of one channel.
 #[derive(Clone, Copy)]
 pub(crate) struct Side<'a> {
     pub(crate) channel: &'a (dyn Waitable + 'a),
-    /// By [`End`].
-    pub(crate) lists: &'a [WaitList; 2],
+    pub(crate) list: &'a WaitList,
     pub(crate) end: End,
 }
 
-impl<'a> Side<'a> {
-    #[inline]
-    fn list(self) -> &'a WaitList {
-        &self.lists[self.end as usize]
-    }
-
-    /// Whether a call that has just arrived may go ahead. Asking counts as holding back, so a
-    /// senior that never runs is removed in the end.
-    #[inline]
-    pub(crate) fn admits_newcomer(self) -> bool {
-        self.list().allows_overtaking() || self.outlasts_senior()
-    }
-
-    #[cold]
-    fn outlasts_senior(self) -> bool {
-        let seniority = &self.list().seniority;
-        !seniority.holds_back(Rank::default(), || self.is_ready())
-    }
-
+impl Side<'_> {
     pub(crate) fn is_ready(self) -> bool {
         self.channel.is_ready(self.end)
     }
 
-    /// Call it when a selected send has made this side ready, and woken a waiter. That may be a
-    /// future that nobody polls, so if tasks remain, this wakes the other end to watch over them.
+    /// Whether nothing is left after setting so many messages aside, if any.
     #[inline]
-    pub(crate) fn rouse(self) {
-        if self.list().lists(Kind::Task) {
-            self.lists[self.end.other() as usize].wake(1).ignore();
-        }
+    fn is_all_owed(self, owed: usize) -> bool {
+        owed > 0 && !unmodelled(|| self.channel.has_more_than(self.end, owed))
     }
 
-    /// How many operations could proceed.
-    fn available(self) -> usize {
-        match self.end {
-            End::Send => self.channel.limit().saturating_sub(self.channel.len()),
-            End::Recv => self.channel.len(),
-        }
+    /// Call it when this end finds the channel full or empty. The other end can then proceed, so if
+    /// a task sleeps there, its message went to a future that has not been polled since.
+    #[inline]
+    pub(crate) fn notify_extra_task(self) {
+        let other = self.end.other();
+        (self.list).notify_task_if(other, || unmodelled(|| self.channel.is_ready(other)));
     }
 
-    /// Repeats `attempt` until it ends the wait. Returns `false` if time ran out first.
+    /// Repeats `attempt` until it ends the wait. Returns `false` if time ran out first. The caller
+    /// notifies the other end afterwards, so that it needs no more than one slot at a time.
     pub(crate) fn block(self, deadline: Deadline, attempt: &mut dyn FnMut() -> bool) -> bool {
-        let mut place = Place(self, Waiter::default());
-        let waiter = &mut place.1;
-        let mut pace = Pace::new();
-        match (self.end, self.channel.limit()) {
-            (End::Send, capacity) => pace.backlog = capacity,
-            (End::Recv, usize::MAX) if pace.lingers() => {
-                pace.follow(ptr::from_ref(self.channel).addr(), self.channel.progress());
-            }
-            (End::Recv, _) => {}
+        let waiter = &mut Blocked(self, Waiter::default()).1;
+        if pace::spin(deadline, &mut || !waiter.defers(self) && attempt()) {
+            return true;
         }
-        let progress = || self.channel.progress();
         while !deadline.has_passed() {
-            if pace.linger(deadline, progress, || waiter.attempt(self, &mut *attempt)) {
-                return true;
+            let is_first = waiter.entry.is_none();
+            if let Some(entry) = &waiter.entry {
+                self.list.signal(entry).reset();
             }
-            let outlook = waiter.enlist_as(self, Sleeper::Parked(Parked::current()), Kind::Thread);
-            if let Some(ticket) = &waiter.ticket {
-                let sleep = |timeout| self.list().sleep(ticket, timeout);
-                pace.sleep(deadline.min(outlook.deadline()), sleep);
+            if waiter.prepare_to_sleep(self, None, true) {
+                let signal = self
+                    .list
+                    .signal(waiter.entry.as_ref().expect("it has enlisted"));
+                match is_first {
+                    true => signal.sleep(deadline),
+                    false => signal.spin_or_sleep(deadline),
+                }
             }
-            if waiter.attempt(self, &mut *attempt) {
+            if !waiter.defers(self) && attempt() {
                 return true;
             }
         }
-        // A call that is about to give up holds back for nobody.
         attempt()
     }
 }
 
-/// What a waiter that has just enlisted should do. The more urgent is the lesser.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Outlook {
-    /// Attempt again.
-    Ready,
-    /// Let others run, and attempt again even if not woken.
-    Recheck,
-    /// Sleep until woken.
-    Sleep,
-}
+/// Ends a thread's wait, even if it unwinds.
+struct Blocked<'a>(Side<'a>, Waiter);
 
-impl Outlook {
-    /// How long a thread may sleep.
-    pub(crate) fn deadline(self) -> Deadline {
-        match self {
-            Self::Ready => Deadline::Passed,
-            Self::Recheck => Patience::For(RECHECK).deadline(),
-            Self::Sleep => Deadline::Never,
-        }
+impl Drop for Blocked<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.1.leave(self.0);
     }
 }
 
-/// The state of one call's wait on one side. It ends in a successful attempt or in `abandon`.
+/// The state of one call's wait on one side. It ends when a poll is ready, or in `leave`.
 #[derive(Default)]
 pub(crate) struct Waiter {
-    ticket: Option<Ticket>,
-    /// How many wake-ups it has yet to use. More than one only after it has held back.
-    wakeups: u16,
-    rank: Rank,
-    /// How many times in a row it has found tasks listed at the other end.
-    stalls: u16,
+    entry: Option<Entry>,
+    /// Whether it has been woken and found nothing.
+    has_lost: bool,
+    /// For a task whose last poll deferred: its kind, and the list's `turns` at that time.
+    deferred: Option<(Kind, u32)>,
+    /// Whether it has gone behind the waiters that were woken while it deferred.
+    has_stepped_back: bool,
 }
 
 impl Waiter {
-    /// Whether it has nothing to give up.
-    #[inline]
-    pub(crate) fn is_idle(&self) -> bool {
-        self.ticket.is_none() && self.wakeups == 0 && !self.rank.exists()
-    }
-
-    /// Leaves the list, and makes the `attempt` unless it is another's turn.
-    #[inline]
-    pub(crate) fn attempt(&mut self, side: Side<'_>, attempt: impl FnOnce() -> bool) -> bool {
-        self.leave(side);
-        let seniority = &side.list().seniority;
-        let woken = self.wakeups > 0;
-        // Even if woken, since a thread and a task are woken for the same message. It keeps its
-        // wake-ups, and `enlist` has it look again for as long as there is something to take.
-        let holds_back = seniority.holds_back(self.rank, || side.is_ready());
-        let ended = !holds_back && attempt();
-        if ended {
-            self.wakeups = self.wakeups.saturating_sub(1);
-            self.abandon(side);
-        } else if woken {
-            seniority.claim(&mut self.rank);
-            if !holds_back {
-                self.wakeups = 0;
-            }
+    fn arm(&mut self, side: Side<'_>, kind: Kind, waker: Option<&Waker>) {
+        match &mut self.entry {
+            Some(entry) => self.has_lost |= side.list.rearm(entry, waker),
+            None => self.entry = Some(side.list.enlist(side.end, kind, waker)),
         }
-        ended
     }
 
-    /// Enlists a task, or a thread that selects.
-    pub(crate) fn enlist(&mut self, side: Side<'_>, waker: Waker, kind: Kind) -> Outlook {
-        self.enlist_as(side, Sleeper::Waker(waker), kind)
-    }
-
+    /// Whether a thread is to leave what is there to others.
     #[inline]
-    fn enlist_as(&mut self, side: Side<'_>, sleeper: Sleeper, kind: Kind) -> Outlook {
-        let list = side.list();
-        let ticket = self.ticket.insert(list.enlist(sleeper, kind));
-        list.seniority.note_slot(self.rank, ticket.0);
-        if unmodelled(|| side.is_ready()) {
-            // This also starts and ends the senior's grace, for a call that makes no attempt first.
-            return match list.seniority.holds_back(self.rank, || true) {
-                true => Outlook::Recheck,
-                false => Outlook::Ready,
-            };
-        }
-        let others = &side.lists[side.end.other() as usize];
-        // Neither end is ready while selected sends hold all the room. See `rouse`.
-        let is_ready = || side.channel.is_ready(side.end.other());
-        if !others.lists(Kind::Task) || !unmodelled(is_ready) {
-            self.stalls = 0;
-            return Outlook::Sleep;
-        }
-        // None the first time, since those that have been woken have most likely yet to run.
-        others.prod(Kind::Task, self.stalls.into());
-        self.stalls = self.stalls.saturating_add(1);
-        Outlook::Recheck
+    pub(crate) fn defers(&self, side: Side<'_>) -> bool {
+        let owed = side.list.owed(side.end, Kind::Thread);
+        owed > usize::from(self.has_lost)
+            && side.is_all_owed((self.entry.as_ref()).map_or(owed, |it| side.list.owed_before(it)))
     }
 
-    /// A task's round of waiting. If it `has_just_failed` an attempt, it does not start with one.
+    /// Enlists a thread, or has it keep its place. Returns whether it may then sleep.
+    pub(crate) fn prepare_to_sleep(
+        &mut self,
+        side: Side<'_>,
+        waker: Option<&Waker>,
+        may_defer: bool,
+    ) -> bool {
+        if self.entry.is_none() {
+            // Before it holds a slot, so that a thread never needs two.
+            side.notify_extra_task();
+        }
+        self.arm(side, Kind::Thread, waker);
+        !unmodelled(|| side.is_ready()) || (may_defer && self.defers(side))
+    }
+
+    /// A task's round of waiting.
     pub(crate) fn poll(
         &mut self,
         side: Side<'_>,
+        kind: Kind,
         waker: &Waker,
-        mut has_just_failed: bool,
         attempt: &mut dyn FnMut() -> bool,
     ) -> Poll<()> {
-        while mem::take(&mut has_just_failed) || !self.attempt(side, &mut *attempt) {
-            match self.enlist(side, waker.clone(), Kind::Task) {
-                Outlook::Ready => continue,
-                Outlook::Recheck => waker.wake_by_ref(),
-                Outlook::Sleep => {}
+        let (is_new, mut has_armed) = (self.entry.is_none(), false);
+        loop {
+            if self.defer_once(side, kind, waker) {
+                return Poll::Pending;
             }
-            return Poll::Pending;
+            // A notification that comes later is for another message. So may one be that came
+            // since it armed in this poll, which cleared the first.
+            let entry = self.entry.as_ref().filter(|_| !has_armed);
+            let uses_notification = entry.is_some_and(|entry| side.list.is_notified(entry));
+            if attempt() {
+                self.end(side, !uses_notification);
+                return Poll::Ready(());
+            }
+            self.deferred = None;
+            self.arm(side, kind, Some(waker));
+            has_armed = true;
+            if !unmodelled(|| side.is_ready()) {
+                break;
+            }
         }
-        Poll::Ready(())
+        if is_new {
+            Self::notify_extra_task(side);
+        }
+        Poll::Pending
     }
 
-    /// Leaves the list, keeping any wake-up that has come.
+    /// Rule 5, for a task. A debt at the other end shows that more are being woken there than find
+    /// a message. Waking yet another for each wait would double the polls.
+    pub(crate) fn notify_extra_task(side: Side<'_>) {
+        if side.list.owed(side.end.other(), Kind::Future) == 0 {
+            side.notify_extra_task();
+        }
+    }
+
+    /// Returns whether the task is to defer, in which case it has been woken.
+    fn defer_once(&mut self, side: Side<'_>, kind: Kind, waker: &Waker) -> bool {
+        let (list, turns) = (side.list, side.list.turns(side.end));
+        let defers = match self.deferred {
+            None => !self.has_lost && side.is_all_owed(list.owed(side.end, kind)),
+            // Those that it deferred to have run, and new messages have woken all the others. Having
+            // woken itself it runs before them, and in a loop would always take all but one each.
+            Some((_, then)) => {
+                (then != turns && !self.has_stepped_back && !list.has_sleepers(side.end))
+                    && list.has_older_task(side.end, self.entry.as_ref())
+            }
+        } && unmodelled(|| side.is_ready());
+        if defers {
+            self.has_stepped_back = self.deferred.is_some();
+            self.deferred.get_or_insert((kind, turns));
+            waker.wake_by_ref();
+        }
+        defers
+    }
+
+    /// Ends a thread's wait, or gives up a task's.
     #[inline]
     pub(crate) fn leave(&mut self, side: Side<'_>) {
-        if let Some(ticket) = self.ticket.take() {
-            let woken = side.list().leave(ticket);
-            self.wakeups = self.wakeups.saturating_add(woken.into());
+        if self.entry.is_some() || self.deferred.is_some() {
+            self.end(side, true);
         }
     }
 
-    /// Leaves the list, and hands any wake-ups on, unless what they stood for has gone.
-    #[inline]
-    pub(crate) fn hand_on(&mut self, side: Side<'_>) {
-        self.leave(side);
-        let wakeups = mem::take(&mut self.wakeups);
-        if wakeups > 0 && side.is_ready() {
-            side.list().wake(wakeups.into()).ignore();
+    /// If it `passes_on` a notification, that wakes the next waiter.
+    fn end(&mut self, side: Side<'_>, passes_on: bool) {
+        let Self {
+            entry, deferred, ..
+        } = std::mem::take(self);
+        if let Some((kind, _)) = deferred.filter(|it| it.1 == side.list.turns(side.end)) {
+            // Those that it deferred to have not run. If they are no longer polled, their debts
+            // would cost every later call a poll.
+            side.list.cancel_debts(side.end, kind);
         }
-    }
-
-    /// Ends the wait with no attempt to follow.
-    #[inline]
-    pub(crate) fn abandon(&mut self, side: Side<'_>) {
-        self.hand_on(side);
-        self.resign(side);
-    }
-
-    #[inline]
-    fn resign(&mut self, side: Side<'_>) {
-        let Self { rank, .. } = mem::take(self);
-        if rank.exists() && side.list().seniority.resign(rank) {
-            // Tasks that held back look again by themselves at once, but threads only later.
-            side.list().prod(Kind::Thread, side.available());
-        }
-    }
-}
-
-/// Abandons a thread's wait if it times out or unwinds.
-struct Place<'a>(Side<'a>, Waiter);
-
-impl Drop for Place<'_> {
-    fn drop(&mut self) {
-        if !self.1.is_idle() {
-            self.1.abandon(self.0);
+        let Some(entry) = entry else { return };
+        let kind = entry.kind();
+        let has_notification = side.list.leave(entry) && passes_on;
+        // Others may sleep beside a message because they deferred to a thread, or were passed over
+        // for it. So a thread always looks for a successor, whether it was notified or not.
+        let is_wanted = kind == Kind::Thread || has_notification;
+        if is_wanted && side.list.has_sleepers(side.end) && unmodelled(|| side.is_ready()) {
+            side.list.notify(side.end, 1).ignore();
         }
     }
 }

@@ -1,24 +1,23 @@
-//! A thread that waits for the first of several things, as a `Waker` that each of them can hold.
+//! The one word that a thread sleeps on, whatever it waits for.
 //!
-//! A signal carries no data, and a wake-up may be stale: the thread always looks for itself. It
-//! resets the signal before it hands the waker out, through a lock or a wait list, and that orders
-//! the reset before the wake-up. Hence no access here needs an ordering.
+//! A signal carries no data, and a wake-up may be stale: the thread always looks for itself. A thread
+//! that waits for one end of a buffered channel keeps its signal in the wait list. One that selects,
+//! or waits at a rendezvous, shares its own as a `Waker`.
 
 use std::cell::Cell;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Poll, Wake, Waker};
-use std::time::Duration;
 
-use super::{Deadline, Pace};
+use super::{Deadline, pace};
 use crate::sync::{AtomicU32, in_model};
 use crate::sys::park::{Parked, park};
 
 const WOKEN: u32 = 1;
 /// The thread has gone to sleep, or is about to.
 const ASLEEP: u32 = 2;
-/// A rendezvous has chosen one of the operations that the thread selects among.
+/// A rendezvous has chosen one of the operations that the thread waits for.
 const CLAIMED: u32 = 4;
 
 pub(crate) struct Signal {
@@ -27,49 +26,67 @@ pub(crate) struct Signal {
 }
 
 impl Signal {
+    /// For the calling thread.
+    pub(crate) fn new() -> Self {
+        let (state, thread) = (AtomicU32::new(0), Parked::current());
+        Self { state, thread }
+    }
+
     pub(crate) fn reset(&self) {
-        self.state.store(0, Relaxed);
+        // Partner: `notify`. If this erases a wake-up, the thread sees that it has been notified.
+        self.state.swap(0, Acquire);
     }
 
-    fn is_woken(&self) -> bool {
-        self.state.load(Relaxed) & WOKEN != 0
-    }
-
-    /// Sleeps until woken, for at most `timeout`. May return early.
-    pub(crate) fn sleep(&self, timeout: Option<Duration>) {
-        // Either this sees the wake-up, or the waker sees `ASLEEP`.
-        let before = self.state.fetch_or(ASLEEP, Relaxed);
-        if before & WOKEN == 0 {
-            park(&self.state, before | ASLEEP, timeout);
+    pub(super) fn notify(&self) {
+        // Partner: `reset`.
+        if self.state.fetch_or(WOKEN, Release) & ASLEEP != 0 {
+            self.thread.unpark(&self.state);
         }
     }
 
-    /// Like `sleep`, but lingers first.
-    pub(crate) fn wait(&self, pace: &mut Pace, deadline: Deadline) {
-        if !pace.linger(deadline, || 0, || self.is_woken()) {
-            pace.sleep(deadline, |timeout| self.sleep(timeout));
+    /// Sleeps until it is woken, or `deadline` has passed.
+    pub(crate) fn sleep(&self, deadline: Deadline) {
+        pace::time_sleep(&mut || {
+            // Either this sees the wake-up, or the notifier sees `ASLEEP`.
+            let mut state = self.state.fetch_or(ASLEEP, Relaxed);
+            while state & WOKEN == 0 && !deadline.has_passed() {
+                park(&self.state, state | ASLEEP, deadline.remaining());
+                state = self.state.fetch_or(ASLEEP, Relaxed);
+            }
+        });
+    }
+
+    /// Like `sleep`, but spins first if that is likely to pay.
+    pub(crate) fn spin_or_sleep(&self, deadline: Deadline) {
+        if !pace::spin(deadline, &mut || self.state.load(Relaxed) & WOKEN != 0) {
+            self.sleep(deadline);
         }
     }
 
-    /// Succeeds for one caller after each reset.
+    /// Succeeds at most once after each reset. It fails if the thread has been woken, since that
+    /// may be for an operation that it prefers.
     pub(crate) fn claim(&self) -> bool {
-        self.state.fetch_or(CLAIMED, Relaxed) & CLAIMED == 0
+        let claim = |state| (state & (WOKEN | CLAIMED) == 0).then_some(state | CLAIMED);
+        self.state.fetch_update(Relaxed, Relaxed, claim).is_ok()
     }
 
-    pub(crate) fn is_claimed(&self) -> bool {
-        self.state.load(Relaxed) & CLAIMED != 0
+    pub(crate) fn can_be_claimed(&self) -> bool {
+        self.state.load(Relaxed) & (WOKEN | CLAIMED) == 0
+    }
+
+    /// Makes every later claim fail, and returns whether there has been one.
+    pub(crate) fn stop_claims(&self) -> bool {
+        self.state.fetch_or(WOKEN, Relaxed) & CLAIMED != 0
     }
 }
 
 impl Wake for Signal {
     fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
+        self.notify();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if self.state.fetch_or(WOKEN, Relaxed) & ASLEEP != 0 {
-            self.thread.unpark(&self.state);
-        }
+        self.notify();
     }
 }
 
@@ -85,7 +102,7 @@ pub(crate) fn block_on(deadline: Deadline, poll: &mut dyn FnMut(&Waker) -> Poll<
         if deadline.has_passed() {
             return false;
         }
-        signal.wait(&mut Pace::new(), deadline);
+        signal.spin_or_sleep(deadline);
     }
 }
 
@@ -94,10 +111,7 @@ pub(crate) struct OwnSignal(Option<Arc<Signal>>);
 
 impl OwnSignal {
     pub(crate) fn new() -> Self {
-        let fresh = || {
-            let (state, thread) = (AtomicU32::new(0), Parked::current());
-            Arc::new(Signal { state, thread })
-        };
+        let fresh = || Arc::new(Signal::new());
         Self(Some(replace_spare(None).unwrap_or_else(fresh)))
     }
 

@@ -45,7 +45,7 @@ fn a_cancelled_send_is_received_or_handed_back() {
 }
 
 #[test]
-fn a_cancelled_receive_leaves_what_it_was_handed() {
+fn a_cancelled_receive_leaves_what_was_accepted() {
     assert_outcomes(Exhaustive, [true, false], || {
         let (sender, receiver) = bounded(0);
         let mut receiving = receiver.recv_async();

@@ -1,7 +1,7 @@
 //! A select against another thread. In a model it tries its cases in order.
 
 use super::{both, full, poll_against};
-use crate::channel::{Select, bounded, bounded_for_threads, select};
+use crate::channel::{Select, bounded, bounded_for_threads, select, select_biased};
 use crate::models::Depth::{Exhaustive, ThreePreemptions};
 use crate::models::assert_outcomes;
 use crate::sync::thread;
@@ -46,8 +46,8 @@ fn room_that_a_select_gives_back_wakes_a_sender() {
         assert_outcomes(Exhaustive, [true, false], move || {
             let (sender, _receiver) = channel();
             let permit = {
-                use crate::channel::__select::{Case, Choice, Patience};
-                Choice::among([Case::send(&sender, 0)], true, Patience::None).send(&sender)
+                use crate::channel::__select::{Case, Choice, Timeout};
+                Choice::among([Case::send(&sender, 0)], true, Timeout::None).send(&sender)
             };
             let (sent, at_once) = poll_against(sender.send_async(1), move || drop(permit));
             assert_eq!(sent, Ok(()));
@@ -130,4 +130,35 @@ fn an_offer_wakes_a_select_that_waits_for_readiness() {
         let _ = super::poll_once(&mut sending);
         receiving.join().unwrap().0
     });
+}
+
+#[test]
+fn a_select_that_was_woken_in_vain_is_woken_again() {
+    assert_outcomes(ThreePreemptions, [true], || {
+        let (sender, receiver) = bounded_for_threads(1, 2);
+        let thief = receiver.clone();
+        let selecting = thread::spawn(move || (select! { recv(receiver) -> it => it }, receiver));
+        sender.try_send(()).unwrap();
+        if thief.try_recv().is_ok() {
+            sender.try_send(()).unwrap();
+        }
+        selecting.join().unwrap().0.is_ok()
+    });
+}
+
+#[test]
+fn a_biased_select_takes_a_message_that_came_before_the_signal_to_stop() {
+    for capacity in [0, 1] {
+        assert_outcomes(ThreePreemptions, [true], move || {
+            let (jobs, data) = bounded_for_threads(1, 2);
+            let (stop, stopped) = bounded_for_threads(capacity, 2);
+            let selecting = thread::spawn(move || {
+                let works = select_biased! { recv(data) -> _ => true, recv(stopped) -> _ => false };
+                (works, data, stopped)
+            });
+            jobs.try_send(()).unwrap();
+            let _ = stop.try_send(());
+            selecting.join().unwrap().0
+        });
+    }
 }

@@ -13,24 +13,16 @@ use crate::sync::{AtomicUsize, thread};
 /// Its receivers wait for a permit. Its senders never do.
 struct Permits {
     count: AtomicUsize,
-    lists: [WaitList; 2],
+    list: WaitList,
 }
 
 impl Waitable for Permits {
-    fn is_ready(&self, _: End) -> bool {
-        self.len() != 0
+    fn is_ready(&self, end: End) -> bool {
+        self.has_more_than(end, 0)
     }
 
-    fn progress(&self) -> usize {
-        0
-    }
-
-    fn len(&self) -> usize {
-        self.count.load(SeqCst)
-    }
-
-    fn limit(&self) -> usize {
-        usize::MAX
+    fn has_more_than(&self, _: End, count: usize) -> bool {
+        self.count.load(SeqCst) > count
     }
 }
 
@@ -45,38 +37,26 @@ impl Permits {
     fn new() -> Arc<Self> {
         Arc::new(Self {
             count: AtomicUsize::new(0),
-            lists: [WaitList::new(), WaitList::new()],
+            list: WaitList::default(),
         })
     }
 
-    /// With its first tier held by waiters that have been woken, so that the next go to a later one.
-    fn crowded() -> Arc<Self> {
-        let permits = Self::new();
-        let _never_leave = [permits.poll(), permits.poll()];
-        permits.wake_all();
-        permits
-    }
-
     fn side(&self) -> Side<'_> {
-        let (lists, end) = (&self.lists, End::Recv);
+        let (list, end) = (&self.list, End::Recv);
         Side {
             channel: self,
-            lists,
+            list,
             end,
         }
     }
 
-    fn list(&self) -> &WaitList {
-        &self.lists[End::Recv as usize]
+    fn notify(&self, count: usize) {
+        self.list.notify(End::Recv, count).resume();
     }
 
     fn give(&self) {
         self.count.fetch_add(1, SeqCst);
-        self.list().wake(1).resume();
-    }
-
-    fn wake_all(&self) {
-        self.list().wake(usize::MAX).resume();
+        self.notify(1);
     }
 
     fn take(&self) -> bool {
@@ -88,24 +68,19 @@ impl Permits {
         self.side().block(Deadline::Never, &mut || self.take())
     }
 
-    /// Waits as one whose time runs out as soon as it is listed.
-    fn time_out(&self) -> bool {
-        let mut waiter = Waiter::default();
-        waiter.enlist(self.side(), Waker::noop().clone(), Kind::Task);
-        let took = waiter.attempt(self.side(), || self.take());
-        waiter.abandon(self.side());
-        took
-    }
-
     fn poll(&self) -> Polled {
-        self.poll_as(Waiter::default())
+        self.poll_as(Kind::Future)
     }
 
-    fn poll_as(&self, mut waiter: Waiter) -> Polled {
-        let (task, waker) = Task::new();
-        let ready = waiter
-            .poll(self.side(), &waker, false, &mut || self.take())
-            .is_ready();
+    fn poll_as(&self, kind: Kind) -> Polled {
+        self.poll_with(Task::new().0, Waiter::default(), kind)
+    }
+
+    fn poll_with(&self, task: Arc<Task>, mut waiter: Waiter, kind: Kind) -> Polled {
+        task.0.store(false, SeqCst);
+        let waker = Arc::clone(&task).into();
+        let poll = waiter.poll(self.side(), kind, &waker, &mut || self.take());
+        let ready = poll.is_ready();
         Polled {
             task,
             waiter,
@@ -113,23 +88,30 @@ impl Permits {
         }
     }
 
-    /// A task that waits in the second slot, so that the next waiter is first in the search.
-    fn poll_second(&self) -> Polled {
-        let (placeholder, second) = (self.poll(), self.poll());
-        self.quit(placeholder);
-        second
+    fn poll_again(&self, polled: Polled) -> Polled {
+        self.poll_with(polled.task, polled.waiter, Kind::Future)
     }
 
     fn quit(&self, mut polled: Polled) {
-        polled.waiter.abandon(self.side());
+        polled.waiter.leave(self.side());
     }
 
-    /// A task that has been woken and then beaten to its permit.
-    fn overtaken(&self) -> Polled {
-        let polled = self.poll();
+    /// A task that has been woken, and whose permit has been taken since.
+    fn beaten(&self, kind: Kind) -> Polled {
+        let polled = self.poll_as(kind);
         self.give();
         assert!(self.take());
-        self.poll_as(polled.waiter)
+        polled
+    }
+
+    /// A thread that is owed a permit, as a select that sleeps would be.
+    fn owed_thread(&self) -> (Waiter, Arc<Task>) {
+        let (mut waiter, (task, waker)) = (Waiter::default(), Task::new());
+        assert!(waiter.prepare_to_sleep(self.side(), Some(&waker), true));
+        self.notify(1);
+        task.0.store(false, SeqCst);
+        assert!(waiter.prepare_to_sleep(self.side(), Some(&waker), true));
+        (waiter, task)
     }
 
     /// Runs `first` and `second` at once.
@@ -152,18 +134,25 @@ impl Permits {
     }
 }
 
-const EITHER_TIER: [fn() -> Arc<Permits>; 2] = [Permits::new, Permits::crowded];
-
 #[test]
 fn a_thread_going_to_sleep_is_woken() {
-    for new in EITHER_TIER {
-        assert_outcomes(Exhaustive, [true], move || {
-            let permits = new();
-            let sleeper = permits.spawn(Permits::block);
-            permits.give();
-            sleeper.join().unwrap()
-        });
-    }
+    assert_outcomes(Exhaustive, [true], || {
+        let permits = Permits::new();
+        let sleeper = permits.spawn(Permits::block);
+        permits.give();
+        sleeper.join().unwrap()
+    });
+}
+
+#[test]
+fn a_thread_that_was_woken_in_vain_is_woken_again() {
+    assert_outcomes(ThreePreemptions, [true], || {
+        let permits = Permits::new();
+        let sleeper = permits.spawn(Permits::block);
+        permits.notify(1);
+        permits.give();
+        sleeper.join().unwrap()
+    });
 }
 
 #[test]
@@ -179,9 +168,12 @@ fn a_thread_is_woken_although_a_task_is_too() {
 
 #[test]
 fn a_task_is_ready_or_woken() {
-    for (new, depth) in EITHER_TIER.into_iter().zip([Exhaustive, ThreePreemptions]) {
-        assert_outcomes(depth, [true, false], move || {
-            let (polled, ()) = new().race(Permits::poll, Permits::give);
+    // With no other waiter, with one, and with so many that the list has to grow.
+    for others in 0..3 {
+        assert_outcomes(Exhaustive, [true, false], move || {
+            let permits = Permits::new();
+            let _idle = Vec::from_iter((0..others).map(|_| permits.poll_as(Kind::Stream)));
+            let (polled, ()) = permits.race(Permits::poll, Permits::give);
             assert!(polled.ready || polled.task.is_woken());
             polled.ready
         });
@@ -189,11 +181,23 @@ fn a_task_is_ready_or_woken() {
 }
 
 #[test]
+fn a_task_that_sleeps_again_is_ready_or_woken() {
+    assert_outcomes(Exhaustive, [true, false], || {
+        let permits = Permits::new();
+        let beaten = permits.beaten(Kind::Future);
+        let (polled, ()) = permits.race(|p| p.poll_again(beaten), Permits::give);
+        assert!(polled.ready || polled.task.is_woken());
+        polled.ready
+    });
+}
+
+#[test]
 fn a_task_polled_again_is_ready_or_woken_through_its_new_waker() {
     assert_outcomes(Exhaustive, [true, false], || {
         let permits = Permits::new();
         let waiter = permits.poll().waiter;
-        let (polled, ()) = permits.race(|p| p.poll_as(waiter), Permits::give);
+        let poll = |p: &Permits| p.poll_with(Task::new().0, waiter, Kind::Future);
+        let (polled, ()) = permits.race(poll, Permits::give);
         assert!(polled.ready || polled.task.is_woken());
         polled.ready
     });
@@ -212,18 +216,23 @@ fn a_dropped_task_hands_its_wake_up_on() {
 }
 
 #[test]
-fn a_waiter_that_times_out_takes_the_permit_or_leaves_the_wake_up() {
-    assert_outcomes(Exhaustive, [true, false], || {
+fn a_task_that_has_its_permit_hands_on_the_wake_up_for_another() {
+    explore(Exhaustive, || {
         let permits = Permits::new();
-        let stayer = permits.poll_second();
-        let (took, ()) = permits.race(Permits::time_out, Permits::give);
-        assert!(took || stayer.task.is_woken());
-        took
+        let (first, second) = (permits.poll(), permits.poll());
+        // As if its wake-up had gone to a waiter that has left since.
+        permits.count.store(1, SeqCst);
+        let give_once_it_is_taken = |p: &Permits| {
+            let is_taken = !p.is_ready(End::Recv);
+            is_taken.then(|| p.give()).is_some()
+        };
+        let (first, has_given) = permits.race(|p| p.poll_again(first), give_once_it_is_taken);
+        assert!(first.ready && second.task.is_woken() == has_given);
     });
 }
 
 #[test]
-fn two_wakers_wake_two_tasks() {
+fn two_notifiers_wake_two_tasks() {
     explore(Exhaustive, || {
         let permits = Permits::new();
         let tasks = [permits.poll(), permits.poll()];
@@ -233,7 +242,7 @@ fn two_wakers_wake_two_tasks() {
 }
 
 #[test]
-fn a_waker_never_counts_on_one_that_has_stalled() {
+fn a_notifier_never_counts_on_one_that_has_stalled() {
     explore(Exhaustive, || {
         let permits = Permits::new();
         let task = permits.poll().task;
@@ -246,41 +255,32 @@ fn a_waker_never_counts_on_one_that_has_stalled() {
 }
 
 #[test]
-fn a_waiter_half_enlisted_does_not_hide_another() {
+fn a_notifier_that_follows_another_finds_a_waiter_that_has_just_enlisted() {
     explore(ThreePreemptions, || {
-        // A later tier keeps a count of its own.
-        let permits = Permits::crowded();
-        let stayer = permits.poll_second();
-        permits.race(Permits::poll, move |p| {
-            p.list().wake(1).resume();
-            p.list().wake(1).resume();
-            assert!(stayer.task.is_woken());
-        });
+        let permits = Permits::new();
+        // The slot that the newcomer gets still has the link of an earlier waiter.
+        let [_idle, earlier, last] = [(); 3].map(|()| permits.poll_as(Kind::Stream));
+        permits.quit(earlier);
+        permits.quit(last);
+        let notifiers = [(); 2].map(|()| permits.spawn(|p| p.notify(2)));
+        let newcomer = permits.poll();
+        notifiers.into_iter().for_each(|it| it.join().unwrap());
+        permits.notify(1);
+        assert!(newcomer.task.is_woken());
     });
 }
 
 #[test]
-fn waiters_that_enlist_or_grow_the_list_together_are_all_woken() {
-    for new in EITHER_TIER {
-        explore(Exhaustive, move || {
-            let permits = new();
-            let (first, second) = permits.race(Permits::poll, Permits::poll);
-            permits.wake_all();
-            assert!(first.task.is_woken() && second.task.is_woken());
-        });
-    }
-}
-
-#[test]
-fn a_slot_passes_from_one_waiter_to_the_next() {
+fn a_notification_does_not_go_to_a_younger_waiter_that_has_the_same_slot() {
     explore(Exhaustive, || {
         let permits = Permits::new();
         let (leaver, stayer) = (permits.poll(), permits.poll());
         let leavers_task = Arc::clone(&leaver.task);
-        let ((), first) = permits.race(|p| p.quit(leaver), Permits::poll);
-        let second = permits.poll();
-        permits.wake_all();
-        assert!([stayer, first, second].iter().all(|p| p.task.is_woken()));
+        let replace = |p: &Permits| (p.quit(leaver), p.poll()).1;
+        let (newcomer, ()) = permits.race(replace, |p| p.notify(1));
+        assert!(!newcomer.task.is_woken());
+        permits.notify(usize::MAX);
+        assert!(stayer.task.is_woken() && newcomer.task.is_woken());
         assert_eq!(Arc::strong_count(&leavers_task), 1, "its waker is dropped");
     });
 }
@@ -304,20 +304,15 @@ fn a_waker_is_not_dropped_while_it_is_in_use() {
             self.0.with_mut(|_| ());
         }
     }
-    let wait_briefly = |p: &Permits| {
-        let (waker, mut waiter) = (Arc::new(Canary(Default::default())), Waiter::default());
-        waiter.enlist(p.side(), waker.into(), Kind::Task);
-        waiter.leave(p.side());
-    };
-    explore(Exhaustive, move || {
-        Permits::new().race(wait_briefly, |p| p.list().wake(1).resume());
-    });
-    // The waker may have seen the slot listed for the waiter before.
-    explore(Exhaustive, move || {
-        let permits = Permits::new();
-        let earlier = permits.poll();
-        let replace = move |p: &Permits| (p.quit(earlier), p.poll());
-        permits.race(replace, |p| p.list().wake(1).resume());
+    explore(Exhaustive, || {
+        let wait_briefly = |p: &Permits| {
+            let waker = Waker::from(Arc::new(Canary(Default::default())));
+            let mut waiter = Waiter::default();
+            waiter.prepare_to_sleep(p.side(), Some(&waker), true);
+            drop(waker);
+            waiter.leave(p.side());
+        };
+        Permits::new().race(wait_briefly, |p| p.notify(1));
     });
 }
 
@@ -335,37 +330,51 @@ fn a_wake_up_survives_two_tasks_that_quit_at_once() {
 }
 
 #[test]
-fn a_task_that_holds_back_for_a_senior_is_never_left_asleep() {
+fn a_stream_that_is_polled_meanwhile_keeps_no_permit_from_a_future() {
+    explore(ThreePreemptions, || {
+        let permits = Permits::new();
+        let (stream, future) = (permits.poll_as(Kind::Stream), permits.poll());
+        let poll = |p: &Permits| p.poll_with(stream.task, stream.waiter, Kind::Stream);
+        let (stream, ()) = permits.race(poll, Permits::give);
+        assert!(stream.ready || future.task.is_woken());
+    });
+}
+
+#[test]
+fn a_task_that_defers_is_never_left_asleep() {
     assert_outcomes(Exhaustive, [true, false], || {
         let permits = Permits::new();
-        let senior = permits.overtaken();
+        let owed = permits.poll_again(permits.beaten(Kind::Future));
         permits.give();
-        let (newcomer, ()) = permits.race(Permits::poll, |p| p.quit(senior));
+        let (newcomer, ()) = permits.race(Permits::poll, |p| p.quit(owed));
         assert!(newcomer.ready || newcomer.task.is_woken());
         newcomer.ready
     });
 }
 
 #[test]
-fn a_thread_gets_past_a_senior_that_is_never_polled() {
-    assert_outcomes(ThreePreemptions, [true], || {
+fn a_thread_leaves_a_permit_to_an_older_one_that_is_owed_it() {
+    explore(ThreePreemptions, || {
         let permits = Permits::new();
-        let _senior = permits.overtaken();
-        let sleeper = permits.spawn(Permits::block);
+        let (mut owed, task) = permits.owed_thread();
+        let newcomer = permits.spawn(Permits::block);
         permits.give();
-        sleeper.join().unwrap()
+        assert!(task.is_woken() && permits.take());
+        // This one's wake-up may come before the older thread has left.
+        permits.give();
+        owed.leave(permits.side());
+        assert!(newcomer.join().unwrap());
     });
 }
 
 #[test]
-fn a_permit_that_is_there_for_a_senior_is_left_to_it() {
-    assert_outcomes(Exhaustive, [true], || {
+fn a_thread_that_defers_is_woken_when_the_older_one_gives_up() {
+    explore(Exhaustive, || {
         let permits = Permits::new();
-        let senior = permits.overtaken();
+        let (mut owed, _) = permits.owed_thread();
         permits.give();
-        let mut newcomer = Waiter::default();
-        let arrive = move |p: &Permits| newcomer.attempt(p.side(), || p.take());
-        let (overtook, senior) = permits.race(arrive, |p| p.poll_as(senior.waiter));
-        senior.ready && !overtook
+        let newcomer = permits.spawn(Permits::block);
+        owed.leave(permits.side());
+        assert!(newcomer.join().unwrap());
     });
 }
