@@ -37,9 +37,6 @@ pub trait Fifo: Sync {
     fn pop_batch(&self, out: &mut Vec<Self::Item>, max: usize) {
         out.extend(iter::from_fn(|| self.pop()).take(max));
     }
-
-    /// Does the set-up that the queue recommends for each thread.
-    fn prepare_thread() {}
 }
 
 impl<T: Item> Fifo for hazq::Queue<T> {
@@ -67,10 +64,6 @@ impl<T: Item> Fifo for hazq::Queue<T> {
     #[inline]
     fn pop_batch(&self, out: &mut Vec<T>, max: usize) {
         self.pop_batch(out, max);
-    }
-
-    fn prepare_thread() {
-        hazq::prepare_thread();
     }
 }
 

@@ -119,7 +119,6 @@ impl<O: Observer> Worker<O> {
         body: impl Fn(&mut Self, usize) + Sync,
     ) -> (Duration, Vec<O>) {
         let (elapsed, workers) = race(threads, |index| {
-            Q::prepare_thread();
             let mut worker = Self {
                 load,
                 work_state: 1,

@@ -125,7 +125,7 @@ fn pop_moves_a_lagging_tail() {
     check([producer, script(&[PopBatch(4)], &[Pop, IsClosed])].map(Script::leased));
 }
 
-/// Each thread retires a node, and either may free the other's.
+/// Either thread may retire the node, and free it or leave it to the other, which is still in it.
 #[test]
 fn two_threads_share_the_retire_list() {
     let first = script(&[PushBatch(5), IsClosed, Pop], &[Pop]);

@@ -16,7 +16,7 @@ fn many_queues(suite: &mut Suite) {
     let mut table = per_item("Many queues")
         .max_rounds(5)
         .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&["queues, at random", "10000 queues, in turn", "10000 queues, 1P1C"])
+        .publish_rows(&["queues, at random"])
         .note("In turn: one thread pushes to every queue, then pops from every queue.")
         .note("At random: each thread picks a queue, and pushes and pops one item there, or 200 in a burst.")
         .note("1P1C: a producer deals items to the queues in turn, and a consumer follows it.");
@@ -55,18 +55,23 @@ fn many_queues(suite: &mut Suite) {
 }
 
 fn bystanders(suite: &mut Suite) {
-    let threads = 2_000;
-    let mut table = per_item("After 2,000 other threads")
+    let mut table = per_item("After other threads")
         .max_rounds(3)
         .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&["idle after 500"])
+        .publish_rows(&["idle after 3000, 2 threads", "idle after 3000, 8P8C"])
         .note("Each of them has pushed and popped so many items on the same queue, and now sleeps or has exited.");
     let load = Load::new(suite.scale(1_000_000));
-    for (past, items_each, gone) in [
-        ("idle after 1 item", 1, false),
-        ("idle after 500", 500, false),
-        ("gone after 500", 500, true),
+    // 3,000 items are enough for each to ask for a lease at both ends.
+    for (threads, items_each, gone) in [
+        (20, 3_000, false),
+        (2_000, 1, false),
+        (2_000, 3_000, false),
+        (2_000, 3_000, true),
     ] {
+        let past = format!(
+            "{threads} {} after {items_each}",
+            if gone { "gone" } else { "idle" }
+        );
         let crowd = Bystanders {
             threads,
             items_each,

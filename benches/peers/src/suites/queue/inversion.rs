@@ -96,13 +96,11 @@ impl Workload for Inversion {
 
         let produce = || {
             pin(shared_cpu);
-            Q::prepare_thread();
             let ids = (0..).take_while(|_| !finished.load(Relaxed));
             ids.map(|id| queue.push(Q::Item::new(id))).count()
         };
         let consume = || {
             pin(shared_cpu);
-            Q::prepare_thread();
             // SAFETY: `gettid` has no preconditions.
             consumer_id.store(unsafe { libc::gettid() }, Relaxed);
             meeting.wait();

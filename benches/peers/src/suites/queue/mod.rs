@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `rivals` | The queues that are compared |
 //! | `throughput` | Busy queues: item sizes, patterns, preallocation and scaling |
+//! | `occasional` | Producers that work between pushes |
 //! | `crowds` | Many queues, and many threads |
 //! | `single_calls` | `len`, `is_empty`, and making a queue |
 //! | `ends` | Owned ends, and each rival's narrowest flavour |
@@ -14,6 +15,7 @@ mod crowds;
 mod ends;
 #[cfg(target_os = "linux")]
 mod inversion;
+mod occasional;
 mod rivals;
 mod single_calls;
 mod tails;
@@ -28,6 +30,7 @@ use rivals::{ARRAY_QUEUE, SEG_QUEUE};
 
 pub fn run(suite: &mut Suite) {
     throughput::run(suite);
+    occasional::run(suite);
     single_calls::run(suite);
     ends::run(suite);
     tails::run(suite);

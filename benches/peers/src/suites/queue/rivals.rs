@@ -10,7 +10,6 @@ use peers::workloads::{Contender, Fifo, Item, Workload};
 use ubq::UBQ;
 
 pub const HAZQ: &str = "hazq";
-pub const UNPREPARED: &str = "hazq unprepared";
 pub const RAPIDFIRE: &str = "rapidfire";
 pub const SEG_QUEUE: &str = "SegQueue";
 pub const STD_MUTEX: &str = "std mutex";
@@ -57,18 +56,16 @@ pub fn contenders<T: Item, W: Workload>() -> Vec<Contender<W>> {
 /// `W`, compiled for queues from `with_capacity` and for crossbeam's two.
 pub fn preallocated_contenders<W: Workload>() -> Vec<Contender<W>> {
     vec![
-        (HAZQ, W::run::<Preallocated<true>>),
-        (UNPREPARED, W::run::<Preallocated<false>>),
+        (HAZQ, W::run::<Preallocated>),
         (SEG_QUEUE, W::run::<Rival<SegQueue<u64>>>),
         (ARRAY_QUEUE, W::run::<Rival<ArrayQueue<u64>>>),
     ]
 }
 
-/// A queue from `with_capacity`, used so that it never allocates. `PREPARED` says whether threads
-/// call `prepare_thread`.
-struct Preallocated<const PREPARED: bool>(hazq::Queue<u64>);
+/// A queue from `with_capacity`, used so that it never allocates.
+struct Preallocated(hazq::Queue<u64>);
 
-impl<const PREPARED: bool> Fifo for Preallocated<PREPARED> {
+impl Fifo for Preallocated {
     type Item = u64;
 
     fn new(room: usize) -> Self {
@@ -83,12 +80,6 @@ impl<const PREPARED: bool> Fifo for Preallocated<PREPARED> {
     #[inline]
     fn pop(&self) -> Option<u64> {
         self.0.pop()
-    }
-
-    fn prepare_thread() {
-        if PREPARED {
-            hazq::prepare_thread();
-        }
     }
 }
 

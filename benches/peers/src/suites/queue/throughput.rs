@@ -6,14 +6,13 @@ use peers::workloads::{Contender, Idle, Item, Load, PATTERNS, Pattern, SEVEN, Tr
 use peers::{Suite, Table, cores, thread_counts};
 
 use super::rivals::{
-    ARRAY_QUEUE, HAZQ, RAPIDFIRE, SEG_QUEUE, STD_MUTEX, UNPREPARED, contenders,
-    preallocated_contenders, usual_contenders,
+    HAZQ, RAPIDFIRE, SEG_QUEUE, STD_MUTEX, contenders, preallocated_contenders, usual_contenders,
 };
 use super::{load_for, per_item, row};
 
 const WORK: Duration = Duration::from_nanos(100);
 /// The rows that the manual shows of a variation on the seven workloads.
-const BRIEF: [&str; 4] = ["1 thread", "1P1C", "8P1C", "geometric mean"];
+const BRIEF: [&str; 3] = ["1 thread", "1P1C", "8P1C"];
 
 pub fn run(suite: &mut Suite) {
     let headline = per_item("Seven workloads")
@@ -35,18 +34,14 @@ pub fn run(suite: &mut Suite) {
     items::<[u64; 1024]>(suite, per_item("Items of 8192 bytes"), 5_000);
     items::<Box<u64>>(suite, per_item("Boxed items"), 300_000);
 
-    let working = per_item("Work between operations")
-        .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&BRIEF)
-        .note(format!(
-            "Includes about {WORK:?} of arithmetic before each push and after each pop."
-        ));
+    let working = per_item("Work between operations").note(format!(
+        "Includes about {WORK:?} of arithmetic before each push and after each pop."
+    ));
     let load = Load::new(suite.scale(100_000)).with_work(WORK);
     seven(suite, working, &usual_contenders::<u64, _>(), load);
 
     let preallocated = per_item("Preallocated")
-        .publish(&[HAZQ, UNPREPARED, SEG_QUEUE, ARRAY_QUEUE]).publish_rows(&BRIEF)
-        .note("hazq's queue is `with_capacity(1024)`, with and without `prepare_thread`.")
+        .note("hazq's queue is `with_capacity(1024)`.")
         .note("Its producers call `try_push` and yield if that fails, as those of crossbeam's `ArrayQueue` do.");
     let load = Load::new(suite.scale(500_000));
     seven(suite, preallocated, &preallocated_contenders(), load);
