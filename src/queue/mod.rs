@@ -47,7 +47,7 @@
 //! |---|---|
 //! | `api`, `traits`, `single`, `batch`, `split/` | the entry points: `Queue`, `Producer` and `Consumer` |
 //! | `push`, `pop`, `len` | the operations: a fast path within one node, and a slow path |
-//! | `list` | the head and the tail |
+//! | `list`, `tail` | the head and the tail, and adding nodes |
 //! | `access/` | how a call comes by a cursor and a slot |
 //! | `node/`, `link` | the memory of a node, and who may touch what |
 //! | `pool`, `sizing` | reusing, freeing and sizing nodes |
@@ -67,6 +67,7 @@ mod push;
 mod single;
 mod sizing;
 mod split;
+mod tail;
 mod traits;
 
 use core::marker::PhantomData;

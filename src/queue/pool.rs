@@ -133,12 +133,12 @@ impl Pool {
         self.reservation.is_none() && self.retired.len() == 0
     }
 
-    fn capacity_for(&self, demand: Demand) -> usize {
-        self.sizing.next_capacity(demand, self.load())
+    pub(super) fn capacity_for(&self, list: &List, demand: Demand) -> usize {
+        (self.sizing).next_capacity(demand, self.load(), || list.guests.listed())
     }
 
-    pub(super) fn allocate(&self, demand: Demand) -> Spare<'_> {
-        let (item_size, capacity) = (self.item_size(), self.capacity_for(demand));
+    pub(super) fn allocate(&self, capacity: usize) -> Spare<'_> {
+        let item_size = self.item_size();
         let memory = node::allocate(node::layout(item_size, capacity));
         Spare {
             // SAFETY: the memory is fresh, and has the node's layout.
@@ -147,20 +147,10 @@ impl Pool {
         }
     }
 
-    /// Scans for a node to reuse. With `may_free`, it frees those that the queue has outgrown.
-    pub(super) fn reuse<'a>(
-        &'a self,
-        list: &'a List,
-        demand: Demand,
-        may_free: bool,
-    ) -> Option<Spare<'a>> {
-        list.unlist_idle_guests(demand.pushed);
+    /// Scans for a node to reuse, and frees those it meets that have fewer than `least` cells.
+    /// Reserved nodes are never too small.
+    pub(super) fn reuse<'a>(&'a self, list: &'a List, least: usize) -> Option<Spare<'a>> {
         let reserved = self.reservation.as_ref().map(|it| (&it.retired, 0));
-        let least = if may_free {
-            self.capacity_for(demand)
-        } else {
-            0
-        };
         for (retired, least) in reserved.into_iter().chain([(&self.retired, least)]) {
             for entry in list.unprotected(retired) {
                 // SAFETY: the node is drained and unlinked, a scan after that found no slot on it,

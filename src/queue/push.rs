@@ -4,36 +4,37 @@
 //! that is refused, or that has to start again in another node, has nothing to undo.
 
 use core::ops::Range;
-use core::ptr::{self, NonNull};
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::Relaxed;
 
 use super::access::{Access, Caller, Cursor, KeptCursor};
-use super::distance;
 use super::link::Link;
 use super::list::{End, List};
 use super::node::{Header, Node};
 use super::pool::Spare;
 use super::sizing::{Demand, RunLimits};
 use crate::backoff::Backoff;
-use crate::hazard::Tagged;
 use crate::hazard::raw::Guest;
 
 /// A run pays only while other producers add at most this many items between two of its own. Each
 /// push could otherwise miss the cache on the way from its last link to the next empty one.
 const NEAR: usize = 2;
 
+/// A guest prefetches only with this many cells to go, so as to take no line of another node.
+const CELLS_TO_PREFETCH: usize = 64;
+
 /// A push in progress, on the slow path.
-struct Attempt<'a> {
-    items: *const u8,
+pub(super) struct Attempt<'a> {
+    pub(super) items: *const u8,
     /// With no items, it closes the queue.
-    count: usize,
-    spare: Option<Spare<'a>>,
+    pub(super) count: usize,
+    pub(super) spare: Option<Spare<'a>>,
     /// Whether it has reserved the middle cell of a node.
     is_half_way: bool,
 }
 
 /// How far an attempt got.
-enum Progress {
+pub(super) enum Progress {
     Published(usize),
     Closed,
     /// The node is fetched with no cursor in use, since that may allocate.
@@ -108,6 +109,9 @@ impl List {
                 return self.finish_push_as_guest(guest, header, cell, is_due, may_allocate);
             }
             node.set_hint(index + 1);
+            if cell + CELLS_TO_PREFETCH < node.capacity() {
+                node.prefetch_past(cell);
+            }
             guest.with_notes(|notes| notes.backoff[End::Back as usize] = backoff);
             true
         }
@@ -210,9 +214,11 @@ impl List {
             // spare only if the queue has not grown since.
             let is_exhausted = searched_at.replace(demand.pushed) == Some(demand.pushed);
             attempt.spare = match is_exhausted || self.pool.is_empty() {
-                true if caller.may_allocate => Some(self.pool.allocate(demand)),
+                true if caller.may_allocate => {
+                    Some(self.pool.allocate(self.pool.capacity_for(self, demand)))
+                }
                 true => return None,
-                false => self.pool.reuse(self, demand, caller.may_allocate),
+                false => self.reuse_node(demand, caller.may_allocate),
             };
         };
         if let Some((unused, pushed)) = attempt.spare.take().zip(searched_at) {
@@ -228,8 +234,13 @@ impl List {
     /// As for [`push`](Self::push).
     #[inline]
     unsafe fn advance(&self, access: &mut Access<'_>, attempt: &mut Attempt<'_>) -> Progress {
+        let mut is_back_with_spare = attempt.spare.is_some();
         loop {
-            if let Some((cursor, node)) = access.node() {
+            // A spare means that the node was found sealed, and most likely still is the last.
+            if let Some((cursor, node)) = access
+                .node()
+                .filter(|_| !core::mem::take(&mut is_back_with_spare))
+            {
                 // SAFETY: the caller's promise, and the links before `next_link` are filled.
                 unsafe {
                     if let Some(count) = self.push_in(cursor, node, attempt) {
@@ -321,127 +332,6 @@ impl List {
         cursor.next_link = last.max(hint) as u32;
         cursor.capacity = node.capacity() as u16;
         cells.contains(&(node.capacity() / 2))
-    }
-
-    /// Moves the cursor to the link after the newest item, and returns that link. It is `SEALED`
-    /// only if the node has no successor. Before the first push, the cursor is left with no node.
-    #[inline]
-    pub(super) fn find_end(&self, access: &mut Access<'_>) -> Link {
-        loop {
-            let (next, link) = match access.node() {
-                Some((cursor, node)) => {
-                    // SAFETY: the links before `next_link` are filled.
-                    let (index, link) = unsafe { node.find_end(cursor.next_link as usize) };
-                    cursor.next_link = index as u32;
-                    (
-                        if link == Link::SEALED {
-                            node.next()
-                        } else {
-                            ptr::null_mut()
-                        },
-                        link,
-                    )
-                }
-                // The first push sets the head and then the tail, and may have stalled in between.
-                // Partner: the CAS in `append`.
-                None => (self.head.load_pointer(SeqCst), Link::EMPTY),
-            };
-            if next.is_null() {
-                return link;
-            }
-            let [from, to] = access.step_to(next, access.cursor.next_link as usize);
-            self.move_tail(from, to);
-            access.attach();
-        }
-    }
-
-    /// Links a node that already holds the items, after the cursor's sealed node or as the first.
-    /// `None` means that another thread did so first.
-    ///
-    /// # Safety
-    /// As for [`push`](Self::push).
-    #[cold]
-    unsafe fn append(
-        &self,
-        access: &mut Access<'_>,
-        attempt: &mut Attempt<'_>,
-    ) -> Option<Progress> {
-        let items = access.cursor.next_link as usize;
-        let pushed = access.cursor.base.wrapping_add(items);
-        let last = access.node().map(|(_, node)| node);
-        let Some(spare) = &mut attempt.spare else {
-            return Some(Progress::NeedsNode(
-                self.demand(last.map_or(0, Node::capacity), pushed),
-            ));
-        };
-        let (new, count) = (spare.node(), attempt.count.min(spare.node().capacity()));
-        // SAFETY: the caller's promise, and the spare is this call's alone.
-        unsafe { new.start_with(attempt.items, count) };
-        let new = new.as_ptr();
-        let linked = match last {
-            Some(last) => last.append(new),
-            // Partners: the loads of the head. SeqCst for the reason given at `Node::publish`.
-            None => {
-                (self
-                    .head
-                    .compare_exchange(Tagged::null(), Tagged::new(new, 0), SeqCst, Relaxed))
-                .is_ok()
-            }
-        };
-        if !linked {
-            return None;
-        }
-        attempt.spare.take()?.keep_linked();
-        let [from, to] = access.step_to(new, items);
-        self.move_tail(from, to);
-        Some(Progress::Published(count))
-    }
-
-    fn demand(&self, last_capacity: usize, pushed: usize) -> Demand {
-        Demand {
-            last_capacity,
-            pushed,
-            backlog: distance(self.head.load(Relaxed).tag as usize, pushed),
-            slots_to_scan: self.guests.listed(),
-        }
-    }
-
-    /// Gives the tail's node an empty successor, if producers race for this queue's nodes. They
-    /// would otherwise all prepare one each, at the same moment.
-    #[cold]
-    #[inline(never)]
-    fn prepare_next(&self, may_allocate: bool) {
-        if !self.pool.prepares_early() {
-            return;
-        }
-        let caller = Caller {
-            may_allocate,
-            ..Caller::GUEST
-        };
-        // SAFETY: a guest has no lease, and both steps only read and write the node.
-        unsafe {
-            let demand = self.with_access(End::Back, caller, |access| {
-                let (cursor, node) = access.node()?;
-                let pushed = cursor.base.wrapping_add(node.hint());
-                (node.next().is_null()).then(|| self.demand(node.capacity(), pushed))
-            });
-            let Some(demand) = demand.flatten() else {
-                return;
-            };
-            let may_grow = may_allocate && self.pool.plan().is_none();
-            let spare = self.pool.reuse(self, demand, may_allocate);
-            let Some(spare) = spare.or_else(|| may_grow.then(|| self.pool.allocate(demand))) else {
-                return;
-            };
-            let append = |access: &mut Access<'_>| {
-                access
-                    .node()
-                    .is_some_and(|(_, last)| last.append(spare.node().as_ptr()))
-            };
-            if self.with_access(End::Back, caller, append) == Some(true) {
-                spare.keep_linked();
-            }
-        }
     }
 }
 

@@ -46,8 +46,6 @@ pub(super) struct Demand {
     pub(super) pushed: usize,
     /// How many of those are in the head node or behind it.
     pub(super) backlog: usize,
-    /// How many of the domain's slots a scan reads.
-    pub(super) slots_to_scan: usize,
 }
 
 impl Sizing {
@@ -77,11 +75,18 @@ impl Sizing {
 
     /// The capacity of the next node. It never shrinks, so a steady queue settles on nodes that it
     /// can reuse. It stays a small share of a growing backlog, and of a queue's traffic.
-    pub(super) fn next_capacity(self, demand: Demand, load: Load) -> usize {
-        // Each node costs a scan, which is to read no more cache lines than the node has.
-        let for_scans = demand.slots_to_scan * 64 / cell_stride(self.item_size);
+    pub(super) fn next_capacity(
+        self,
+        demand: Demand,
+        load: Load,
+        slots_to_scan: impl FnOnce() -> usize,
+    ) -> usize {
         let for_traffic = match load {
-            Load::Light => (demand.pushed / 8).min(for_scans),
+            Load::Light if demand.pushed / 8 <= demand.last_capacity => 0,
+            // Each node costs a scan, which is to read no more cache lines than the node has.
+            Load::Light => {
+                (demand.pushed / 8).min(slots_to_scan() * 64 / cell_stride(self.item_size))
+            }
             Load::Busy => demand.pushed / 8,
             Load::Contended => demand.pushed / 2,
         };

@@ -46,7 +46,8 @@ pub(crate) struct Guests {
     lines: [Line; SLOTS],
 }
 
-#[repr(C, align(64))]
+/// Two cache lines, since processors fetch them in pairs.
+#[repr(C, align(128))]
 struct Line {
     slot: Slot,
     notes: UnsafeCell<Notes>,

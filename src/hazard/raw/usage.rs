@@ -1,30 +1,42 @@
 //! Finds what a guest calls so often that a slot of its own would pay.
 //!
-//! It samples the guest's calls, and follows one candidate at a time. That needs no clock, and a
-//! few words however many structures the guest calls.
+//! It samples the guest's calls, and holds a weighted majority vote in each bucket of a small hash
+//! table. That needs no clock, and no more memory however many structures the guest calls.
+
+use crate::hash::hash_address;
 
 /// One call in so many is a sample. It is prime, so that calls that take turns are seldom sampled in step.
 const CALLS_PER_SAMPLE: u8 = 29;
 
-/// A candidate is busy after this many samples, which is about 1,000 calls.
-const HITS_WHEN_BUSY: u8 = 36;
+/// As many as fit beside a slot.
+const BUCKETS: usize = 48;
 
-/// Each sample of the candidate makes up for so many others, and at most twice that is saved up.
-const MISSES_PER_HIT: u8 = 127;
+/// A sample of a bucket's candidate makes up for so many of others. So a guest can be found busy at
+/// about 200 targets.
+const HIT: u8 = 4;
+
+/// About 1,000 calls.
+const BUSY: u8 = 36 * HIT;
 
 pub(crate) struct Usage {
-    candidate: usize,
-    hits: u8,
-    misses_left: u8,
     calls_since_sample: u8,
+    buckets: [Bucket; BUCKETS],
+}
+
+#[derive(Clone, Copy)]
+struct Bucket {
+    /// More bits of the target's hash. A mistaken match only makes a target busy early.
+    candidate: u8,
+    score: u8,
 }
 
 impl Usage {
     pub(super) const NONE: Self = Self {
-        candidate: 0,
-        hits: 0,
-        misses_left: 0,
         calls_since_sample: 0,
+        buckets: [Bucket {
+            candidate: 0,
+            score: 0,
+        }; BUCKETS],
     };
 
     /// Says whether this call is to be sampled.
@@ -37,18 +49,16 @@ impl Usage {
     /// Notes a call to `target`, and says whether the guest keeps that busy.
     pub(crate) fn sample(&mut self, target: usize) -> bool {
         self.calls_since_sample = 0;
-        if self.misses_left == 0 {
-            (self.candidate, self.hits) = (target, 0);
-        } else if self.candidate != target {
-            self.misses_left -= 1;
+        let hash = hash_address(target, 24);
+        let (bucket, candidate) = (&mut self.buckets[((hash >> 8) * BUCKETS) >> 16], hash as u8);
+        if bucket.score > 0 && bucket.candidate != candidate {
+            bucket.score -= 1;
             return false;
         }
-        self.hits += 1;
-        self.misses_left = match self.hits {
-            HITS_WHEN_BUSY => 0,
-            _ => self.misses_left.saturating_add(MISSES_PER_HIT),
-        };
-        self.hits == HITS_WHEN_BUSY
+        let is_busy = bucket.score + HIT >= BUSY;
+        let score = if is_busy { 0 } else { bucket.score + HIT };
+        *bucket = Bucket { candidate, score };
+        is_busy
     }
 }
 
@@ -69,13 +79,8 @@ mod tests {
 
     #[test]
     fn so_is_one_of_a_hundred_targets_in_turn_but_none_of_a_thousand() {
-        assert!(first_busy((0..100).cycle().take(200_000)).is_some());
-        assert_eq!(first_busy((0..1_000).cycle().take(1_000_000)), None);
-    }
-
-    #[test]
-    fn a_target_that_is_left_soon_gives_way() {
-        let calls = [1; 1_000].into_iter().chain([2; 9_000]);
-        assert!(matches!(first_busy(calls), Some((_, 2))));
+        let in_turn = |targets| (0..targets).map(|target| 192 * target).cycle();
+        assert!(first_busy(in_turn(100).take(200_000)).is_some());
+        assert_eq!(first_busy(in_turn(1_000).take(2_000_000)), None);
     }
 }

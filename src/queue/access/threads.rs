@@ -14,9 +14,10 @@ use crate::hazard::raw::thread_id::thread_id;
 use crate::queue::list::End;
 use crate::sync::{AtomicPtr, AtomicUsize, MODEL, const_fn};
 
-/// A hash table with linear probing, which is never more than half full.
+/// A hash table with linear probing, which is at most a quarter full, since guests search it in
+/// vain. The two ends have every other entry.
 type Entries = [Entry; ENTRIES];
-const ENTRIES: usize = if MODEL { 8 } else { 4 * MOST_THREADS as usize };
+const ENTRIES: usize = if MODEL { 8 } else { 8 * MOST_THREADS as usize };
 
 const VACANT: usize = 0;
 
@@ -64,7 +65,7 @@ impl Threads {
                     return Some(unsafe { &*entry.lease.load(Relaxed) });
                 }
                 VACANT => return None,
-                _ => index = (index + 1) % ENTRIES,
+                _ => index = (index + 2) % ENTRIES,
             }
         }
     }
@@ -98,8 +99,8 @@ impl Threads {
             let key = thread + end as usize;
             (entry.key.compare_exchange(VACANT, key, Relaxed, Relaxed)).is_ok()
         };
-        let (before, after) = entries.split_at(first_choice(thread, end));
-        let entry = after.iter().chain(before).find(claim);
+        let probes = (first_choice(thread, end)..).step_by(2).take(ENTRIES / 2);
+        let entry = probes.map(|index| &entries[index % ENTRIES]).find(claim);
         let entry = entry.expect("there are more entries than leases");
         entry.lease.store(ptr::from_ref(lease).cast_mut(), Relaxed);
     }

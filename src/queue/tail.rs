@@ -1,0 +1,149 @@
+//! Finding the end of the list, and adding nodes there.
+
+use core::ptr;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::access::{Access, Caller};
+use super::distance;
+use super::link::Link;
+use super::list::{End, List};
+use super::node::Node;
+use super::pool::Spare;
+use super::push::{Attempt, Progress};
+use super::sizing::Demand;
+use crate::hazard::Tagged;
+
+impl List {
+    /// Moves the cursor to the link after the newest item, and returns that link. It is `SEALED`
+    /// only if the node has no successor. Before the first push, the cursor is left with no node.
+    #[inline]
+    pub(super) fn find_end(&self, access: &mut Access<'_>) -> Link {
+        loop {
+            let (next, link) = match access.node() {
+                Some((cursor, node)) => {
+                    // SAFETY: the links before `next_link` are filled.
+                    let (index, link) = unsafe { node.find_end(cursor.next_link as usize) };
+                    cursor.next_link = index as u32;
+                    (
+                        if link == Link::SEALED {
+                            node.next()
+                        } else {
+                            ptr::null_mut()
+                        },
+                        link,
+                    )
+                }
+                // The first push sets the head and then the tail, and may have stalled in between.
+                // Partner: the CAS in `append`.
+                None => (self.head.load_pointer(SeqCst), Link::EMPTY),
+            };
+            if next.is_null() {
+                return link;
+            }
+            let [from, to] = access.step_to(next, access.cursor.next_link as usize);
+            self.move_tail(from, to);
+            access.attach();
+        }
+    }
+
+    /// Links a node that already holds the items, after the cursor's sealed node or as the first.
+    /// `None` means that another thread did so first.
+    ///
+    /// # Safety
+    /// As for [`push`](Self::push).
+    #[cold]
+    pub(super) unsafe fn append(
+        &self,
+        access: &mut Access<'_>,
+        attempt: &mut Attempt<'_>,
+    ) -> Option<Progress> {
+        let items = access.cursor.next_link as usize;
+        let pushed = access.cursor.base.wrapping_add(items);
+        let last = access.node().map(|(_, node)| node);
+        let Some(spare) = &mut attempt.spare else {
+            return Some(Progress::NeedsNode(
+                self.demand(last.map_or(0, Node::capacity), pushed),
+            ));
+        };
+        let (new, count) = (spare.node(), attempt.count.min(spare.node().capacity()));
+        // SAFETY: the caller's promise, and the spare is this call's alone.
+        unsafe { new.start_with(attempt.items, count) };
+        let new = new.as_ptr();
+        let linked = match last {
+            Some(last) => last.append(new),
+            // Partners: the loads of the head. SeqCst for the reason given at `Node::publish`.
+            None => {
+                (self
+                    .head
+                    .compare_exchange(Tagged::null(), Tagged::new(new, 0), SeqCst, Relaxed))
+                .is_ok()
+            }
+        };
+        if !linked {
+            return None;
+        }
+        attempt.spare.take()?.keep_linked();
+        let [from, to] = access.step_to(new, items);
+        self.move_tail(from, to);
+        Some(Progress::Published(count))
+    }
+
+    fn demand(&self, last_capacity: usize, pushed: usize) -> Demand {
+        Demand {
+            last_capacity,
+            pushed,
+            backlog: distance(self.head.load(Relaxed).tag as usize, pushed),
+        }
+    }
+
+    /// With `may_free`, it frees the nodes that the queue has outgrown.
+    pub(super) fn reuse_node(&self, demand: Demand, may_free: bool) -> Option<Spare<'_>> {
+        self.unlist_idle_guests(demand.pushed);
+        let least = if may_free {
+            self.pool.capacity_for(self, demand)
+        } else {
+            0
+        };
+        self.pool.reuse(self, least)
+    }
+
+    /// Gives the tail's node an empty successor, if producers race for this queue's nodes. They
+    /// would otherwise all prepare one each, at the same moment.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn prepare_next(&self, may_allocate: bool) {
+        if !self.pool.prepares_early() {
+            return;
+        }
+        let caller = Caller {
+            may_allocate,
+            ..Caller::GUEST
+        };
+        // SAFETY: a guest has no lease, and both steps only read and write the node.
+        unsafe {
+            let demand = self.with_access(End::Back, caller, |access| {
+                let (cursor, node) = access.node()?;
+                let pushed = cursor.base.wrapping_add(node.hint());
+                (node.next().is_null()).then(|| self.demand(node.capacity(), pushed))
+            });
+            let Some(demand) = demand.flatten() else {
+                return;
+            };
+            let may_grow = may_allocate && self.pool.plan().is_none();
+            let spare = self.reuse_node(demand, may_allocate);
+            let Some(spare) = spare.or_else(|| {
+                may_grow.then(|| self.pool.allocate(self.pool.capacity_for(self, demand)))
+            }) else {
+                return;
+            };
+            let append = |access: &mut Access<'_>| {
+                access
+                    .node()
+                    .is_some_and(|(_, last)| last.append(spare.node().as_ptr()))
+            };
+            if self.with_access(End::Back, caller, append) == Some(true) {
+                spare.keep_linked();
+            }
+        }
+    }
+}
