@@ -58,13 +58,20 @@ impl Backoff {
         self.conflicts as u32 | (self.pauses_in_vain as u32) << 16 | (self.level as u32) << 24
     }
 
-    /// Notes that the caller has moved `count` items from `position` on. Returns whether a rival has
-    /// moved any since its last call, which is a conflict.
+    /// Whether a rival has moved any items since the caller's last, if its next is at `position`.
+    #[inline(always)]
+    pub(crate) fn is_conflict(&self, position: u32) -> bool {
+        let skipped = position.wrapping_sub(self.expected);
+        skipped != 0 && skipped < UNRELATED
+    }
+
+    /// Notes that the caller has moved `count` items from `position` on, and says whether that was
+    /// a conflict.
     #[inline(always)]
     pub(crate) fn record(&mut self, position: u32, count: u32) -> bool {
-        let skipped = position.wrapping_sub(self.expected);
+        let is_conflict = self.is_conflict(position);
         self.expected = position.wrapping_add(count);
-        skipped != 0 && skipped < UNRELATED
+        is_conflict
     }
 
     /// Counts a conflict, and pauses if that is due. It then asks for the end's `position`: `None`

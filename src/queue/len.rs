@@ -125,16 +125,14 @@ impl List {
             return count(node?, base);
         }
         let likely = NonNull::new(self.pointer_at(end).load_pointer(Relaxed))?;
-        let mut guest = self.guests.borrow_own(likely.addr().get())?;
+        let guest = self.guests.borrow_own(likely.addr().get())?;
         // Partners: as in `borrow_slot_at`.
         let found = self.pointer_at(end).load(SeqCst);
         let counted = count(
             NonNull::new(found.ptr).filter(|&it| it == likely)?,
             found.tag as usize,
         );
-        if guest.with_notes(|notes| notes.usage.count_call()) {
-            self.sample_call(guest, end, caller.may_allocate);
-        }
+        self.end_call(guest, end, caller.may_allocate);
         counted
     }
 }

@@ -101,18 +101,25 @@ impl List {
             }
             node.write(cell, item);
             let index = node.hint();
-            let (mut backoff, is_due) = guest
-                .with_notes(|notes| (notes.backoff[End::Back as usize], notes.usage.count_call()));
-            let is_usual =
-                !is_due && !backoff.record(node.position(index), 1) && cell != node.capacity() / 2;
+            let position = node.position(index);
+            let is_usual = cell != node.capacity() / 2
+                && guest.with_notes(|notes| {
+                    !notes.usage.is_due()
+                        && !notes.backoff[End::Back as usize].is_conflict(position)
+                });
             if !is_usual || node.publish(index, Link::to_cells(cell, 1), false).is_err() {
-                return self.finish_push_as_guest(guest, header, cell, is_due, may_allocate);
+                return self.finish_push_as_guest(guest, header, cell, may_allocate);
             }
             node.set_hint(index + 1);
             if cell + CELLS_TO_PREFETCH < node.capacity() {
                 node.prefetch_past(cell);
             }
-            guest.with_notes(|notes| notes.backoff[End::Back as usize] = backoff);
+            guest.with_notes(|notes| {
+                (
+                    notes.usage.count_call(),
+                    notes.backoff[End::Back as usize].record(position, 1),
+                )
+            });
             true
         }
     }
@@ -130,7 +137,6 @@ impl List {
         mut guest: Guest<'_>,
         header: NonNull<Header>,
         cell: usize,
-        is_due: bool,
         may_allocate: bool,
     ) -> bool {
         // SAFETY: the caller's promises.
@@ -143,10 +149,7 @@ impl List {
                 is_half_way,
             )
         });
-        match is_due {
-            true => self.sample_call(guest, End::Back, may_allocate),
-            false => drop(guest),
-        }
+        self.end_call(guest, End::Back, may_allocate);
         if published && is_half_way {
             self.prepare_next(may_allocate);
         }

@@ -31,7 +31,7 @@ const WORD_BITS: usize = usize::BITS as usize;
 const WORDS: usize = SLOTS.div_ceil(WORD_BITS);
 
 /// How many slots from its first choice a caller looks for its own, or for one that nobody uses.
-const NEIGHBOURS: usize = if MODEL { 1 } else { 8 };
+const NEIGHBOURS: usize = if MODEL { 1 } else { 4 };
 
 global! {
     static GLOBAL: Guests = Guests::new();

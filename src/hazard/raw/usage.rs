@@ -39,11 +39,20 @@ impl Usage {
         }; BUCKETS],
     };
 
-    /// Says whether this call is to be sampled.
+    /// Whether the call under way is to be sampled. If not, it is only counted.
+    #[inline(always)]
+    pub(crate) fn is_due(&self) -> bool {
+        self.calls_since_sample == CALLS_PER_SAMPLE - 1
+    }
+
+    /// Counts the call, unless it is due. Says whether it is.
     #[inline(always)]
     pub(crate) fn count_call(&mut self) -> bool {
-        self.calls_since_sample += 1;
-        self.calls_since_sample >= CALLS_PER_SAMPLE
+        let is_due = self.is_due();
+        if !is_due {
+            self.calls_since_sample += 1;
+        }
+        is_due
     }
 
     /// Notes a call to `target`, and says whether the guest keeps that busy.

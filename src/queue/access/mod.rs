@@ -68,6 +68,13 @@ impl List {
     }
 
     /// Ends a guest's call, and counts it towards a lease.
+    #[inline(always)]
+    pub(super) fn end_call(&self, mut guest: Guest<'_>, end: End, may_allocate: bool) {
+        if guest.with_notes(|notes| notes.usage.count_call()) {
+            self.sample_call(guest, end, may_allocate);
+        }
+    }
+
     #[cold]
     pub(super) fn sample_call(&self, mut guest: Guest<'_>, end: End, may_allocate: bool) {
         let here = ptr::from_ref(self).addr() + end as usize;
@@ -144,9 +151,7 @@ impl List {
         });
         if let Some(mut guest) = guest {
             guest.with_notes(|notes| notes.backoff[end as usize] = backoff);
-            if guest.with_notes(|notes| notes.usage.count_call()) {
-                self.sample_call(guest, end, caller.may_allocate);
-            }
+            self.end_call(guest, end, caller.may_allocate);
         } else if let Some(lease) = spare {
             // SAFETY: this call took it, and is done with it.
             unsafe { lease::give_up(lease) };
