@@ -13,7 +13,7 @@ use std::marker::PhantomData;
 use std::mem::needs_drop;
 use std::panic::RefUnwindSafe;
 use std::ptr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::domain::Domain;
 use super::raw::RetireList;
@@ -26,7 +26,7 @@ use super::state::slot::Slot;
 use super::support::table::Entry;
 use super::thread::ThreadRecord;
 use crate::panics::Panics;
-use crate::sync::{AtomicPtr, fence};
+use crate::sync::AtomicPtr;
 
 pub(super) struct OldValues<T> {
     /// Null until a value has to wait. Then a `Pin`, from `into_raw`.
@@ -74,7 +74,7 @@ impl<T> OldValues<T> {
             match (offloaded, guard) {
                 (true, _) => self.leave_to_reclaimer(old),
                 (false, None) => self.drop_unless_guarded(old),
-                (false, Some(_)) => self.leave_to_guard(old, guard),
+                (false, Some(_)) => self.sweep(self.defer(old, guard), Panics::default()),
             }
         }
     }
@@ -103,19 +103,6 @@ impl<T> OldValues<T> {
         match backlog {
             Some(backlog) => self.sweep(backlog, panics),
             None => panics.resume(),
-        }
-    }
-
-    /// # Safety
-    ///
-    /// The caller took `old` out of the cell.
-    unsafe fn leave_to_guard(&self, old: *mut T, guard: Option<&Slot>) {
-        // SAFETY: the caller's promise.
-        let backlog = unsafe { self.defer(old, guard) };
-        // Partner: the fence of an earlier write's sweep, as at the top of this file.
-        fence(SeqCst);
-        if backlog.len() > 1 {
-            self.sweep(backlog, Panics::default());
         }
     }
 

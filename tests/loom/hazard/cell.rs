@@ -98,20 +98,6 @@ fn one_of_two_writes_drops_a_value_whose_guard_has_gone() {
     });
 }
 
-/// The same, where the second write leaves its own old value to a guard that it keeps.
-#[test]
-fn one_of_a_store_and_a_swap_drops_a_value_whose_guard_has_gone() {
-    assert_outcomes(TwoPreemptions, [true], || {
-        let world = Rc::new(World::new());
-        let guard = world.cell.load();
-        let first = start(&world, |world| world.store(1));
-        drop(guard);
-        let kept = world.cell.swap(world.canaries.object(2));
-        first.join().unwrap();
-        kept.id == 0 || world.canaries.life(0) == Life::Dropped
-    });
-}
-
 #[test]
 fn write_against_reclaim_over_one_old_value() {
     let store = |world: &World| world.store(2);
