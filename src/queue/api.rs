@@ -107,7 +107,7 @@ impl<T> Queue<T> {
         let item = value.as_ptr().cast();
         // SAFETY: the value is given up, and a guest has no lease.
         unsafe {
-            if !self.list.push_exclusively(item, size_of::<T>()) {
+            if !self.list.push_exclusively(value.as_ptr()) {
                 self.list.push(Caller::GUEST, item, 1);
             }
         }
@@ -120,7 +120,7 @@ impl<T> Queue<T> {
         let out = value.as_mut_ptr().cast();
         // SAFETY: there is room for an item, which is read only if one was moved there.
         unsafe {
-            let found = match self.list.pop_exclusively(out, size_of::<T>()) {
+            let found = match self.list.pop_exclusively(out as *mut T) {
                 Outcome::Undecided => self.list.pop(Caller::GUEST, out, 1).is_ok(),
                 outcome => outcome == Outcome::Popped,
             };

@@ -35,8 +35,12 @@ impl Link {
     /// The cell, if this link publishes just one.
     #[inline(always)]
     pub(super) fn only_cell(self) -> Option<usize> {
-        let cell = self.0.wrapping_sub(pack(1, 0));
-        (high(cell) == 0).then_some(cell as usize)
+        let cell = self.0.wrapping_sub(const { pack(1, 0) });
+        if high(cell) == 0 {
+            Some(cell as usize)
+        } else {
+            None
+        }
     }
 
     #[inline(always)]
@@ -83,8 +87,8 @@ impl Position {
 }
 
 #[inline(always)]
-fn pack(high: usize, low: usize) -> u32 {
-    debug_assert!(high.max(low) <= usize::from(u16::MAX));
+const fn pack(high: usize, low: usize) -> u32 {
+    debug_assert!(high | low <= u16::MAX as usize);
     ((high << 16) + low) as u32
 }
 
@@ -95,5 +99,5 @@ fn high(word: u32) -> usize {
 
 #[inline(always)]
 fn low(word: u32) -> usize {
-    usize::from(word as u16)
+    word as u16 as usize
 }

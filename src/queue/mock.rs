@@ -129,19 +129,19 @@ impl List {
         Caller::GUEST
     }
 
-    pub(super) unsafe fn push_as_guest(&self, _: *const u8, _: usize, _: bool) -> bool {
+    pub(super) unsafe fn push_as_guest<T>(&self, _: *const T, _: bool) -> bool {
         false
     }
 
-    pub(super) unsafe fn push_exclusively(&mut self, _: *const u8, _: usize) -> bool {
+    pub(super) unsafe fn push_exclusively<T>(&mut self, _: *const T) -> bool {
         false
     }
 
-    pub(super) unsafe fn pop_as_guest(&self, _: *mut u8, _: usize) -> Outcome {
+    pub(super) unsafe fn pop_as_guest<T>(&self, _: *mut T) -> Outcome {
         Outcome::Undecided
     }
 
-    pub(super) unsafe fn pop_exclusively(&mut self, _: *mut u8, _: usize) -> Outcome {
+    pub(super) unsafe fn pop_exclusively<T>(&mut self, _: *mut T) -> Outcome {
         Outcome::Undecided
     }
 }

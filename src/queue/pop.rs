@@ -56,11 +56,11 @@ impl KeptCursor {
     /// # Safety
     /// The caller holds the lease, which is of a front end. Otherwise as for [`pop_in`].
     #[inline(always)]
-    pub(super) unsafe fn pop(&self, out: *mut u8, item_size: usize, sole: bool) -> Outcome {
+    pub(super) unsafe fn pop<T>(&self, out: *mut T, sole: bool) -> Outcome {
         // SAFETY: the caller's promises, and the lease's slot protects its node.
         unsafe {
             match self.cursor.with(|cursor| (*cursor).node) {
-                Some(header) => pop_in(Node::at(header, item_size), out, sole),
+                Some(header) => pop_in(Node::at(header, size_of::<T>()), out, sole),
                 None => Outcome::Undecided,
             }
         }
@@ -72,8 +72,8 @@ impl List {
     ///
     /// # Safety
     /// As for [`pop`](Self::pop).
-    #[inline(always)]
-    pub(super) unsafe fn pop_as_guest(&self, out: *mut u8, item_size: usize) -> Outcome {
+    #[inline(never)]
+    pub(super) unsafe fn pop_as_guest<T>(&self, out: *mut T) -> Outcome {
         // Partner: the CAS in `append`. Before the first push, this load decides.
         let likely = self.head.load_pointer(SeqCst);
         if likely.is_null() {
@@ -83,7 +83,7 @@ impl List {
             return Outcome::Undecided;
         };
         // SAFETY: the caller's promise, and the guest protects the node.
-        let outcome = unsafe { pop_in(Node::at(header, item_size), out, false) };
+        let outcome = unsafe { pop_in(Node::at(header, size_of::<T>()), out, false) };
         match guest.with_notes(|notes| notes.usage.count_call()) {
             true => self.finish_pop_as_guest(guest, outcome),
             false => outcome,
@@ -104,10 +104,10 @@ impl List {
     /// # Safety
     /// As for [`pop`](Self::pop).
     #[inline(always)]
-    pub(super) unsafe fn pop_exclusively(&mut self, out: *mut u8, item_size: usize) -> Outcome {
+    pub(super) unsafe fn pop_exclusively<T>(&mut self, out: *mut T) -> Outcome {
         match NonNull::new(self.head.load_pointer(Relaxed)) {
             // SAFETY: the caller's promise, and no other call can retire the node or claim its items.
-            Some(header) => unsafe { pop_in(Node::at(header, item_size), out, true) },
+            Some(header) => unsafe { pop_in(Node::at(header, size_of::<T>()), out, true) },
             None => Outcome::Empty,
         }
     }
@@ -229,7 +229,7 @@ impl List {
 /// # Safety
 /// `out` has room for an item. With `sole`, there is no other consumer.
 #[inline(always)]
-unsafe fn pop_in(node: Node<'_>, out: *mut u8, sole: bool) -> Outcome {
+unsafe fn pop_in<T>(node: Node<'_>, out: *mut T, sole: bool) -> Outcome {
     // SAFETY: the caller's promises, and the claim makes the cell this call's.
     unsafe {
         match node.claim_one(sole) {

@@ -49,7 +49,7 @@ impl KeptCursor {
     /// The caller holds the lease, which is of a back end, and gives up the item if this succeeds.
     /// With `sole` there is no other producer, and a cursor with a run is at the first empty link.
     #[inline(always)]
-    pub(super) unsafe fn push(&self, item: *const u8, item_size: usize, sole: bool) -> bool {
+    pub(super) unsafe fn push<T>(&self, item: *const T, sole: bool) -> bool {
         // SAFETY: the caller's promises. A cursor with a run has a node, which its slot protects.
         self.cursor.with_mut(
             #[inline(always)]
@@ -59,7 +59,7 @@ impl KeptCursor {
                 if cell == cursor.end_cell {
                     return false;
                 }
-                let node = Node::at(cursor.node.unwrap_unchecked(), item_size);
+                let node = Node::at(cursor.node.unwrap_unchecked(), size_of::<T>());
                 node.prefetch_past(cell as usize);
                 node.write(cell as usize, item);
                 if node
@@ -81,20 +81,15 @@ impl List {
     ///
     /// # Safety
     /// As for [`push`](Self::push).
-    #[inline(always)]
-    pub(super) unsafe fn push_as_guest(
-        &self,
-        item: *const u8,
-        item_size: usize,
-        may_allocate: bool,
-    ) -> bool {
+    #[inline(never)]
+    pub(super) unsafe fn push_as_guest<T>(&self, item: *const T, may_allocate: bool) -> bool {
         let likely = self.tail.load_pointer(Relaxed);
         let Some((mut guest, header)) = self.borrow_slot_at(End::Back, likely) else {
             return false;
         };
         // SAFETY: the caller's promises. The guest protects the node, and the cell is its own.
         unsafe {
-            let node = Node::at(header, item_size);
+            let node = Node::at(header, size_of::<T>());
             let Range { start: cell, end } = node.reserve(1, false);
             if cell == end {
                 return false;
@@ -161,13 +156,13 @@ impl List {
     /// # Safety
     /// As for [`push`](Self::push).
     #[inline(always)]
-    pub(super) unsafe fn push_exclusively(&mut self, item: *const u8, item_size: usize) -> bool {
+    pub(super) unsafe fn push_exclusively<T>(&mut self, item: *const T) -> bool {
         let Some(header) = NonNull::new(self.tail.load_pointer(Relaxed)) else {
             return false;
         };
         // SAFETY: the caller's promise, and no other call can retire the node or fill the link.
         unsafe {
-            let node = Node::at(header, item_size);
+            let node = Node::at(header, size_of::<T>());
             let (index, end) = node.find_end(0);
             let cells = node.reserve(1, true);
             if end != Link::EMPTY || cells.is_empty() {

@@ -42,23 +42,24 @@ impl<T> Queue<T> {
         sole: bool,
         value: &MaybeUninit<T>,
     ) -> bool {
-        let item = value as *const MaybeUninit<T> as *const u8;
+        let mut item = value as *const MaybeUninit<T> as *const T;
         // SAFETY: the caller's promises.
         unsafe {
-            let pushed = match caller.lease {
-                Some(lease) => lease.push(item, size_of::<T>(), sole),
-                None => self.push_as_guest(item, caller.may_allocate),
-            };
-            pushed || self.list.push(caller, item, 1).is_some()
+            if let Some(lease) = caller.lease {
+                if lease.push(item, sole) {
+                    return true;
+                }
+            }
+            // Only a copy's address leaves this function, so a small value can stay in registers
+            // until here.
+            let copy;
+            if const { size_of::<T>() <= 4 * size_of::<usize>() } {
+                copy = core::ptr::read(value);
+                item = copy.as_ptr();
+            }
+            (caller.lease.is_none() && self.list.push_as_guest(item, caller.may_allocate))
+                || self.list.push(caller, item as *const u8, 1).is_some()
         }
-    }
-
-    /// # Safety
-    /// As for [`push_one`](Self::push_one).
-    #[inline(never)]
-    unsafe fn push_as_guest(&self, item: *const u8, may_allocate: bool) -> bool {
-        // SAFETY: the caller's promises.
-        unsafe { self.list.push_as_guest(item, size_of::<T>(), may_allocate) }
     }
 
     /// Pops one item.
@@ -73,32 +74,32 @@ impl<T> Queue<T> {
         found: impl FnOnce(T) -> R,
         vacant: impl FnOnce(Vacant) -> R,
     ) -> R {
-        let mut value = MaybeUninit::<T>::uninit();
-        let out = &raw mut value as *mut u8;
-        // SAFETY: the caller's promise, and each path moves an item to `value` before it reports one.
+        // SAFETY: the caller's promise, and each path moves an item to its value before it reports one.
         unsafe {
-            let outcome = match caller.lease {
-                Some(lease) => lease.pop(out, size_of::<T>(), sole),
-                None => self.pop_as_guest(out),
-            };
-            match outcome {
-                Outcome::Popped => {}
-                Outcome::Empty => return vacant(Vacant::Empty),
-                Outcome::Undecided => {
-                    if let Err(why) = self.list.pop(caller, out, 1) {
-                        return vacant(why);
-                    }
+            if let Some(lease) = caller.lease {
+                // Apart from the one below, whose address leaves this function.
+                let mut value = MaybeUninit::<T>::uninit();
+                let out = &raw mut value as *mut T;
+                match lease.pop(out, sole) {
+                    Outcome::Popped => return found(core::ptr::read(out)),
+                    Outcome::Empty => return vacant(Vacant::Empty),
+                    Outcome::Undecided => {}
                 }
             }
-            found(out.cast::<T>().read())
+            let mut value = MaybeUninit::<T>::uninit();
+            let out = &raw mut value as *mut T;
+            let popped = match caller
+                .lease
+                .map_or_else(|| self.list.pop_as_guest(out), |_| Outcome::Undecided)
+            {
+                Outcome::Popped => Ok(1),
+                Outcome::Empty => Err(Vacant::Empty),
+                Outcome::Undecided => self.list.pop(caller, out as *mut u8, 1),
+            };
+            match popped {
+                Ok(_) => found(core::ptr::read(out)),
+                Err(why) => vacant(why),
+            }
         }
-    }
-
-    /// # Safety
-    /// `out` has room for an item.
-    #[inline(never)]
-    unsafe fn pop_as_guest(&self, out: *mut u8) -> Outcome {
-        // SAFETY: the caller's promise.
-        unsafe { self.list.pop_as_guest(out, size_of::<T>()) }
     }
 }

@@ -1,9 +1,10 @@
 //! What producers do in a node: reserve cells, write them, and publish them in a link.
 
 use core::ops::Range;
+use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-use super::{Node, note_write};
+use super::{Node, Unaligned, note_write};
 use crate::queue::link::Link;
 use crate::sync::MODEL;
 use crate::sys::cache::prefetch_for_write;
@@ -57,19 +58,22 @@ impl Node<'_> {
     /// Copies an item bit for bit to a cell.
     ///
     /// # Safety
-    /// The caller reserved the cell and has not published it. `item` points to an item.
+    /// The node is for `T`s. The caller reserved the cell and has not published it.
     #[inline(always)]
-    pub(in crate::queue) unsafe fn write(self, cell: usize, item: *const u8) {
+    pub(in crate::queue) unsafe fn write<T>(self, cell: usize, item: *const T) {
         // SAFETY: `reserve` gives out only cells that exist, and no other thread touches them.
         unsafe {
             if MODEL {
                 note_write(&self.cell_end(cell).access);
             }
-            core::ptr::copy_nonoverlapping(item, self.cell(cell), self.item_size);
+            ptr::write(
+                self.cell(cell) as *mut Unaligned<T>,
+                ptr::read(item as *const Unaligned<T>),
+            );
         }
     }
 
-    /// Like [`write`](Self::write), from an array.
+    /// Like [`write`](Self::write), from an array of the node's items.
     ///
     /// # Safety
     /// As for `write`, for each of the cells.
@@ -79,8 +83,13 @@ impl Node<'_> {
             #[inline(always)]
             |node| {
                 for cell in cells {
-                    // SAFETY: the caller's promise.
-                    unsafe { node.write(cell, items) };
+                    // SAFETY: as in `write`.
+                    unsafe {
+                        if MODEL {
+                            note_write(&node.cell_end(cell).access);
+                        }
+                        ptr::copy_nonoverlapping(items, node.cell(cell), node.item_size);
+                    }
                     items = items.wrapping_add(node.item_size);
                 }
             },

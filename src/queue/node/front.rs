@@ -1,9 +1,10 @@
 //! What consumers do in a node: read the link at `taken`, claim its items, and read their cells.
 
 use core::ops::Range;
+use core::ptr;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
-use super::{Node, note_read};
+use super::{Node, Unaligned, note_read};
 use crate::queue::link::{Link, Position};
 use crate::sync::MODEL;
 use crate::sys::cache::prefetch;
@@ -66,19 +67,32 @@ impl Node<'_> {
         }
     }
 
+    /// Where the item of a claimed cell is to be read from. It is not aligned.
+    ///
+    /// # Safety
+    /// The caller claimed the cell.
+    #[inline(always)]
+    unsafe fn claimed(self, cell: usize) -> *const u8 {
+        if MODEL {
+            // SAFETY: links name only cells that exist.
+            note_read(unsafe { &self.cell_end(cell).access });
+        }
+        self.cell(cell)
+    }
+
     /// Copies an item out of its cell.
     ///
     /// # Safety
-    /// The caller claimed the cell and has not read it yet. `out` has room for an item.
+    /// The node is for `T`s. The caller claimed the cell and has not read it yet.
     #[inline(always)]
-    pub(in crate::queue) unsafe fn read(self, cell: usize, out: *mut u8) {
-        // SAFETY: links name only cells that exist, and no other thread touches a claimed one.
+    pub(in crate::queue) unsafe fn read<T>(self, cell: usize, out: *mut T) {
+        // SAFETY: the caller's promises, and no other thread touches a claimed cell.
         unsafe {
-            if MODEL {
-                note_read(&self.cell_end(cell).access);
-            }
-            core::ptr::copy_nonoverlapping(self.cell(cell), out, self.item_size);
-        }
+            ptr::write(
+                out as *mut Unaligned<T>,
+                ptr::read(self.claimed(cell) as *const Unaligned<T>),
+            )
+        };
     }
 
     /// Moves up to `most` items to the array `out` with one claim, and says how many. Fails if
@@ -107,7 +121,7 @@ impl Node<'_> {
                 |node| {
                     node.walk(from, count, |cells| {
                         for cell in cells {
-                            node.read(cell, out);
+                            ptr::copy_nonoverlapping(node.claimed(cell), out, node.item_size);
                             out = out.wrapping_add(node.item_size);
                         }
                     })

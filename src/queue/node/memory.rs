@@ -12,8 +12,8 @@ use crate::sync::{AtomicPtr, AtomicU32, MODEL, UnsafeCell, alloc, dealloc};
 /// The bytes from one cell to the next. Items are only copied in and out, so they need no alignment.
 #[inline(always)]
 pub(in crate::queue) const fn cell_stride(item_size: usize) -> usize {
-    let mask = align_of::<CellEnd>() - 1;
-    ((item_size + mask) & !mask) + size_of::<CellEnd>()
+    const MASK: usize = align_of::<CellEnd>() - 1;
+    (item_size + const { size_of::<CellEnd>() + MASK }) & !MASK
 }
 
 pub(in crate::queue) fn layout(item_size: usize, capacity: usize) -> Layout {
@@ -52,10 +52,9 @@ impl Node<'_> {
                 canary: UnsafeCell::new(()),
             });
             let node = Self::at(memory, item_size);
-            let stride = cell_stride(item_size);
-            if stride <= 64 && !MODEL {
+            if node.stride <= 64 && !MODEL {
                 // Every cache line has a link, and an empty one is all zeroes.
-                node.cell(0).write_bytes(0, stride * (capacity + 1));
+                node.cell(0).write_bytes(0, node.stride * (capacity + 1));
                 return node;
             }
             for next in 1..capacity + 2 {

@@ -16,6 +16,7 @@ mod front;
 mod memory;
 
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
@@ -48,12 +49,16 @@ struct CellEnd {
     access: UnsafeCell<()>,
 }
 
+#[repr(C, packed)]
+struct Unaligned<T>(MaybeUninit<T>);
+
 /// A view of a node that is neither freed nor reused during `'a`.
 #[derive(Clone, Copy)]
 pub(super) struct Node<'a> {
     header: *mut Header,
-    /// A constant wherever a fast path is inlined.
+    /// These two are constants wherever a fast path is inlined.
     item_size: usize,
+    stride: usize,
     lifetime: PhantomData<&'a Header>,
 }
 
@@ -65,6 +70,7 @@ impl<'a> Node<'a> {
         Self {
             header: header.as_ptr(),
             item_size,
+            stride: cell_stride(item_size),
             lifetime: PhantomData,
         }
     }
@@ -73,7 +79,9 @@ impl<'a> Node<'a> {
     fn header(self) -> &'a Header {
         // SAFETY: the node lives for `'a`, and its plain fields change only when it is reused.
         let header = unsafe { &*self.header };
-        note_read(&header.canary);
+        if MODEL {
+            note_read(&header.canary);
+        }
         header
     }
 
@@ -90,7 +98,7 @@ impl<'a> Node<'a> {
     /// Where the cell is, if it exists. It is not aligned.
     #[inline(always)]
     pub(super) fn cell(self, index: usize) -> *mut u8 {
-        let offset = size_of::<Header>() + index * cell_stride(self.item_size);
+        let offset = const { size_of::<Header>() } + index * self.stride;
         (self.header as *mut u8).wrapping_add(offset)
     }
 
@@ -101,9 +109,10 @@ impl<'a> Node<'a> {
         if MODEL {
             assert!(index <= self.capacity());
         }
-        let next = self.cell(index + 1) as *const CellEnd;
-        // SAFETY: `layout` puts one before each next cell, and `build` initialised it.
-        unsafe { &*next.wrapping_sub(1) }
+        let offset =
+            const { size_of::<Header>() - size_of::<CellEnd>() } + (index + 1) * self.stride;
+        // SAFETY: `layout` puts one at the end of each cell, and `build` initialised it.
+        unsafe { &*((self.header as *mut u8).wrapping_add(offset) as *const CellEnd) }
     }
 
     /// # Safety
@@ -146,7 +155,11 @@ impl<'a> Node<'a> {
     /// there then needs no call of `memcpy`.
     #[inline(always)]
     fn with_constant_size<R>(self, copy: impl FnOnce(Self) -> R) -> R {
-        let sized = |item_size| Self { item_size, ..self };
+        let sized = |item_size| Self {
+            item_size,
+            stride: cell_stride(item_size),
+            ..self
+        };
         match self.item_size {
             4 => copy(sized(4)),
             8 => copy(sized(8)),
@@ -157,16 +170,11 @@ impl<'a> Node<'a> {
     }
 }
 
-#[inline(always)]
 fn note_read(canary: &UnsafeCell<()>) {
-    if MODEL {
-        canary.with(|_| ());
-    }
+    canary.with(|_| ());
 }
 
-#[inline(always)]
+#[inline]
 fn note_write(canary: &UnsafeCell<()>) {
-    if MODEL {
-        canary.with_mut(|_| ());
-    }
+    canary.with_mut(|_| ());
 }
