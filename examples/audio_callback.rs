@@ -49,8 +49,10 @@ impl Mixer {
             }
         }
         // There is room for every voice, so this does not allocate.
-        let ended = |sound: &mut Sound| sound.played == sound.samples.len();
-        self.garbage.push_batch(self.playing.extract_if(.., ended));
+        let ended = |sound: &Sound| sound.played == sound.samples.len();
+        while let Some(voice) = self.playing.iter().position(ended) {
+            self.garbage.push(self.playing.swap_remove(voice));
+        }
     }
 }
 

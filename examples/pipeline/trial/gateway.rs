@@ -72,10 +72,14 @@ impl Gateway {
             for event in &events {
                 let (connection, received) = &mut self.connections[event.token().0];
                 read_available(connection, received)?;
-                let (frames, _) = received.as_chunks();
-                let (whole, ended) = (frames.len() * FRAME, frames.last() == Some(&Order::END));
-                let orders = frames.iter().filter(|&&frame| frame != Order::END);
-                orders.for_each(|&frame| forward(Order::decode(frame)));
+                let frames = (received.chunks_exact(FRAME))
+                    .map(|frame| <[u8; FRAME]>::try_from(frame).expect("it is exact"));
+                let (whole, ended) = (
+                    frames.len() * FRAME,
+                    frames.clone().next_back() == Some(Order::END),
+                );
+                let orders = frames.filter(|&frame| frame != Order::END);
+                orders.for_each(|frame| forward(Order::decode(frame)));
                 received.drain(..whole);
                 if ended {
                     return Ok(());
