@@ -188,8 +188,10 @@ impl List {
 mod tests {
     use std::sync::Barrier;
     use std::thread;
+    use std::vec::Vec;
 
     use super::*;
+    use crate::hazard::raw::Guests;
     use crate::queue::Queue;
 
     /// How many ends this thread has a lease at, once it has kept the queue busy.
@@ -217,6 +219,33 @@ mod tests {
             leases.iter().sum::<usize>(),
             2 * usize::from(lease::MOST_THREADS)
         );
+    }
+
+    #[test]
+    fn calls_go_on_while_every_slot_of_the_domain_is_held() {
+        static FULL: Guests = Guests::new();
+        let _held = Vec::from_iter(core::iter::from_fn(|| FULL.borrow(1)));
+        for mut queue in [Queue::new(), Queue::with_capacity(300)] {
+            queue.list.guests = &FULL;
+            for _ in 0..10 {
+                (0..300).for_each(|item| queue.push(item));
+                assert_eq!(queue.len(), 300);
+                assert!(queue.try_iter().eq(0..300));
+            }
+        }
+    }
+
+    #[test]
+    #[cfg(not(hazq_no_pool))]
+    fn nodes_that_are_ready_early_take_nothing_from_the_capacity() {
+        for capacity in [1, 40, 1_000] {
+            let queue = Queue::with_capacity(capacity);
+            queue.list.pool.note(Load::Contended);
+            for _ in 0..10_000 / capacity {
+                assert!((0..capacity).all(|item| queue.try_push(item).is_ok()));
+                assert!(queue.try_iter().eq(0..capacity));
+            }
+        }
     }
 
     #[test]
