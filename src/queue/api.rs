@@ -48,7 +48,7 @@ impl<T> Queue<T> {
     /// Like [`with_capacity`](Self::with_capacity), where up to `threads` threads may be stalled, or
     /// running, inside other calls during a call. Threads that are idle or gone do not count.
     ///
-    /// Each of the `threads` adds three to five nodes, of at least two cells. For a few large items,
+    /// Each of the `threads` adds four to six nodes, of at least two cells. For a few large items,
     /// an [`ArrayQueue`](crate::ArrayQueue) therefore takes much less memory.
     ///
     /// # Panics

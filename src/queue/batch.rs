@@ -73,8 +73,7 @@ impl<T> Queue<T> {
         let mut wanted = max;
         while wanted > 0 {
             if out.len() == out.capacity() {
-                // SAFETY: the caller's promise.
-                if unsafe { self.list.front(caller) }.1.is_some() {
+                if self.is_empty() {
                     break;
                 }
                 out.reserve(wanted.min(capacity::<T>().max(1)));

@@ -41,7 +41,7 @@
 //!
 //! # Files
 //!
-//! Only the entry points know the type of the items. The rest copies bytes, and is compiled once.
+//! Only the entry points and the fast paths know the type of the items. The rest copies bytes, and is compiled once.
 //!
 //! | file | job |
 //! |---|---|
@@ -87,7 +87,7 @@ pub use self::traits::IntoIter;
 ///   [`pop`](Self::pop) returns `None` only if the queue was empty at such a moment.
 /// - **Lock-free,** wherever the processor has a double-width compare-and-swap. A thread that is
 ///   stopped anywhere in an operation holds up no other thread. The queue never yields. It calls
-///   the allocator when it grows or shrinks, which [`with_capacity`](Self::with_capacity) rules
+///   the allocator when it grows, shrinks or gets busy, which [`with_capacity`](Self::with_capacity) rules
 ///   out, and otherwise makes no system call.
 /// - **No surprises.** Items are stored inline, and the queue runs no destructor but theirs.
 ///

@@ -187,7 +187,8 @@ impl Pool {
         };
         let kept = self.plan().map_or(self.sizing.kept_nodes.into(), |_| 0);
         let mut excess = self.retired.len().saturating_sub(kept);
-        if excess > self.threshold.load(Relaxed) {
+        // A preallocated queue may never retire another extra node, so it waits for no threshold.
+        if excess > self.plan().map_or(self.threshold.load(Relaxed), |_| 0) {
             for entry in list.unprotected(&self.retired).take(excess) {
                 // SAFETY: as in `reuse`.
                 unsafe { self.node_at(entry.take()).free() };

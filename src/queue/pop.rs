@@ -134,8 +134,8 @@ impl List {
         let take = |cursor: &mut Cursor, node: Node<'_>, first: Position| {
             // SAFETY: the caller's promises, and `at_front` found an item there.
             let count = unsafe { node.take(first, most, out) }?;
-            // The fast path records nothing. So a call that it left here, after a lost race, always
-            // finds a conflict.
+            // The fast path records nothing. So a call that it left here, after a lost race, finds
+            // a conflict.
             if cursor
                 .backoff
                 .record(node.position(first.items_before()), count as u32)

@@ -110,10 +110,8 @@ impl List {
                 node.prefetch_past(cell);
             }
             guest.with_notes(|notes| {
-                (
-                    notes.usage.count_call(),
-                    notes.backoff[End::Back as usize].record(position, 1),
-                )
+                notes.usage.count_call();
+                notes.backoff[End::Back as usize].record(position, 1);
             });
             true
         }

@@ -145,8 +145,8 @@ impl Plan {
     ///
     /// **Retired, and protected or in a call's hand.** Whatever a call loads from the head or tail
     /// after the search began was linked then, and is counted above. That leaves the node under each
-    /// lease and each guest at the start, and two more for each call: one that it had already
-    /// loaded or unlinked, and one that it has taken from the pool until the queue grows.
+    /// lease, and four for each other call: one that it has unlinked, one that it announces, one
+    /// that it had already loaded, and one taken from the pool until the queue grows.
     fn new(items: usize, threads: usize, capacity: usize) -> Option<Self> {
         let (calls, leases) = (threads.checked_add(1)?, threads.min(MOST_PLANNED_LEASES));
         let run_limits = RunLimits {
@@ -162,7 +162,7 @@ impl Plan {
         let linked = filled
             .min(items)
             .checked_add(1 + usize::from(prepares_early))?;
-        let retired = calls.checked_mul(3)?.checked_add(2 * leases)?;
+        let retired = threads.checked_mul(4)?.checked_add(2 * leases + 1)?;
         Some(Self {
             nodes: linked.checked_add(retired)?,
             capacity,

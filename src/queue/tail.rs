@@ -82,7 +82,7 @@ impl List {
         if !linked {
             return None;
         }
-        attempt.spare.take()?.keep_linked();
+        (attempt.spare.take().expect("it has just been linked")).keep_linked();
         let [from, to] = access.step_to(new, items);
         self.move_tail(from, to);
         Some(Progress::Published(count))

@@ -227,3 +227,9 @@ fn past_the_capacity_try_push_hands_the_value_back_and_push_allocates() {
     check(&Queue::with_capacity(1_000));
     check(Queue::with_capacity(1_000).split());
 }
+
+/// Its nodes then go back to the pool in another order than they came out.
+#[test]
+fn a_large_queue_is_partly_filled_and_drained() {
+    pass(&mut &Queue::with_capacity(1_000_000), 400_000, 200_000);
+}

@@ -16,10 +16,11 @@ pub(crate) fn thread_id() -> Option<usize> {
     }
 }
 
-/// A number, not 0, that usually differs between threads and stays the same for each.
+/// A number, not 0, that usually differs between threads and stays the same for each. It reads no
+/// thread-local, whose first use may allocate.
 #[inline(always)]
 pub(crate) fn caller_key() -> usize {
-    match thread_id() {
+    match thread_pointer() {
         Some(id) => id,
         None => {
             let on_stack = core::mem::MaybeUninit::<u8>::uninit();

@@ -82,7 +82,7 @@ impl<T, A: GlobalAlloc + Default> Table<T, A> {
     /// The claimed entries.
     #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Entry<T>> {
-        Claimed {
+        Walk {
             next_segment: Segment::at(&self.first),
             words: &[],
             entries: &[],
@@ -169,6 +169,8 @@ impl<T: Default, A: GlobalAlloc + Default> Table<T, A> {
     /// Links a new segment at `link`, unless another thread does so first.
     #[cold]
     fn append(link: &AtomicPtr<Segment<T>>, capacity: usize) {
+        // A claim searches whole words for a clear bit, so none but a lone word may be partial.
+        let capacity = capacity.next_multiple_of(if capacity > WORD_BITS { WORD_BITS } else { 1 });
         let (layout, [bitmap_offset, entries_offset]) = Segment::<T>::layout(capacity);
         // SAFETY: the layout is not empty.
         let block = NonNull::new(unsafe { A::default().alloc(layout) });
@@ -218,8 +220,8 @@ impl<T, A: GlobalAlloc + Default> Drop for Table<T, A> {
     }
 }
 
-/// A walk. Written out, since nested adapters make a write's search several times slower.
-struct Claimed<'table, T> {
+/// Written out, since nested adapters make a write's search several times slower.
+struct Walk<'table, T> {
     next_segment: Option<&'table Segment<T>>,
     /// The words of this segment that have not been read, and their entries.
     words: &'table [AtomicUsize],
@@ -229,7 +231,7 @@ struct Claimed<'table, T> {
     entries_of_bits: &'table [Entry<T>],
 }
 
-impl<'table, T> Iterator for Claimed<'table, T> {
+impl<'table, T> Iterator for Walk<'table, T> {
     type Item = &'table Entry<T>;
 
     #[inline(always)]

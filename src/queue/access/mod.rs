@@ -23,7 +23,7 @@ use super::list::{End, List};
 use super::node::Header;
 use super::sizing::Load;
 use crate::hash::hash_address;
-use crate::hazard::raw::{Claimed, Guest, RetireList, thread_id::thread_id};
+use crate::hazard::raw::{Claimed, Guest, RetireList};
 use crate::sync::{MODEL, UnsafeCell, fence};
 
 /// Who is calling, and what it allows. Small enough to be passed in registers.
@@ -89,17 +89,22 @@ impl List {
     #[cold]
     #[inline(never)]
     pub(super) fn lease_to_thread(&self, end: End, may_allocate: bool) {
-        let is_wanted = || !self.leases.are_for_handles() && self.threads.own_lease(end).is_none();
-        let Some(thread) = thread_id().filter(|_| is_wanted()) else {
+        let is_wanted = || !self.leases.are_for_handles() && self.threads.can_add_caller(end);
+        if !is_wanted() || !self.threads.make_room(may_allocate) {
+            return;
+        }
+        let Some(lease) = self.leases.take(end, may_allocate) else {
             return;
         };
-        if self.threads.make_room(may_allocate) {
-            if let Some(lease) = self.leases.take(end, may_allocate) {
-                // SAFETY: the lease is new, is of that end, and lives as long as the list.
-                unsafe { self.threads.insert(thread, end, lease) };
-                self.pool.note(Load::Busy);
+        // Asked again, since the allocator may have called the queue, or moved a coroutine.
+        // SAFETY: the lease is new, is of that end, and lives as long as the list.
+        unsafe {
+            match is_wanted() {
+                true => self.threads.insert(end, lease),
+                false => self.leases.give_back(end, lease),
             }
         }
+        self.pool.note(Load::Busy);
     }
 
     /// Takes back the leases of threads, and gives them to handles from now on.
@@ -122,9 +127,14 @@ impl List {
         caller: Caller<'_>,
         step: impl FnOnce(&mut Access<'_>) -> R,
     ) -> Option<R> {
+        // Since a thread's lease was looked up, the allocator may have moved its coroutine.
+        let lease = match self.leases.are_for_handles() {
+            true => caller.lease,
+            false => caller.lease.and_then(|_| self.threads.own_lease(end)),
+        };
         let own;
         let (mut guest, mut spare) = (None, None);
-        let (cursor, slot) = if let Some(lease) = caller.lease {
+        let (cursor, slot) = if let Some(lease) = lease {
             (&lease.cursor, &lease.slot)
         } else if let Some(mut borrowed) = self
             .guests

@@ -70,6 +70,11 @@ impl Threads {
         }
     }
 
+    /// Whether the current thread has an id, and no lease at that end.
+    pub(super) fn can_add_caller(&self, end: End) -> bool {
+        thread_id().is_some() && self.own_lease(end).is_none()
+    }
+
     /// Makes the table, unless that would allocate and may not. Says whether there is one.
     pub(in crate::queue) fn make_room(&self, may_allocate: bool) -> bool {
         let exists = self.entries().is_some();
@@ -91,10 +96,10 @@ impl Threads {
     }
 
     /// # Safety
-    /// `make_room` has succeeded, and `thread` is the current one. The lease is of that end, is
+    /// `make_room` and `can_add_caller` have said yes. The lease is of that end, is
     /// nobody else's, and outlives `self`.
-    pub(super) unsafe fn insert(&self, thread: usize, end: End, lease: &Lease) {
-        let entries = self.entries().expect("there is a table");
+    pub(super) unsafe fn insert(&self, end: End, lease: &Lease) {
+        let (entries, thread) = (self.entries().zip(thread_id())).expect("both have been checked");
         let claim = |entry: &&Entry| {
             let key = thread + end as usize;
             (entry.key.compare_exchange(VACANT, key, Relaxed, Relaxed)).is_ok()

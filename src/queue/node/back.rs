@@ -125,9 +125,10 @@ impl Node<'_> {
             return Ok(());
         }
         // Partner: `link`, which acquires the cells. Both are SeqCst so that a thread that pushes
-        // to one queue and then pops another cannot miss a thread that does the reverse. A failure
-        // decides nothing: a caller that is refused reads the link again.
-        match word.compare_exchange(Link::EMPTY.0, link.0, SeqCst, Relaxed) {
+        // to one queue and then pops another cannot miss a thread that does the reverse. So is a
+        // failure, after which the caller fills a later link, which must not be seen without this one.
+        // Loom cannot see this: the failure's fence would be the one that the next attempt brings.
+        match word.compare_exchange(Link::EMPTY.0, link.0, SeqCst, SeqCst) {
             Ok(_) => Ok(()),
             Err(found) => Err(Link(found)),
         }

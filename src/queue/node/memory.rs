@@ -47,7 +47,7 @@ impl Node<'_> {
                 hint: AtomicU32::new(0),
                 capacity: (capacity as u32).into(),
                 next: AtomicPtr::new(ptr::null_mut()),
-                gap: [0; 48 - size_of::<usize>()],
+                gap: [0; 56 - 2 * size_of::<usize>()],
                 taken: AtomicU32::new(0),
                 canary: UnsafeCell::new(()),
             });

@@ -33,8 +33,8 @@ pub(super) struct Header {
     /// Atomic only so that the compiler loads it no earlier than it is asked to.
     capacity: core::sync::atomic::AtomicU32,
     next: AtomicPtr<Header>,
-    /// Puts the consumers' word on another cache line than those above.
-    gap: [u8; 48 - size_of::<usize>()],
+    /// Puts the consumers' word 64 bytes from the producers', and so on another cache line.
+    gap: [u8; 56 - 2 * size_of::<usize>()],
     /// A [`Position`](super::link::Position).
     taken: AtomicU32,
     /// Takes no space. Readers read it and reclamation writes it, so that loom sees a reuse or a

@@ -125,7 +125,7 @@ fn pop_moves_a_lagging_tail() {
     check([producer, script(&[PopBatch(4)], &[Pop, IsClosed])].map(Script::leased));
 }
 
-/// Either thread may retire the node, and free it or leave it to the other, which is still in it.
+/// Each thread retires a node, and either may free the other's. A lease always holds one of the two.
 #[test]
 fn two_threads_share_the_retire_list() {
     let first = script(&[PushBatch(5), IsClosed, Pop], &[Pop]);
@@ -134,7 +134,7 @@ fn two_threads_share_the_retire_list() {
         check_to(Depth::ThreePreemptions, unpooled, scripts)
             .freed
             .last(),
-        Some(&2)
+        Some(&1)
     );
 }
 
