@@ -20,11 +20,6 @@ impl Event {
         Self::default()
     }
 
-    /// Preallocates for so many waiters.
-    pub(crate) fn reserve(&self, waiters: usize) {
-        self.0.reserve(waiters);
-    }
-
     /// Wakes all who were waiting when it began. Lock-free.
     #[inline]
     pub(crate) fn notify_all(&self) -> Panics {
