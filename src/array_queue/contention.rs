@@ -61,12 +61,14 @@ impl RawRing {
     #[cold]
     #[inline(never)]
     fn pause(&self, mut backoff: Backoff, rival: Side, from: Position) -> Backoff {
+        let (capacity, size) = (self.capacity() as u64, self.slots.item().size() as u64);
         // A large item takes as long as several small ones, and counts as so many.
-        let weight = (1 + self.slots.item().size() / (4 * LINE)) as u64;
+        let weight = 1 + size / (4 * LINE as u64);
         let items = |position| self.laps.ordinal(position).wrapping_mul(weight) as u32;
-        // At full speed the rival moves four items in a spin, and cannot go beyond the capacity.
-        let room = u32::try_from(self.capacity() as u64 * weight).unwrap_or(u32::MAX);
-        let longest = (room / 4).max(room.min(16));
+        // The rival stops once it has gone round the ring. At full speed it copies about two cache
+        // lines in a spin, and the rest of a call costs as much as 24 bytes.
+        let lap = capacity * (size + 24) / (2 * LINE as u64);
+        let longest = u32::try_from(lap.max(capacity.min(16))).unwrap_or(u32::MAX);
         backoff.record(items(from), 0);
         backoff.pause(longest, || Some(items(self.end(rival).hint())));
         backoff
