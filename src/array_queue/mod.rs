@@ -54,9 +54,6 @@
 //! | `slots` | the allocation |
 //! | `spares` | the cells that no link names |
 
-// Only the channel reserves room, and asks whether a call would wait.
-#![cfg_attr(not(feature = "channel"), allow(dead_code, unused_imports))]
-
 mod admission;
 mod api;
 mod contention;
