@@ -92,6 +92,7 @@ impl<T> Ring<T> {
             let mut displaced = false;
             // SAFETY: the item is forgotten if it has moved and nothing is in its place.
             match unsafe { self.raw.push(Mode::Forced(&mut displaced), item) } {
+                // SAFETY: a reference is valid for writes.
                 Pushed::Done if !displaced => unsafe { ptr::write(unsent, None) },
                 // The push comes first, so that no item is in hand if the ring has closed.
                 Pushed::Full if !self.is_empty() => match self.offer_as(Mode::Reserved, unsent) {

@@ -146,10 +146,8 @@ struct Pages(usize);
 
 fn protect(item: *const Pages, access: c_int) {
     // SAFETY: these pages hold only the item, and the handler opens them again when it is read.
-    assert_eq!(
-        unsafe { libc::mprotect(item as _, size_of::<Pages>(), access) },
-        0
-    );
+    let result = unsafe { libc::mprotect(item as _, size_of::<Pages>(), access) };
+    assert_eq!(result, 0);
 }
 
 /// Stops each of `depth` pushes halfway through its copy, with a page fault whose handler makes the
