@@ -39,6 +39,7 @@ impl EventCount {
     pub(crate) fn notify(&self) {
         if self.waiters.load(SeqCst) > 0 {
             // Partner: the load in `wait`.
+            // Loom cannot see this: the fence that stands for SeqCst at the load above covers it.
             self.turn.fetch_add(1, Release);
             self.wake_all();
         }

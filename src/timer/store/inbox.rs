@@ -61,6 +61,7 @@ impl Inbox {
             let stack = count << 32 | u64::from(index);
             // Partner: `take`. Whichever comes second sees all that the other did before, since
             // each is a read-modify-write.
+            // Loom cannot see this: for the acquiring half, see the swap in `take`.
             match self.stack.compare_exchange(seen, stack, AcqRel, Relaxed) {
                 Ok(_) => return count >= LONGEST_BACKLOG,
                 Err(_) => backoff.after_conflict(|| None),

@@ -8,7 +8,6 @@ use super::super::Depth::Exhaustive;
 use super::super::assert_outcomes;
 use super::{Rig, race};
 use crate::sync::{AtomicBool, AtomicU32};
-use crate::sys::doorbell::Doorbell;
 use crate::timer::clock::NEVER;
 use crate::timer::store::inbox::Inbox;
 use crate::timer::store::slab::{SetAside, Slab};
@@ -50,25 +49,6 @@ fn pushing_against_taking() {
             race(&shared, push, take).1,
             shared.0.has_before(Lane::Jobs, 11),
         )
-    });
-}
-
-/// The bell has been rung before, and the thread that woke is arming it again.
-#[test]
-fn ringing_against_arming() {
-    type Shared = (Doorbell, AtomicBool);
-    assert_outcomes(Exhaustive, NOT_BOTH_BLIND, || {
-        let ring = |(doorbell, work): &Shared| {
-            let mut woke = false;
-            work.store(true, Relaxed);
-            doorbell.ring(|| woke = true);
-            woke
-        };
-        let arm = |(doorbell, work): &Shared| {
-            doorbell.arm();
-            work.load(Relaxed)
-        };
-        race(&Arc::default(), ring, arm)
     });
 }
 

@@ -22,7 +22,7 @@ use crate::timer::store::key::Key;
 use crate::timer::store::slot::{JobKind, Lane, Stop};
 
 /// Runs `first` on a new thread and `second` on this one.
-fn race<S: 'static, A: 'static, B>(
+pub(super) fn race<S: 'static, A: 'static, B>(
     shared: &Arc<S>,
     first: impl FnOnce(&S) -> A + 'static,
     second: impl FnOnce(&S) -> B,
