@@ -9,7 +9,8 @@ use hazq::timer::{ManualClock, Scheduler, Shutdown, Timer};
 
 use crate::common::Drops;
 use crate::{
-    HOUR, holding, in_every_mode, let_it_dispatch, ms, occupy_worker, scaled, sending, wait_until,
+    HOUR, holding, in_every_mode, let_it_dispatch, ms, occupy_worker, once_set, scaled, sending,
+    wait_until,
 };
 
 #[test]
@@ -58,7 +59,7 @@ fn the_first_of_two_jobs_with_one_deadline_cancels_the_second() {
                     (Arc::new(OnceLock::<Timer>::new()), mpsc::channel());
                 let (target, tell) = (Arc::clone(&second), event.clone());
                 let cancel = move || {
-                    if target.wait().cancel() {
+                    if once_set(&target).cancel() {
                         tell.send("cancelled").unwrap();
                     }
                 };
@@ -145,7 +146,7 @@ fn a_job_can_cancel_and_wait_for_itself() {
     in_every_mode(Scheduler::builder(), |scheduler| {
         let (own, (answer, answers)) = (Arc::new(OnceLock::<Timer>::new()), mpsc::channel());
         let timer = Arc::clone(&own);
-        let job = move |_: &_| answer.send(timer.wait().cancel_and_wait()).unwrap();
+        let job = move |_: &_| answer.send(once_set(&timer).cancel_and_wait()).unwrap();
         own.set(scheduler.schedule_every(ms(1), job).unwrap())
             .unwrap();
         assert_eq!(Vec::from_iter(answers), [true]);

@@ -25,7 +25,7 @@ mod sleep;
 mod stress;
 mod virtual_time;
 
-use std::sync::mpsc;
+use std::sync::{OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -70,6 +70,12 @@ fn wait_until(mut condition: impl FnMut() -> bool) {
     while !condition() {
         thread::sleep(us(200));
     }
+}
+
+/// The value of `cell`, once another thread has set it.
+fn once_set<T>(cell: &OnceLock<T>) -> &T {
+    wait_until(|| cell.get().is_some());
+    cell.get().unwrap()
 }
 
 /// Returns once the dispatcher has seen the jobs so far. It takes no worker, but counts as a run.

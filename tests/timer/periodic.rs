@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use hazq::timer::{ManualClock, MissedTicks, Periodic, Scheduler, Tick, Ticker, Timer};
 
 use crate::common::watchdog;
-use crate::{HOUR, in_every_mode, ms, occupy_worker, scaled, sending, us};
+use crate::{HOUR, in_every_mode, ms, occupy_worker, once_set, scaled, sending, us};
 
 struct Run {
     tick: Tick,
@@ -227,7 +227,7 @@ fn a_reschedule_during_a_run_sets_the_next_tick() {
     in_every_mode(Scheduler::builder(), |scheduler| {
         let (own, next) = (Arc::new(OnceLock::<Timer>::new()), Instant::now() + ms(10));
         let timer = Arc::clone(&own);
-        let (body, runs) = recorded(2, move |_, _| assert!(timer.wait().reschedule(next)));
+        let (body, runs) = recorded(2, move |_, _| assert!(once_set(&timer).reschedule(next)));
         let timing = Periodic::fixed_rate(HOUR).starting_at(Instant::now());
         own.set(scheduler.schedule_periodic(timing, body).unwrap())
             .unwrap();
