@@ -114,7 +114,7 @@ impl<T> Buffer<T> {
         match self {
             Self::Plain(store) => Ok(store),
             Self::Limited(limited) => Ok(&limited.list),
-            Self::Rendezvous(place) => Err(place),
+            Self::Rendezvous(rendezvous) => Err(rendezvous),
         }
     }
 
@@ -202,7 +202,10 @@ impl<T> Buffer<T> {
     /// Moves the oldest message into `received`, which is `None`, if it is `Done`.
     #[inline]
     pub(super) fn pop(&self, received: &mut Option<T>) -> Popped {
-        (self.store()).map_or(Popped::Empty, |store| store.pop(received))
+        match self.store() {
+            Ok(store) => store.pop(received),
+            Err(_) => Popped::Empty,
+        }
     }
 
     /// Appends up to `max` messages to `out`, and returns how many.
@@ -211,9 +214,9 @@ impl<T> Buffer<T> {
         match self.store() {
             Ok(Store::Ring(ring)) => out.extend((0..max).map_while(|_| ring.pop().ok())),
             Ok(Store::List(list)) => return list.pop_batch(out, max),
-            Err(place) => {
-                let max = max.min(place.on_offer());
-                out.extend((0..max).map_while(|_| place.take_message()));
+            Err(rendezvous) => {
+                let max = max.min(rendezvous.on_offer());
+                out.extend((0..max).map_while(|_| rendezvous.take_message()));
             }
         }
         out.len() - before
@@ -237,13 +240,13 @@ impl<T> Buffer<T> {
             Self::Limited(limited) => {
                 limited.has_room(limited.admitted()) || limited.list.is_closed()
             }
-            Self::Rendezvous(place) => place.is_ready(End::Send),
+            Self::Rendezvous(rendezvous) => rendezvous.is_ready(End::Send),
         }
     }
 
     /// Whether a receive would be done or refused, rather than find it empty.
     pub(super) fn can_recv(&self) -> bool {
-        (self.store()).map_or_else(|place| place.is_ready(End::Recv), Store::can_pop)
+        (self.store()).map_or_else(|rendezvous| rendezvous.is_ready(End::Recv), Store::can_pop)
     }
 
     /// How many messages it holds, but at most its capacity.

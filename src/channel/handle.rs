@@ -4,6 +4,7 @@
 //! line and half of the locked instructions in a short-lived channel.
 
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::process::abort;
 use std::ptr::NonNull;
@@ -11,22 +12,26 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use super::shared::Shared;
 use super::wait::End;
-use crate::sync::{AtomicBool, Counter};
+use crate::sync::{AtomicUsize, Counter};
 
-pub(super) struct Handle<T, const SENDS: bool>(NonNull<Shared<T>>, PhantomData<Shared<T>>);
+/// The handles of an end share one `Owner`, which the last of them drops.
+pub(super) struct Handle<T, const SENDS: bool>(ManuallyDrop<Owner<T>>);
+
+/// Keeps the channel's memory alive, but neither of its ends connected.
+pub(super) struct Owner<T>(NonNull<Shared<T>>, PhantomData<Shared<T>>);
 
 // SAFETY: as for an `Arc`, whose counts these are.
-unsafe impl<T, const SENDS: bool> Send for Handle<T, SENDS> where T: Send {}
+unsafe impl<T: Send> Send for Owner<T> {}
 // SAFETY: as above. A shared channel moves messages between threads, and never lends one out.
-unsafe impl<T, const SENDS: bool> Sync for Handle<T, SENDS> where T: Send {}
+unsafe impl<T: Send> Sync for Owner<T> {}
 
-impl<T, const SENDS: bool> Unpin for Handle<T, SENDS> {}
+impl<T> Unpin for Owner<T> {}
 
 pub(super) struct Counts {
     /// By [`End`].
     handles: [Counter; 2],
-    /// Set by the first end to have finished with the channel. The second frees it.
-    one_end_is_gone: AtomicBool,
+    /// One for each end that has a handle, and one for each weak sender.
+    owners: AtomicUsize,
 }
 
 impl Counts {
@@ -35,7 +40,7 @@ impl Counts {
     pub(super) fn new() -> Self {
         Self {
             handles: [Counter::new(1), Counter::new(1)],
-            one_end_is_gone: AtomicBool::new(false),
+            owners: AtomicUsize::new(2),
         }
     }
 
@@ -48,11 +53,21 @@ impl Counts {
 #[inline]
 pub(super) fn pair<T>(shared: Box<Shared<T>>) -> (Handle<T, true>, Handle<T, false>) {
     let shared = NonNull::from(Box::leak(shared));
-    (Handle(shared, PhantomData), Handle(shared, PhantomData))
+    (Handle::new(shared), Handle::new(shared))
 }
 
 impl<T, const SENDS: bool> Handle<T, SENDS> {
     const END: End = if SENDS { End::Send } else { End::Recv };
+
+    /// For a handle that has been counted.
+    #[inline]
+    fn new(shared: NonNull<Shared<T>>) -> Self {
+        Self(ManuallyDrop::new(Owner(shared, PhantomData)))
+    }
+
+    pub(super) fn downgrade(&self) -> Owner<T> {
+        Owner::clone(&self.0)
+    }
 
     fn count(&self) -> &Counter {
         &self.counts.handles[Self::END as usize]
@@ -61,7 +76,7 @@ impl<T, const SENDS: bool> Handle<T, SENDS> {
     /// What tells this channel from every other that is alive.
     #[inline]
     pub(super) fn address(&self) -> usize {
-        self.0.addr().get()
+        self.0.0.addr().get()
     }
 }
 
@@ -70,8 +85,7 @@ impl<T, const SENDS: bool> Deref for Handle<T, SENDS> {
 
     #[inline]
     fn deref(&self) -> &Shared<T> {
-        // SAFETY: it is freed only after the last handle of each end has been dropped.
-        unsafe { self.0.as_ref() }
+        self.0.shared()
     }
 }
 
@@ -82,14 +96,14 @@ impl<T, const SENDS: bool> Clone for Handle<T, SENDS> {
         if self.count().fetch_add(1, Relaxed) > usize::MAX / 2 {
             abort();
         }
-        Self(self.0, PhantomData)
+        Self::new(self.0.0)
     }
 }
 
 impl<T, const SENDS: bool> Drop for Handle<T, SENDS> {
     #[inline]
     fn drop(&mut self) {
-        // Pairs with itself: what every handle did comes before the last one closes the channel.
+        // Partner: itself. What every handle did comes before the last one closes the channel.
         // Loom cannot see this: the fence that stands for the close's SeqCst acquires as well.
         if self.count().fetch_sub(1, AcqRel) == 1 {
             self.drop_last();
@@ -101,12 +115,46 @@ impl<T, const SENDS: bool> Handle<T, SENDS> {
     #[inline(never)]
     fn drop_last(&mut self) {
         let panics = self.disconnect(Self::END);
-        // Pairs with itself: all that the first end did comes before the second frees the channel.
+        // SAFETY: this is the last handle of its end, and is not used again.
+        unsafe { ManuallyDrop::drop(&mut self.0) };
+        panics.resume();
+    }
+}
+
+impl<T> Owner<T> {
+    #[inline]
+    fn shared(&self) -> &Shared<T> {
+        // SAFETY: it is freed only after the last owner has been dropped.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// A new sender's handle, unless the last one has been dropped.
+    pub(super) fn upgrade(&self) -> Option<Handle<T, true>> {
+        let senders = &self.shared().counts.handles[End::Send as usize];
+        let add = |count| (1..usize::MAX / 2).contains(&count).then(|| count + 1);
+        senders.fetch_update(Relaxed, Relaxed, add).ok()?;
+        Some(Handle::new(self.0))
+    }
+}
+
+impl<T> Clone for Owner<T> {
+    fn clone(&self) -> Self {
+        // As for a handle.
+        if self.shared().counts.owners.fetch_add(1, Relaxed) > usize::MAX / 2 {
+            abort();
+        }
+        Self(self.0, PhantomData)
+    }
+}
+
+impl<T> Drop for Owner<T> {
+    #[inline]
+    fn drop(&mut self) {
+        // Partner: itself. All that the other owners did comes before the last frees the channel.
         // Loom cannot see this: it does not take the freeing of memory for an access.
-        if self.counts.one_end_is_gone.swap(true, AcqRel) {
-            // SAFETY: it came from a box, and every handle of both ends has finished with it.
+        if self.shared().counts.owners.fetch_sub(1, AcqRel) == 1 {
+            // SAFETY: it came from a box, and every owner has finished with it.
             drop(unsafe { Box::from_raw(self.0.as_ptr()) });
         }
-        panics.resume();
     }
 }

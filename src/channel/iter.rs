@@ -13,6 +13,9 @@ pub struct TryIter<'a, T>(pub(super) &'a Receiver<T>);
 /// Like [`Iter`], but owns its receiver.
 pub struct IntoIter<T>(Receiver<T>);
 
+/// The messages that [`Receiver::drain`] has taken. It borrows nothing: the lifetime is flume's.
+pub type Drain<'a, T> = std::vec::IntoIter<T>;
+
 macro_rules! iterator {
     ($name:ident$(<$borrow:lifetime>)?, $receive:ident) => {
         impl<T> Iterator for $name<$($borrow,)? T> {

@@ -18,11 +18,13 @@
 //!
 //! # Guarantees
 //!
-//! - Messages arrive in the order in which they were sent, each at one receiver.
+//! - Messages arrive in the order in which they were sent, each at one receiver. Cloned receivers
+//!   compete for them: for a copy each, use `hazq::broadcast`.
 //! - Except at capacity 0, [`Sender::try_send`] and [`Receiver::try_recv`] are lock-free, waking
 //!   included, whoever else waits or selects. They make no system call unless they have a sleeper
 //!   to wake.
-//! - No waiter starves. One that has been overtaken goes ahead of every later call that may wait.
+//! - Waiters are woken oldest first. One that is beaten to its message is owed the next, so no
+//!   thread starves beside other threads that block.
 //! - A waiter that times out, or whose future is dropped, loses neither a message nor a wake-up.
 //! - No send or receive on a preallocated [`bounded`] channel calls the allocator, even to block.
 
@@ -35,7 +37,7 @@
 // | `rendezvous` | capacity 0 |
 // | `select` | waiting for the first of several operations |
 // | `timer` | `after`, `at`, `tick` and `never` |
-// | `wait` | the wait list, fairness, and when to sleep |
+// | `wait` | the wait list, who goes next, and when to sleep |
 
 mod buffer;
 mod error;
@@ -59,12 +61,12 @@ pub use error::{
     SendTimeoutError, TryReadyError, TryRecvError, TrySelectError, TrySendError,
 };
 pub use future::{RecvBatchFut, RecvFut, SendFut};
-pub use iter::{IntoIter, Iter, TryIter};
+pub use iter::{Drain, IntoIter, Iter, TryIter};
 pub use receiver::Receiver;
 #[doc(hidden)]
 pub use select::macros as __select;
 pub use select::{Select, SelectedOperation};
-pub use sender::{Sender, Unsent};
+pub use sender::{Sender, Unsent, WeakSender};
 #[cfg(feature = "futures")]
 pub use stream::{RecvStream, SendSink};
 pub use timer::{after, at, never, tick};
@@ -102,7 +104,7 @@ pub fn unbounded<T>() -> (Sender<T>, Receiver<T>) {
 /// take more than [`PREALLOCATION_LIMIT`], it starts empty and grows on demand.
 ///
 /// A `capacity` of 0 makes a rendezvous, where each send waits for a receive. That alone of all
-/// channels takes a lock, and allocates to wait.
+/// channels takes a lock in every call, and allocates for each message.
 ///
 /// ```
 /// use hazq::channel::{self, TrySendError};

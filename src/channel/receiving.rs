@@ -60,14 +60,15 @@ impl<T> Source<T> {
     /// Returns `false` if time ran out.
     #[inline]
     pub(super) fn recv(&self, received: &mut Option<T>, timeout: Timeout) -> bool {
-        self.recv_at_once(received, Kind::Thread) || self.wait_to_recv(received, timeout)
+        self.recv_at_once(received, Kind::Thread) == Some(true)
+            || self.wait_to_recv(received, timeout)
     }
 
+    /// Whether an attempt has ended the receive. `None` if it made none, as when a message is owed.
     #[inline]
-    fn recv_at_once(&self, received: &mut Option<T>, kind: Kind) -> bool {
-        self.channel().is_some_and(|shared| {
-            shared.waiters.owed(End::Recv, kind) == 0 && shared.pop(received) != Popped::Empty
-        })
+    fn recv_at_once(&self, received: &mut Option<T>, kind: Kind) -> Option<bool> {
+        let shared = self.channel()?;
+        (shared.admits(End::Recv, kind)).then(|| shared.pop(received) != Popped::Empty)
     }
 
     #[cold]
@@ -122,8 +123,12 @@ impl Receiving {
         kind: Kind,
     ) -> Poll<Option<T>> {
         let mut received = None;
-        if self.0.is_some() || !source.recv_at_once(&mut received, kind) {
-            std::task::ready!(self.wait(source, &mut received, waker, kind));
+        let at_once = match *self.0 {
+            None => source.recv_at_once(&mut received, kind),
+            Some(_) => None,
+        };
+        if at_once != Some(true) {
+            std::task::ready!(self.wait(source, &mut received, waker, kind, at_once.is_some()));
         }
         Poll::Ready(received)
     }
@@ -135,6 +140,7 @@ impl Receiving {
         received: &mut Option<T>,
         waker: &Waker,
         kind: Kind,
+        has_failed: bool,
     ) -> Poll<()> {
         let Some(shared) = source.channel() else {
             let is_done = source.try_recv(received) == Popped::Done;
@@ -150,7 +156,7 @@ impl Receiving {
             (Wait::Sender(task), Some(mut call)) => call.poll_recv(task, waker, kind),
             (Wait::Message(waiter), _) => {
                 let attempt = &mut || shared.pop(received) != Popped::Empty;
-                waiter.poll(shared.side(End::Recv), kind, waker, attempt)
+                waiter.poll(shared.side(End::Recv), kind, waker, has_failed, attempt)
             }
             _ => unreachable!("the source never changes"),
         };

@@ -8,7 +8,7 @@ use std::{fmt, vec};
 use super::buffer::Pushed;
 use super::error::{SendError, SendTimeoutError, TrySendError};
 use super::future::SendFut;
-use super::handle::Handle;
+use super::handle::{Handle, Owner};
 use super::wait::{End, Timeout};
 
 /// The most messages that a batch sends at once, and the most bytes that they may take.
@@ -103,7 +103,16 @@ impl<T> Sender<T> {
             pushed => pushed,
         };
         match pushed {
-            Pushed::Done => shared.waiters.notify(End::Recv, 1).ignore(),
+            Pushed::Done => {
+                // To displace a message it may have overfilled the channel, and turned a send away.
+                if in_hand.is_some()
+                    && shared.waiters.has_sleepers(End::Send)
+                    && shared.buffer.can_send()
+                {
+                    shared.waiters.notify(End::Send, 1).ignore();
+                }
+                shared.waiters.notify(End::Recv, 1).ignore();
+            }
             Pushed::Full => {}
             Pushed::Closed => outcome(&mut in_hand, SendError)?,
         }
@@ -204,6 +213,19 @@ impl<T> Sender<T> {
         self.shared.buffer.is_closed()
     }
 
+    /// A handle that does not keep the channel connected.
+    ///
+    /// ```
+    /// let (sender, receiver) = hazq::channel::unbounded();
+    /// let weak = sender.downgrade();
+    /// weak.upgrade().unwrap().send(1).unwrap();
+    /// drop(sender);
+    /// assert!(weak.upgrade().is_none() && receiver.iter().eq([1]));
+    /// ```
+    pub fn downgrade(&self) -> WeakSender<T> {
+        WeakSender(self.shared.downgrade())
+    }
+
     /// The number of senders, this one included.
     pub fn sender_count(&self) -> usize {
         self.shared.counts.at(End::Send)
@@ -248,6 +270,24 @@ impl<T> Clone for Sender<T> {
         Self { shared }
     }
 }
+
+/// A way to get a [`Sender`] for as long as another exists. From [`Sender::downgrade`].
+pub struct WeakSender<T>(Owner<T>);
+
+impl<T> WeakSender<T> {
+    /// A new sender, or `None` if the last one has been dropped.
+    pub fn upgrade(&self) -> Option<Sender<T>> {
+        self.0.upgrade().map(|shared| Sender { shared })
+    }
+}
+
+impl<T> Clone for WeakSender<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+crate::std_traits::opaque_debug!(WeakSender);
 
 impl<T> fmt::Debug for Sender<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

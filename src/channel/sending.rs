@@ -25,12 +25,13 @@ impl<T> Shared<T> {
     /// Returns `false` if time ran out.
     #[inline]
     pub(super) fn send(&self, unsent: &mut Option<T>, timeout: Timeout) -> bool {
-        self.send_at_once(unsent, Kind::Thread) || self.wait_to_send(unsent, timeout)
+        self.send_at_once(unsent, Kind::Thread) == Some(true) || self.wait_to_send(unsent, timeout)
     }
 
+    /// Whether an attempt has ended the send. `None` if it made none, since room is owed to others.
     #[inline]
-    fn send_at_once(&self, unsent: &mut Option<T>, kind: Kind) -> bool {
-        self.waiters.owed(End::Send, kind) == 0 && self.push(unsent) != Pushed::Full
+    fn send_at_once(&self, unsent: &mut Option<T>, kind: Kind) -> Option<bool> {
+        (self.admits(End::Send, kind)).then(|| self.push(unsent) != Pushed::Full)
     }
 
     #[cold]
@@ -66,17 +67,25 @@ impl<T> Sending<T> {
 
     #[inline]
     pub(super) fn poll(&mut self, shared: &Shared<T>, waker: &Waker, kind: Kind) -> Poll<()> {
+        let mut at_once = None;
         if self.wait.is_none() {
             assert!(self.unsent.is_some(), "this send has already completed");
-            if shared.send_at_once(&mut self.unsent, kind) {
-                return Poll::Ready(());
-            }
+            at_once = shared.send_at_once(&mut self.unsent, kind);
         }
-        self.wait(shared, waker, kind)
+        match at_once {
+            Some(true) => Poll::Ready(()),
+            _ => self.wait(shared, waker, kind, at_once.is_some()),
+        }
     }
 
     #[inline(never)]
-    fn wait(&mut self, shared: &Shared<T>, waker: &Waker, kind: Kind) -> Poll<()> {
+    fn wait(
+        &mut self,
+        shared: &Shared<T>,
+        waker: &Waker,
+        kind: Kind,
+        has_failed: bool,
+    ) -> Poll<()> {
         let (unsent, side) = (&mut self.unsent, shared.side(End::Send));
         let wait = self
             .wait
@@ -87,7 +96,7 @@ impl<T> Sending<T> {
         let poll = match (wait, shared.rendezvous(End::Send, unsent)) {
             (Wait::Receiver(id), Some(mut call)) => call.poll_send(id, waker, kind),
             (Wait::Receiver(_), None) => unreachable!("the capacity never changes"),
-            (Wait::Room(waiter), _) => waiter.poll(side, kind, waker, &mut || {
+            (Wait::Room(waiter), _) => waiter.poll(side, kind, waker, has_failed, &mut || {
                 shared.push(unsent) != Pushed::Full
             }),
         };

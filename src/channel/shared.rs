@@ -6,8 +6,9 @@ use std::sync::{Mutex, PoisonError};
 use super::buffer::{Buffer, Popped, Pushed};
 use super::handle::Counts;
 use super::rendezvous::Call;
-use super::wait::{End, Side, WaitList, Waitable};
+use super::wait::{End, Kind, Side, WaitList, Waitable};
 use crate::panics::Panics;
+use crate::sync::unmodelled;
 
 #[repr(C)] // Keeps `counts`, which each clone writes, away from the words that every call reads.
 pub(super) struct Shared<T> {
@@ -54,6 +55,13 @@ impl<T> Shared<T> {
         message: &'a mut Option<T>,
     ) -> Option<Call<'a>> {
         Some(self.buffer.rendezvous()?.call(self.side(end), message))
+    }
+
+    /// Whether a call that has just arrived can make an attempt, with nobody to defer to.
+    #[inline]
+    pub(super) fn admits(&self, end: End, kind: Kind) -> bool {
+        let owed = self.waiters.owed(end, kind);
+        owed == 0 || unmodelled(|| self.has_more_than(end, owed))
     }
 
     /// One attempt to send through the buffer.
@@ -171,12 +179,21 @@ impl<T> Waitable for Shared<T> {
         }
     }
 
+    fn capacity(&self) -> usize {
+        self.buffer.capacity().unwrap_or(usize::MAX)
+    }
+
+    fn received(&self) -> usize {
+        self.buffer.progress()
+    }
+
+    #[inline(never)]
     fn has_more_than(&self, end: End, count: usize) -> bool {
         let buffer = &self.buffer;
         let available = match (end, buffer.rendezvous()) {
             (End::Recv, Some(rendezvous)) => rendezvous.on_offer(),
-            (End::Recv, None) => buffer.len(),
-            (End::Send, _) => buffer.capacity().unwrap_or(usize::MAX) - buffer.len(),
+            (End::Recv, None) => buffer.held(),
+            (End::Send, _) => self.capacity().saturating_sub(buffer.held()),
         };
         available > count || buffer.is_closed()
     }

@@ -44,6 +44,23 @@ fn every_message_arrives_before_the_disconnection() {
 }
 
 #[test]
+fn a_weak_sender_keeps_neither_the_channel_connected_nor_its_messages() {
+    crate::assert_leaks_nothing(|| {
+        let drops = Drops::default();
+        let (sender, receiver) = unbounded();
+        let weak = sender.downgrade().clone();
+        let upgraded = weak.upgrade().unwrap();
+        assert_eq!(receiver.sender_count(), 2);
+        drop(sender);
+        upgraded.send(drops.token()).unwrap();
+        drop(upgraded);
+        assert!(receiver.is_disconnected() && weak.upgrade().is_none());
+        drop(receiver);
+        assert!(drops.count() == 1 && weak.upgrade().is_none());
+    });
+}
+
+#[test]
 fn disconnection_wakes_every_receiver() {
     let _watchdog = watchdog();
     let (sender, receiver) = unbounded::<u8>();

@@ -370,7 +370,7 @@ impl Call<'_> {
                 ready!(self.poll_promise(id, Some(waker.clone()), &mut None));
                 *promise = None;
             }
-            ready!(waiter.poll(self.side, kind, waker, &mut || {
+            ready!(waiter.poll(self.side, kind, waker, false, &mut || {
                 match self.with(|state, _, wakeups| state.take_as_task(is_counted, wakeups)) {
                     Found::Message(message) => self.put(message),
                     Found::Promise(id) => *promise = Some(id),

@@ -61,7 +61,6 @@ pub(super) trait Endpoint {
     fn progress(&self) -> Progress;
     /// Commits to the operation, if that needs no wait, and fills `parcel`.
     fn attempt(&self, parcel: &mut Parcel) -> bool;
-    fn is_rendezvous(&self) -> bool;
     /// At capacity 0, posts an offer as `id` unless the operation could proceed.
     fn post(&self, id: &mut Id, signal: &Arc<Signal>) -> bool;
     /// Takes the offer back. If it has been met, fills `parcel` and returns `true`.
@@ -181,10 +180,6 @@ impl<T> Endpoint for Sender<T> {
             .is_some()
     }
 
-    fn is_rendezvous(&self) -> bool {
-        self.shared.buffer.rendezvous().is_some()
-    }
-
     fn post(&self, id: &mut Id, signal: &Arc<Signal>) -> bool {
         self.shared.post(End::Send, id, signal)
     }
@@ -228,10 +223,6 @@ impl<T> Endpoint for Receiver<T> {
             Some(shared) => shared.pop_or_meet(received) != Popped::Empty,
             None => self.source.try_recv(received) != Popped::Empty,
         })
-    }
-
-    fn is_rendezvous(&self) -> bool {
-        (self.source.channel()).is_some_and(|shared| shared.buffer.rendezvous().is_some())
     }
 
     fn post(&self, id: &mut Id, signal: &Arc<Signal>) -> bool {

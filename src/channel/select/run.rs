@@ -65,6 +65,10 @@ impl<'a> Case<'a> {
         self.side().is_some_and(|side| self.waiter.defers(side))
     }
 
+    fn is_rendezvous(&self) -> bool {
+        self.side().is_some_and(|side| side.channel.capacity() == 0)
+    }
+
     fn leave(&mut self) {
         if let Some(side) = self.side() {
             self.waiter.leave(side);
@@ -218,21 +222,21 @@ impl Waiting<'_, '_, '_> {
     fn until(&mut self, deadline: Deadline) -> Option<usize> {
         let commits = self.0.parcel.is_some();
         // Two that spun with no offer posted would never meet.
-        let posts = commits && self.0.cases.iter().any(|it| it.endpoint.is_rendezvous());
+        let posts = commits && self.0.cases.iter().any(Case::is_rendezvous);
         let mut found = None;
         let mut pass = || {
             found = self.0.pass(true);
             found.is_some()
         };
-        if !posts && pace::spin(deadline, &mut pass) {
+        if !posts && pace::spin(None, deadline, &mut pass) {
             return found;
         }
-        let (signal, mut spins) = (OwnSignal::new(), posts);
+        let signal = OwnSignal::new();
         while found.is_none() && !deadline.has_passed() {
             signal.reset();
             match deadline.min(self.enlist(&signal)) {
                 Deadline::Passed => {}
-                deadline if mem::replace(&mut spins, true) => signal.spin_or_sleep(deadline),
+                deadline if posts => signal.spin_or_sleep(deadline),
                 deadline => signal.sleep(deadline),
             }
             if posts {
@@ -253,7 +257,7 @@ impl Waiting<'_, '_, '_> {
                     deadline = deadline.min(case.endpoint.due());
                     true
                 }
-                Some(_) if commits && case.endpoint.is_rendezvous() => {
+                Some(_) if commits && case.is_rendezvous() => {
                     case.is_posted = case.endpoint.post(&mut case.offer, signal);
                     case.is_posted
                 }
@@ -271,7 +275,7 @@ impl Waiting<'_, '_, '_> {
 
     /// Takes back the offers. Returns the case whose offer has been met, if there is one.
     fn withdraw(&mut self, signal: &OwnSignal) -> Option<usize> {
-        let is_ready = |case: &Case<'_>| case.endpoint.is_rendezvous() && case.is_ready();
+        let is_ready = |case: &Case<'_>| case.is_rendezvous() && case.is_ready();
         if signal.stop_claims() || self.0.cases.iter().any(is_ready) {
             // It may have to wait for a promised message, and must hold up no other thread then.
             self.0.cases.iter_mut().for_each(Case::leave);

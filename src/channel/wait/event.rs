@@ -29,7 +29,7 @@ impl Event {
     /// Repeats `attempt` until it ends the wait. Returns `false` if time ran out first.
     pub(crate) fn block(&self, deadline: Deadline, attempt: &mut dyn FnMut() -> bool) -> bool {
         while !deadline.has_passed() {
-            if pace::spin(deadline, attempt) {
+            if pace::spin(None, deadline, attempt) {
                 return true;
             }
             // At the back each time, where a notifier that is still at work does not meet it again.

@@ -100,7 +100,7 @@ impl WaitList {
 
     /// A task may never be polled again, so it cannot stand in for a thread. A thread is sure to
     /// come, and so stands in for the tasks that are younger.
-    #[cold]
+    #[inline(never)]
     fn notify_both_queues(&self, end: End, count: usize) -> Panics {
         let [threads, tasks] = &self.cursors[end as usize];
         let mut panics = Panics::default();
@@ -116,13 +116,18 @@ impl WaitList {
     pub(super) fn notify_task_if(&self, end: End, can_proceed: impl FnOnce() -> bool) {
         let tasks = &self.cursors[end as usize][1];
         if tasks.load(Relaxed) as u32 != NONE && can_proceed() {
-            let youngest = self.tickets.load(Relaxed);
-            self.notify_queue(tasks, 1, youngest, &mut Panics::default());
+            self.notify_task(tasks);
         }
+    }
+
+    #[cold]
+    fn notify_task(&self, tasks: &AtomicU64) {
+        self.notify_queue(tasks, 1, self.tickets.load(Relaxed), &mut Panics::default());
     }
 
     /// Wakes waiters up to the ticket `youngest`. Returns the last one's ticket if `wanted` of them
     /// have counted.
+    #[inline(always)]
     fn notify_queue(
         &self,
         cursor: &AtomicU64,
@@ -138,24 +143,27 @@ impl WaitList {
             if number == NONE {
                 return None;
             }
-            if let Some(visit) = self.slots.visit(number) {
-                // Otherwise the slot may have passed to a younger waiter.
-                let is_current = cursor.load(Relaxed) == seen;
-                let ticket = visit.slot.ticket.load(Relaxed);
-                if is_current && ticket <= youngest {
-                    // A stream that is met a second time is being polled, and so counts. Without
-                    // that it could keep this loop going.
-                    let counts = !visit.is_stream || ticket <= passed;
-                    panics.catch(|| wanted -= usize::from(visit.notify() && counts));
-                    passed = passed.max(ticket);
-                }
-                panics.catch(|| drop(visit));
-                if is_current && ticket > youngest {
-                    return None;
-                }
+            let slot = self.slots.get(number);
+            // Partner: `Slot::open`. Loom cannot see this: it never delays the load that follows.
+            let ticket = slot.ticket.load(Acquire);
+            // Otherwise the slot may have passed to a younger waiter.
+            if cursor.load(Relaxed) != seen {
+                continue;
             }
-            // Partner: `link`.
-            let next = self.slots.get(number).next.load(Acquire);
+            if ticket > youngest {
+                return None;
+            }
+            if let Some(visit) = slot.visit() {
+                // A stream that is met a second time is being polled, and so counts. Without that
+                // it could keep this loop going.
+                let counts = (visit.is_first && slot.ticket.load(Relaxed) == ticket)
+                    && (!visit.is_stream || ticket <= passed);
+                wanted -= usize::from(panics.catch(|| visit.wake()) && counts);
+                panics.catch(|| drop(visit));
+                passed = passed.max(ticket);
+            }
+            // Partner: `connect`.
+            let next = slot.next.load(Acquire);
             let moved = (seen - u64::from(number)) | u64::from(next);
             // Partner: the load of the cursor above, by another notifier.
             let _ = cursor.compare_exchange(seen, moved, Release, Relaxed);
@@ -183,10 +191,12 @@ impl WaitList {
     }
 
     /// No waker is called or dropped under it.
+    #[inline]
     fn lock(&self) -> MutexGuard<'_, [Queues; 2]> {
         self.ends.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    #[inline]
     fn slot(&self, entry: &Entry) -> &Slot {
         self.slots.get(entry.number)
     }
@@ -200,11 +210,15 @@ impl WaitList {
         let queues = &mut self.lock()[end as usize];
         let ticket = self.tickets.load(Relaxed) + 1;
         self.tickets.store(ticket, Relaxed);
-        // SAFETY: this thread has the lock.
-        let number = unsafe { self.slots.open(sleeper, kind == Kind::Stream) };
-        let entry = Entry { number, end, kind };
+        let mut entry = Entry {
+            number: NONE,
+            end,
+            kind,
+        };
         let neighbours = (queues.last[entry.queue()], NONE);
-        self.link(queues, &entry, neighbours, ticket, 0);
+        self.link(queues, &mut entry, sleeper, ticket, neighbours)
+            .owed_in
+            .store(0, Relaxed);
         entry
     }
 
@@ -245,65 +259,83 @@ impl WaitList {
         if let Some(waker) = new_waker {
             // A notifier may be reading the old waker, so the new one takes a slot of its own.
             let (ticket, owed_in) = (slot.ticket.load(Relaxed), slot.owed_in.load(Relaxed));
-            let neighbours = self.unlink(queues, entry);
-            // SAFETY: the entry holds the slot open, and takes another in its place under the lock.
-            unsafe {
-                (was_notified, _old_sleeper) = self.slots.close(entry.number);
-                let is_stream = entry.kind == Kind::Stream;
-                entry.number = self.slots.open(Sleeper::Waker(waker), is_stream);
-            }
-            self.link(queues, entry, neighbours, ticket, owed_in);
+            let neighbours = self.unlink(queues, entry, slot);
+            // SAFETY: the entry holds the slot open, and takes another in its place.
+            (was_notified, _old_sleeper) = unsafe { slot.close() };
+            let slot = self.link(queues, entry, Sleeper::Waker(waker), ticket, neighbours);
+            slot.owed_in.store(owed_in, Relaxed);
         } else {
             slot.clear_notification();
-            self.rewind_to(entry);
+            self.rewind_to(entry, slot.ticket.load(Relaxed));
         }
         if was_notified && (entry.kind, entry.end) != (Kind::Stream, End::Recv) {
-            self.set_owed(queues, entry, true);
+            self.set_owed(queues, entry, self.slot(entry), true);
         }
         was_notified
     }
 
     /// Returns whether the waiter had been notified.
     pub(super) fn leave(&self, entry: Entry) -> bool {
+        let slot = self.slot(&entry);
         {
             let queues = &mut self.lock()[entry.end as usize];
-            self.set_owed(queues, &entry, false);
-            self.unlink(queues, &entry);
+            self.set_owed(queues, &entry, slot, false);
+            self.unlink(queues, &entry, slot);
         }
         // SAFETY: the entry holds the slot open, and this consumes it.
-        unsafe { self.slots.close(entry.number) }.0
+        unsafe { slot.close() }.0
     }
 
-    fn link(&self, queues: &mut Queues, entry: &Entry, at: (u32, u32), ticket: u64, owed_in: u32) {
-        let ((previous, next), slot) = (at, self.slot(entry));
-        slot.ticket.store(ticket, Relaxed);
-        slot.owed_in.store(owed_in, Relaxed);
-        self.connect(queues, entry, entry.number, next);
-        self.connect(queues, entry, previous, entry.number);
-        self.rewind_to(entry);
+    /// Gives `entry` a slot between two neighbours.
+    #[inline(always)]
+    fn link(
+        &self,
+        queues: &mut Queues,
+        entry: &mut Entry,
+        sleeper: Sleeper,
+        ticket: u64,
+        (older, younger): (u32, u32),
+    ) -> &Slot {
+        let (number, slot) = self.slots.take();
+        entry.number = number;
+        // SAFETY: it has just been taken, under the lock.
+        unsafe { slot.open(sleeper, ticket, entry.kind == Kind::Stream) };
+        slot.previous.store(older, Relaxed);
+        slot.next.store(younger, Relaxed);
+        self.connect(queues, entry, (older, number), (younger, number));
+        self.rewind_to(entry, ticket);
+        slot
     }
 
     /// Returns the waiters that were before and after it.
-    fn unlink(&self, queues: &mut Queues, entry: &Entry) -> (u32, u32) {
-        let slot = self.slot(entry);
-        let (previous, next) = (slot.previous.load(Relaxed), slot.next.load(Relaxed));
-        self.connect(queues, entry, previous, next);
+    #[inline(always)]
+    fn unlink(&self, queues: &mut Queues, entry: &Entry, slot: &Slot) -> (u32, u32) {
+        let (older, younger) = (slot.previous.load(Relaxed), slot.next.load(Relaxed));
+        self.connect(queues, entry, (older, younger), (younger, older));
         // Only a waiter can move a cursor that has reached the end.
         if self.cursor(entry).load(Relaxed) as u32 != NONE {
-            self.move_cursor(entry, |at| if at == entry.number { next } else { at });
+            self.move_cursor(entry, |at| if at == entry.number { younger } else { at });
         }
-        (previous, next)
+        self.slots.give_back(entry.number, slot);
+        (older, younger)
     }
 
-    /// Makes two slots neighbours in the queue of `entry`. Either may be `NONE`.
-    fn connect(&self, queues: &mut Queues, entry: &Entry, older: u32, younger: u32) {
+    /// Points the waiter `older` on to `next`, and `younger` back to `previous`.
+    #[inline(always)]
+    fn connect(
+        &self,
+        queues: &mut Queues,
+        entry: &Entry,
+        (older, next): (u32, u32),
+        (younger, previous): (u32, u32),
+    ) {
         if older != NONE {
             // Partner: `notify_queue`, which may follow this before the cursor's version changes.
-            self.slots.get(older).next.store(younger, Release);
+            self.slots.get(older).next.store(next, Release);
         }
         match younger {
-            NONE => queues.last[entry.queue()] = older,
-            _ => self.slots.get(younger).previous.store(older, Relaxed),
+            NONE => queues.last[entry.queue()] = previous,
+            _ => self.slots.get(younger).previous.store(previous, Relaxed),
         }
     }
 
@@ -311,17 +343,14 @@ impl WaitList {
         &self.cursors[entry.end as usize][entry.queue()]
     }
 
-    /// Moves the cursor to `entry`, unless it is at an older waiter.
-    fn rewind_to(&self, entry: &Entry) {
-        let ticket = |number| self.slots.get(number).ticket.load(Relaxed);
-        self.move_cursor(entry, |at| {
-            match at != NONE && ticket(at) < ticket(entry.number) {
-                true => at,
-                false => entry.number,
-            }
-        });
+    /// Moves the cursor to `entry`, which has that `ticket`, unless it is at an older waiter.
+    #[inline(always)]
+    fn rewind_to(&self, entry: &Entry, ticket: u64) {
+        let is_older = |at| at != NONE && self.slots.get(at).ticket.load(Relaxed) < ticket;
+        self.move_cursor(entry, |at| if is_older(at) { at } else { entry.number });
     }
 
+    #[inline(always)]
     fn move_cursor(&self, entry: &Entry, to: impl Fn(u32) -> u32) {
         let update = |cursor: u64| {
             let version = (cursor & !(VERSION - 1)).wrapping_add(VERSION);
@@ -334,8 +363,9 @@ impl WaitList {
 
 /// The account of who is owed a message. It decides only who goes first, and so orders nothing.
 impl WaitList {
-    fn set_owed(&self, queues: &Queues, entry: &Entry, is_owed: bool) {
-        let (owed_in, epoch) = (&self.slot(entry).owed_in, queues.epoch(entry.kind));
+    #[inline]
+    fn set_owed(&self, queues: &Queues, entry: &Entry, slot: &Slot, is_owed: bool) {
+        let (owed_in, epoch) = (&slot.owed_in, queues.epoch(entry.kind));
         let was_owed = owed_in.load(Relaxed) == epoch;
         if was_owed || is_owed {
             let turns = self.turns(entry.end).wrapping_add(1);

@@ -77,6 +77,10 @@ pub(crate) trait Waitable {
     fn is_ready(&self, end: End) -> bool;
     /// Whether more than `count` attempts at `end` would.
     fn has_more_than(&self, end: End, count: usize) -> bool;
+    /// How many messages have been received, wrapping.
+    fn received(&self) -> usize;
+    /// `usize::MAX` if there is no limit.
+    fn capacity(&self) -> usize;
 }
 
 /// One end of one channel.
@@ -110,22 +114,18 @@ impl Side<'_> {
     /// notifies the other end afterwards, so that it needs no more than one slot at a time.
     pub(crate) fn block(self, deadline: Deadline, attempt: &mut dyn FnMut() -> bool) -> bool {
         let waiter = &mut Blocked(self, Waiter::default()).1;
-        if pace::spin(deadline, &mut || !waiter.defers(self) && attempt()) {
+        if pace::spin(Some(self), deadline, &mut || {
+            !waiter.defers(self) && attempt()
+        }) {
             return true;
         }
         while !deadline.has_passed() {
-            let is_first = waiter.entry.is_none();
             if let Some(entry) = &waiter.entry {
                 self.list.signal(entry).reset();
             }
             if waiter.prepare_to_sleep(self, None, true) {
-                let signal = self
-                    .list
-                    .signal(waiter.entry.as_ref().expect("it has enlisted"));
-                match is_first {
-                    true => signal.sleep(deadline),
-                    false => signal.spin_or_sleep(deadline),
-                }
+                let entry = waiter.entry.as_ref().expect("it has enlisted");
+                self.list.signal(entry).sleep_at(Some(self), deadline);
             }
             if !waiter.defers(self) && attempt() {
                 return true;
@@ -158,6 +158,7 @@ pub(crate) struct Waiter {
 }
 
 impl Waiter {
+    #[inline]
     fn arm(&mut self, side: Side<'_>, kind: Kind, waker: Option<&Waker>) {
         match &mut self.entry {
             Some(entry) => self.has_lost |= side.list.rearm(entry, waker),
@@ -188,12 +189,13 @@ impl Waiter {
         !unmodelled(|| side.is_ready()) || (may_defer && self.defers(side))
     }
 
-    /// A task's round of waiting.
+    /// A task's round of waiting. If it `has_just_failed` an attempt, it does not start with one.
     pub(crate) fn poll(
         &mut self,
         side: Side<'_>,
         kind: Kind,
         waker: &Waker,
+        has_just_failed: bool,
         attempt: &mut dyn FnMut() -> bool,
     ) -> Poll<()> {
         let (is_new, mut has_armed) = (self.entry.is_none(), false);
@@ -205,7 +207,7 @@ impl Waiter {
             // since it armed in this poll, which cleared the first.
             let entry = self.entry.as_ref().filter(|_| !has_armed);
             let uses_notification = entry.is_some_and(|entry| side.list.is_notified(entry));
-            if attempt() {
+            if (has_armed || !has_just_failed) && attempt() {
                 self.end(side, !uses_notification);
                 return Poll::Ready(());
             }
@@ -231,6 +233,7 @@ impl Waiter {
     }
 
     /// Returns whether the task is to defer, in which case it has been woken.
+    #[inline]
     fn defer_once(&mut self, side: Side<'_>, kind: Kind, waker: &Waker) -> bool {
         let (list, turns) = (side.list, side.list.turns(side.end));
         let defers = match self.deferred {

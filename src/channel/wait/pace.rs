@@ -8,6 +8,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::clock::{Deadline, now};
+use super::{End, Side};
 use crate::sync::{in_model, spin_loop};
 
 /// There `Instant::now` panics.
@@ -15,16 +16,18 @@ const HAS_NO_CLOCK: bool = cfg!(all(target_family = "wasm", target_os = "unknown
 
 /// How many attempts are made between spins, and then between yields. The yields outlast a wake-up
 /// at the other end: with fewer, two ends that keep pace with each other fall into sleeping in turn.
-const SPINS: usize = 12;
-const YIELDS: usize = 16;
+const ATTEMPTS: usize = 16;
 /// After a sleep this short, spinning might have done.
 const SHORT_SLEEP: Duration = Duration::from_micros(200);
 /// Each failure doubles the number of short sleeps before the next try, up to this.
 const MOST_SLEEPS: u16 = 256;
 /// A yield that takes this long has gone to a thread that does not yield back.
 const LONG_YIELD: Duration = Duration::from_micros(500);
-/// After a long yield the thread does not yield for so many times as long.
-const COOLDOWN: u32 = 256;
+/// What a short yield that ends a wait is taken to save. Savings of up to 2,000 of them are set
+/// against long yields, so that a rare one does no harm.
+const SAVING: Duration = Duration::from_micros(5);
+/// How long the thread does not yield after a loss that its savings do not cover.
+const COOLDOWN: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
 struct Statistics {
@@ -32,6 +35,7 @@ struct Statistics {
     sleeps_left: u16,
     /// What `sleeps_left` becomes after the next failure.
     backoff: u16,
+    savings: Duration,
     no_yield_before: Option<Instant>,
 }
 
@@ -40,7 +44,12 @@ struct Statistics {
 fn update(change: &mut dyn FnMut(&mut Statistics)) -> Statistics {
     thread_local! {
         static STATISTICS: Cell<Statistics> = const {
-            Cell::new(Statistics { sleeps_left: 8, backoff: 1, no_yield_before: None })
+            Cell::new(Statistics {
+                sleeps_left: 8,
+                backoff: 1,
+                savings: Duration::ZERO,
+                no_yield_before: None,
+            })
         };
     }
     let mut statistics = STATISTICS.get();
@@ -49,16 +58,42 @@ fn update(change: &mut dyn FnMut(&mut Statistics)) -> Statistics {
     statistics
 }
 
+/// Returns a test of whether the channel has since gone on without this thread, at a message every
+/// two microseconds or faster. Then the CPU has gone to its peers, and not to a stranger.
+fn watch_traffic(side: Option<Side<'_>>) -> impl Fn(Duration) -> bool {
+    let start = side.map(|side| (side, side.channel.received()));
+    move |time| {
+        start.is_some_and(|(side, start)| {
+            let received = side.channel.received().wrapping_sub(start);
+            // So many can be received although this thread is the only one to send.
+            let backlog = if side.end == End::Send {
+                side.channel.capacity()
+            } else {
+                0
+            };
+            received.saturating_sub(backlog) as u128 > time.as_micros() / 2
+        })
+    }
+}
+
 /// Repeats `attempt` for some microseconds, if that is likely to pay. Returns whether it succeeded.
-pub(crate) fn spin(deadline: Deadline, attempt: &mut dyn FnMut() -> bool) -> bool {
+/// `side` is the one buffered channel that the thread waits on, if there is one.
+pub(crate) fn spin(
+    side: Option<Side<'_>>,
+    deadline: Deadline,
+    attempt: &mut dyn FnMut() -> bool,
+) -> bool {
     let before = update(&mut |_| ());
     if HAS_NO_CLOCK || in_model() || before.sleeps_left > 0 {
         return false;
     }
-    let has_succeeded = (0..SPINS).any(|_| {
+    let spin_once = |_| {
         (0..2).for_each(|_| spin_loop());
         attempt()
-    }) || yield_between(deadline, before.no_yield_before, attempt);
+    };
+    let may_yield = || before.no_yield_before.is_none_or(|time| time <= now());
+    let has_succeeded =
+        (0..ATTEMPTS).any(spin_once) || (may_yield() && yield_between(side, deadline, attempt));
     update(&mut |it| match has_succeeded {
         true => it.backoff = it.backoff.div_ceil(2),
         false => (it.sleeps_left, it.backoff) = (it.backoff, MOST_SLEEPS.min(2 * it.backoff)),
@@ -67,26 +102,30 @@ pub(crate) fn spin(deadline: Deadline, attempt: &mut dyn FnMut() -> bool) -> boo
 }
 
 fn yield_between(
+    side: Option<Side<'_>>,
     deadline: Deadline,
-    not_before: Option<Instant>,
     attempt: &mut dyn FnMut() -> bool,
 ) -> bool {
-    let mut before = now();
-    if not_before.is_some_and(|time| before < time) {
-        return false;
-    }
-    for _ in 0..YIELDS {
+    let (start, has_gone_on) = (now(), watch_traffic(side));
+    let mut before = start;
+    for _ in 0..ATTEMPTS {
         if deadline <= Deadline::At(before) {
             break;
         }
         std::thread::yield_now();
         let after = now();
-        if after - before >= LONG_YIELD {
-            let cooldown = ((after - before) * COOLDOWN).min(Duration::from_secs(4));
-            update(&mut |it| it.no_yield_before = Some(after + cooldown));
+        let length = after - before;
+        if length >= LONG_YIELD && !has_gone_on(after - start) {
+            update(&mut |it| {
+                if length > it.savings {
+                    it.no_yield_before = Some(after + COOLDOWN);
+                }
+                it.savings = it.savings.saturating_sub(length);
+            });
             return attempt();
         }
         if attempt() {
+            update(&mut |it| it.savings = (it.savings + SAVING).min(2000 * SAVING));
             return true;
         }
         before = after;
@@ -95,15 +134,20 @@ fn yield_between(
 }
 
 /// Calls `sleep`, and learns from how long it takes.
-pub(super) fn time_sleep(sleep: &mut dyn FnMut()) {
-    if HAS_NO_CLOCK {
+pub(super) fn time_sleep(side: Option<Side<'_>>, sleep: &mut dyn FnMut()) {
+    if HAS_NO_CLOCK || in_model() {
         return sleep();
     }
-    let start = now();
+    let (start, has_gone_on) = (now(), watch_traffic(side));
     sleep();
-    let is_short = now() - start < SHORT_SLEEP;
-    update(&mut |it| match is_short {
-        true => it.sleeps_left = it.sleeps_left.saturating_sub(1),
-        false => it.sleeps_left = it.sleeps_left.max(8),
+    let length = now() - start;
+    let is_busy = has_gone_on(length);
+    update(&mut |it| {
+        it.sleeps_left = match length < SHORT_SLEEP {
+            _ if is_busy => 0,
+            true => it.sleeps_left.saturating_sub(1),
+            // So that a trickle never leads to a yield.
+            false => it.sleeps_left.max(8),
+        }
     });
 }

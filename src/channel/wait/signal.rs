@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Poll, Wake, Waker};
 
-use super::{Deadline, pace};
+use super::{Deadline, Side, pace};
 use crate::sync::{AtomicU32, in_model};
 use crate::sys::park::{Parked, park};
 
@@ -46,7 +46,12 @@ impl Signal {
 
     /// Sleeps until it is woken, or `deadline` has passed.
     pub(crate) fn sleep(&self, deadline: Deadline) {
-        pace::time_sleep(&mut || {
+        self.sleep_at(None, deadline);
+    }
+
+    /// Like `sleep`, for a thread that waits at one `side` only.
+    pub(super) fn sleep_at(&self, side: Option<Side<'_>>, deadline: Deadline) {
+        pace::time_sleep(side, &mut || {
             // Either this sees the wake-up, or the notifier sees `ASLEEP`.
             let mut state = self.state.fetch_or(ASLEEP, Relaxed);
             while state & WOKEN == 0 && !deadline.has_passed() {
@@ -58,7 +63,9 @@ impl Signal {
 
     /// Like `sleep`, but spins first if that is likely to pay.
     pub(crate) fn spin_or_sleep(&self, deadline: Deadline) {
-        if !pace::spin(deadline, &mut || self.state.load(Relaxed) & WOKEN != 0) {
+        if !pace::spin(None, deadline, &mut || {
+            self.state.load(Relaxed) & WOKEN != 0
+        }) {
             self.sleep(deadline);
         }
     }

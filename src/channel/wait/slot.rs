@@ -29,23 +29,25 @@ pub(super) enum Sleeper {
 const OPEN: u32 = 1;
 const NOTIFIED: u32 = 2;
 const STREAM: u32 = 4;
-const VISITOR: u32 = 8;
+/// `sleeper` is filled.
+const IN_USE: u32 = 8;
+const VISITOR: u32 = 16;
 
 pub(super) struct Slot {
-    /// `OPEN`, `NOTIFIED`, `STREAM` and a count of `VISITOR`s.
+    /// `OPEN`, `NOTIFIED`, `STREAM`, `IN_USE` and a count of `VISITOR`s.
     ///
     /// | open | visitors | `sleeper` |
     /// |---|---|---|
     /// | yes | any | read by the waiter and the visitors |
     /// | no | some | read by the visitors that remain; no more come |
-    /// | no | none | emptied by whoever left last, then filled by the next waiter |
+    /// | no | none | emptied by whoever left last, who clears `IN_USE`; then filled by the next waiter |
     state: AtomicU32,
     sleeper: UnsafeCell<MaybeUninit<Sleeper>>,
     /// The waiter's number in order of arrival.
     pub(super) ticket: AtomicU64,
     /// The next younger waiter in its queue.
     pub(super) next: AtomicU32,
-    /// The next older one, or while the slot is vacant, the next vacant slot.
+    /// The next older one, or once the waiter has left, the next spare slot.
     pub(super) previous: AtomicU32,
     /// The epoch in which the waiter was counted as owed a message, or 0.
     pub(super) owed_in: AtomicU32,
@@ -79,6 +81,7 @@ impl Slot {
     }
 
     /// Whether the waiter has been notified since it last began to sleep.
+    #[inline]
     pub(super) fn is_notified(&self) -> bool {
         self.state.load(Relaxed) & NOTIFIED != 0
     }
@@ -86,16 +89,75 @@ impl Slot {
     pub(super) fn clear_notification(&self) {
         self.state.fetch_and(!NOTIFIED, Relaxed);
     }
+
+    /// # Safety
+    ///
+    /// The caller has the slot from [`Slots::take`].
+    #[inline]
+    pub(super) unsafe fn open(&self, sleeper: Sleeper, ticket: u64, is_stream: bool) {
+        // SAFETY: the slot is empty, and the caller alone has taken it.
+        self.sleeper
+            .with_mut(|cell| unsafe { *cell = MaybeUninit::new(sleeper) });
+        // Partner: `WaitList::notify_queue`. Loom cannot see this: as it says there.
+        self.ticket.store(ticket, Release);
+        // Partner: `visit`, by a notifier that has come for the slot's previous waiter.
+        let stream = if is_stream { STREAM } else { 0 };
+        self.state.store(OPEN | IN_USE | stream, Release);
+    }
+
+    /// Returns whether the waiter had been notified, and its sleeper unless a visitor still has that.
+    ///
+    /// # Safety
+    ///
+    /// The caller has opened the slot and not closed it.
+    #[inline]
+    pub(super) unsafe fn close(&self) -> (bool, Option<Sleeper>) {
+        self.depart(OPEN)
+    }
+
+    /// Marks the waiter as notified, and keeps the slot from being reused. `None` if the waiter has
+    /// left, or has been woken for sure: a visitor that is still here may have stalled before that.
+    #[inline]
+    pub(super) fn visit(&self) -> Option<Visit<'_>> {
+        let join = |state| {
+            let needs_waking = state & NOTIFIED == 0 || state >= VISITOR;
+            (state & OPEN != 0 && needs_waking).then_some((state + VISITOR) | NOTIFIED)
+        };
+        // Partner: `open`; and `depart`, so that a waiter that passes the notification on sees what
+        // it was for. Loom cannot see this: the fence that stands for `has_sleepers` releases too.
+        let before = self.state.fetch_update(AcqRel, Relaxed, join).ok()?;
+        Some(Visit {
+            slot: self,
+            is_first: before & NOTIFIED == 0,
+            is_stream: before & STREAM != 0,
+        })
+    }
+
+    /// Gives up a `share` of the slot, which is `OPEN` or `VISITOR`.
+    #[inline]
+    fn depart(&self, share: u32) -> (bool, Option<Sleeper>) {
+        // Partner: itself, so that every use of the sleeper comes before the last one takes it out.
+        let before = self.state.fetch_sub(share, AcqRel);
+        let sleeper = (before & !(NOTIFIED | STREAM | IN_USE) == share).then(|| {
+            // SAFETY: the slot is closed, so no visitor can come, and all the others have left.
+            let sleeper = (self.sleeper).with_mut(|cell| unsafe { (*cell).assume_init_read() });
+            // Partner: `Slots::take`.
+            self.state.store(0, Release);
+            sleeper
+        });
+        (before & NOTIFIED != 0, sleeper)
+    }
 }
 
+/// Apart from `get`, it is used under the wait list's lock.
 #[derive(Default)]
 pub(super) struct Slots {
-    /// The top of a stack of the slots that have been used and are vacant again.
-    vacant: AtomicU32,
+    /// The top of a stack of the slots whose waiters have left. Some may still be in use.
+    spare: AtomicU32,
     /// How many slots have ever been used.
     used: AtomicU32,
     inline: [Slot; INLINE],
-    /// Chunk `n` has `INLINE << n` slots. Only `get` is called without the wait list's lock.
+    /// Chunk `n` has `INLINE << n` slots.
     #[allow(clippy::type_complexity)]
     chunks: OnceLock<Box<[OnceLock<Box<[Slot]>>; CHUNKS]>>,
 }
@@ -112,6 +174,7 @@ impl Slots {
     }
 
     /// Allocates until there are at least `count` slots.
+    #[cold]
     #[track_caller]
     pub(super) fn reserve(&self, count: usize) {
         for chunk in (0..CHUNKS).take_while(|&chunk| INLINE << chunk < count) {
@@ -124,76 +187,33 @@ impl Slots {
         }
     }
 
-    /// Puts `sleeper` in a vacant slot, and returns its number.
-    ///
-    /// # Safety
-    ///
-    /// No other call to this runs at the same time.
-    pub(super) unsafe fn open(&self, sleeper: Sleeper, is_stream: bool) -> u32 {
-        // With one thread popping, the top cannot be popped and pushed again meanwhile.
-        let pop = |top| (top != NONE).then(|| self.get(top).previous.load(Relaxed));
-        // Partner: `depart`, for `previous` and for the emptied slot.
-        let number = (self.vacant.fetch_update(Relaxed, Acquire, pop)).unwrap_or_else(|_| {
-            let number = self.used.load(Relaxed) + 1;
-            self.reserve(number as usize);
-            self.used.store(number, Relaxed);
-            number
-        });
-        let slot = self.get(number);
-        // SAFETY: the slot is new or has been emptied, and this call alone has taken it.
-        slot.sleeper
-            .with_mut(|cell| unsafe { *cell = MaybeUninit::new(sleeper) });
-        // Partner: `visit`. One that comes for the slot's previous waiter then sees that it left.
-        slot.state
-            .store(OPEN | if is_stream { STREAM } else { 0 }, Release);
-        number
+    /// Returns an empty slot, and its number.
+    #[inline]
+    pub(super) fn take(&self) -> (u32, &Slot) {
+        let mut link = &self.spare;
+        loop {
+            let number = link.load(Relaxed);
+            if number == NONE {
+                let number = self.used.load(Relaxed) + 1;
+                self.reserve(number as usize);
+                self.used.store(number, Relaxed);
+                return (number, self.get(number));
+            }
+            let slot = self.get(number);
+            // Partner: `Slot::depart`.
+            if slot.state.load(Acquire) & IN_USE == 0 {
+                link.store(slot.previous.load(Relaxed), Relaxed);
+                return (number, slot);
+            }
+            link = &slot.previous;
+        }
     }
 
-    /// Returns whether the waiter had been notified, and its sleeper unless a visitor still has that.
-    ///
-    /// # Safety
-    ///
-    /// The caller has opened the slot and not closed it.
-    pub(super) unsafe fn close(&self, number: u32) -> (bool, Option<Sleeper>) {
-        self.depart(number, OPEN)
-    }
-
-    /// Keeps the slot from being reused. `None` if its waiter has left, or has been woken for sure.
-    pub(super) fn visit(&self, number: u32) -> Option<Visit<'_>> {
-        let slot = self.get(number);
-        let join = |state| {
-            let needs_waking = state & NOTIFIED == 0 || state >= VISITOR;
-            (state & OPEN != 0 && needs_waking).then_some(state + VISITOR)
-        };
-        // Partner: `open`.
-        let state = slot.state.fetch_update(Acquire, Relaxed, join).ok()?;
-        Some(Visit {
-            slots: self,
-            number,
-            slot,
-            is_stream: state & STREAM != 0,
-        })
-    }
-
-    /// Gives up a `share` of a slot, which is `OPEN` or `VISITOR`.
-    fn depart(&self, number: u32, share: u32) -> (bool, Option<Sleeper>) {
-        let slot = self.get(number);
-        // Partner: itself, so that every use of the sleeper comes before the last one takes it out;
-        // and `Visit::notify`.
-        let before = slot.state.fetch_sub(share, AcqRel);
-        let sleeper = (before & !(NOTIFIED | STREAM) == share).then(|| {
-            // SAFETY: the slot is closed, so no visitor can come, and all the others have left.
-            let sleeper = slot
-                .sleeper
-                .with_mut(|cell| unsafe { (*cell).assume_init_read() });
-            // Partner: `open`.
-            let _always_succeeds = self.vacant.fetch_update(Release, Relaxed, |top| {
-                slot.previous.store(top, Relaxed);
-                Some(number)
-            });
-            sleeper
-        });
-        (before & NOTIFIED != 0, sleeper)
+    /// Takes back a slot that is about to be closed.
+    #[inline]
+    pub(super) fn give_back(&self, number: u32, slot: &Slot) {
+        slot.previous.store(self.spare.load(Relaxed), Relaxed);
+        self.spare.store(number, Relaxed);
     }
 }
 
@@ -202,7 +222,7 @@ impl Drop for Slots {
         for number in 1..=self.used.load(Relaxed) {
             // A future that was forgotten never closes its slot.
             if self.get(number).state.load(Relaxed) & OPEN != 0 {
-                self.depart(number, OPEN);
+                self.get(number).depart(OPEN);
             }
         }
     }
@@ -210,30 +230,26 @@ impl Drop for Slots {
 
 /// A notifier's hold on a slot. Dropping it may drop a `Waker`.
 pub(super) struct Visit<'a> {
-    slots: &'a Slots,
-    number: u32,
-    pub(super) slot: &'a Slot,
+    slot: &'a Slot,
+    /// Whether it was this visit that marked the waiter as notified.
+    pub(super) is_first: bool,
     pub(super) is_stream: bool,
 }
 
 impl Visit<'_> {
-    /// Wakes the waiter, even if another notifier has begun to, since that one may have stalled.
-    /// Returns whether this was the first, and came before the waiter left.
-    pub(super) fn notify(&self) -> bool {
-        // Partner: `depart`. A waiter that passes the notification on sees what it was for.
-        // Loom cannot see this: the fence that stands for the cursor's SeqCst releases as well.
-        let before = self.slot.state.fetch_or(NOTIFIED, Release);
+    #[inline]
+    pub(super) fn wake(&self) {
         // SAFETY: this is a visit.
         match unsafe { self.slot.sleeper() } {
             Sleeper::Thread(signal) => signal.notify(),
             Sleeper::Waker(waker) => waker.wake_by_ref(),
         }
-        before & (OPEN | NOTIFIED) == OPEN
     }
 }
 
 impl Drop for Visit<'_> {
+    #[inline]
     fn drop(&mut self) {
-        self.slots.depart(self.number, VISITOR);
+        self.slot.depart(VISITOR);
     }
 }

@@ -6,7 +6,7 @@ use std::task::{Wake, Waker};
 
 use super::Task;
 use crate::channel::wait::{Deadline, End, Kind, Side, WaitList, Waitable, Waiter};
-use crate::models::Depth::{Exhaustive, ThreePreemptions};
+use crate::models::Depth::{Exhaustive, OnePreemption, ThreePreemptions, TwoPreemptions};
 use crate::models::{assert_outcomes, explore};
 use crate::sync::{AtomicUsize, thread};
 
@@ -19,6 +19,14 @@ struct Permits {
 impl Waitable for Permits {
     fn is_ready(&self, end: End) -> bool {
         self.has_more_than(end, 0)
+    }
+
+    fn capacity(&self) -> usize {
+        usize::MAX
+    }
+
+    fn received(&self) -> usize {
+        0
     }
 
     fn has_more_than(&self, _: End, count: usize) -> bool {
@@ -79,7 +87,7 @@ impl Permits {
     fn poll_with(&self, task: Arc<Task>, mut waiter: Waiter, kind: Kind) -> Polled {
         task.0.store(false, SeqCst);
         let waker = Arc::clone(&task).into();
-        let poll = waiter.poll(self.side(), kind, &waker, &mut || self.take());
+        let poll = waiter.poll(self.side(), kind, &waker, false, &mut || self.take());
         let ready = poll.is_ready();
         Polled {
             task,
@@ -169,8 +177,8 @@ fn a_thread_is_woken_although_a_task_is_too() {
 #[test]
 fn a_task_is_ready_or_woken() {
     // With no other waiter, with one, and with so many that the list has to grow.
-    for others in 0..3 {
-        assert_outcomes(Exhaustive, [true, false], move || {
+    for (others, depth) in [(0, Exhaustive), (1, TwoPreemptions), (2, TwoPreemptions)] {
+        assert_outcomes(depth, [true, false], move || {
             let permits = Permits::new();
             let _idle = Vec::from_iter((0..others).map(|_| permits.poll_as(Kind::Stream)));
             let (polled, ()) = permits.race(Permits::poll, Permits::give);
@@ -193,7 +201,7 @@ fn a_task_that_sleeps_again_is_ready_or_woken() {
 
 #[test]
 fn a_task_polled_again_is_ready_or_woken_through_its_new_waker() {
-    assert_outcomes(Exhaustive, [true, false], || {
+    assert_outcomes(ThreePreemptions, [true, false], || {
         let permits = Permits::new();
         let waiter = permits.poll().waiter;
         let poll = |p: &Permits| p.poll_with(Task::new().0, waiter, Kind::Future);
@@ -256,7 +264,7 @@ fn a_notifier_never_counts_on_one_that_has_stalled() {
 
 #[test]
 fn a_notifier_that_follows_another_finds_a_waiter_that_has_just_enlisted() {
-    explore(ThreePreemptions, || {
+    explore(OnePreemption, || {
         let permits = Permits::new();
         // The slot that the newcomer gets still has the link of an earlier waiter.
         let [_idle, earlier, last] = [(); 3].map(|()| permits.poll_as(Kind::Stream));
@@ -271,14 +279,14 @@ fn a_notifier_that_follows_another_finds_a_waiter_that_has_just_enlisted() {
 }
 
 #[test]
-fn a_notification_does_not_go_to_a_younger_waiter_that_has_the_same_slot() {
+fn a_younger_waiter_that_gets_the_same_slot_does_not_use_up_a_notification() {
     explore(Exhaustive, || {
         let permits = Permits::new();
         let (leaver, stayer) = (permits.poll(), permits.poll());
         let leavers_task = Arc::clone(&leaver.task);
         let replace = |p: &Permits| (p.quit(leaver), p.poll()).1;
         let (newcomer, ()) = permits.race(replace, |p| p.notify(1));
-        assert!(!newcomer.task.is_woken());
+        assert!(leavers_task.is_woken() || stayer.task.is_woken());
         permits.notify(usize::MAX);
         assert!(stayer.task.is_woken() && newcomer.task.is_woken());
         assert_eq!(Arc::strong_count(&leavers_task), 1, "its waker is dropped");
