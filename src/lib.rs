@@ -94,6 +94,7 @@ pub use queue::{Consumer, IntoIter, Producer, Queue, prepare_thread};
 #[doc = include_str!("../docs/queue.md")]
 #[doc = include_str!("../docs/array-queue.md")]
 #[doc = include_str!("../docs/channel.md")]
+#[doc = include_str!("../docs/broadcast.md")]
 #[doc = include_str!("../docs/hazard.md")]
 #[doc = include_str!("../docs/scheduler.md")]
 #[doc = include_str!("../docs/real-time.md")]
