@@ -118,6 +118,7 @@ impl<T> AtomicTagged<T> {
 
     /// Loads the pointer alone, which is cheaper.
     #[inline(always)]
+    #[cfg_attr(loom, track_caller)]
     pub(crate) fn load_pointer(&self, order: Ordering) -> *mut T {
         self.pair.load_pointer(order) as *mut T
     }

@@ -20,10 +20,12 @@ mod hazard;
 mod litmus;
 #[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
 mod stacks;
+#[cfg(feature = "timer")]
+mod sys;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 mod telemetry;
 #[cfg(feature = "timer")]
-pub(crate) mod timer;
+mod timer;
 mod unpruned;
 
 use std::collections::BTreeSet;

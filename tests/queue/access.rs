@@ -11,6 +11,11 @@ pub const BUSY: usize = 2_200;
 /// The same for a handle that is not its end's only one.
 pub const BUSY_HANDLE: usize = 100;
 
+/// `count`, or under Miri a hundredth of it.
+pub const fn scaled(count: usize) -> usize {
+    if cfg!(miri) { count / 100 } else { count }
+}
+
 /// A thread's way to both ends of a queue. Another thread gets a clone.
 pub trait Access<T>: Clone + Send {
     fn push(&mut self, value: T);

@@ -5,7 +5,7 @@ use std::thread;
 
 use hazq::Queue;
 
-use crate::access::Access;
+use crate::access::{Access, scaled};
 use crate::common::heap::calls_during;
 use crate::common::watchdog;
 
@@ -17,6 +17,7 @@ fn an_unused_queue_allocates_nothing() {
 
 #[test]
 #[cfg_attr(hazq_no_pool, ignore = "needs the node pool")]
+#[cfg_attr(miri, ignore = "needs a million items")]
 fn pairs_after_warm_up_allocate_nothing() {
     fn check(mut queue: impl Access<u64>) {
         let mut pairs = |count| {
@@ -34,6 +35,7 @@ fn pairs_after_warm_up_allocate_nothing() {
 
 #[test]
 #[cfg_attr(hazq_no_pool, ignore = "needs the node pool")]
+#[cfg_attr(miri, ignore = "needs a million items")]
 fn a_steady_queue_stops_allocating() {
     let _watchdog = watchdog();
     for pairs in [1, 2] {
@@ -71,7 +73,7 @@ impl Stream {
         pairs: 4,
         backlog: 200,
         batch: 1,
-        items: 100_000,
+        items: scaled(100_000),
         warm_up: 0,
         callers: usize::MAX,
     };

@@ -73,7 +73,7 @@ struct Visit {
 /// The worst that visitors can do: each stops pushing in one node, and popping in another. Each
 /// keeps its clone of `queue`.
 fn receive_visitors(mut queue: impl Access<usize>, capacity: usize, visit: Visit) {
-    const VISITORS: usize = 40;
+    const VISITORS: usize = if cfg!(miri) { 2 } else { 40 };
     // More than a node of this queue holds.
     let traffic = (capacity / 4).clamp(128, 1_250) + 50;
     println!("capacity {capacity}, {visit:?}");
@@ -230,6 +230,7 @@ fn past_the_capacity_try_push_hands_the_value_back_and_push_allocates() {
 
 /// Its nodes then go back to the pool in another order than they came out.
 #[test]
+#[cfg_attr(miri, ignore = "needs a million items")]
 fn a_large_queue_is_partly_filled_and_drained() {
     pass(&mut &Queue::with_capacity(1_000_000), 400_000, 200_000);
 }

@@ -7,7 +7,7 @@ use std::{iter, thread};
 
 use hazq::{Consumer, Producer, Queue};
 
-use crate::access::BUSY;
+use crate::access::{BUSY, scaled};
 use crate::common::{Drops, watchdog};
 use crate::threads::assert_each_once_and_in_order;
 
@@ -155,7 +155,7 @@ fn with_passing_clones<End: Clone + Send>(
 
 #[test]
 fn cloning_and_dropping_in_mid_stream_loses_nothing() {
-    const OWN_ITEMS: usize = 200_000;
+    const OWN_ITEMS: usize = scaled(200_000);
     let _watchdog = watchdog();
     for (producer, consumer) in both_kinds() {
         // Each thread has its own counter or list, so these order nothing between them.

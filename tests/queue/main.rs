@@ -11,7 +11,10 @@ mod allocation;
 mod capacity;
 mod ends;
 mod items;
+// These start processes.
+#[cfg(not(miri))]
 mod memory;
 mod model;
+#[cfg(not(miri))]
 mod reentrancy;
 mod threads;

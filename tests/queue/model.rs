@@ -126,7 +126,7 @@ fn vary<End: Clone>(handles: &mut Vec<End>, choice: u8) {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 100,
+        cases: crate::access::scaled(100) as u32,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()

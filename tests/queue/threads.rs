@@ -7,7 +7,7 @@ use std::thread;
 
 use hazq::Queue;
 
-use crate::access::BUSY;
+use crate::access::{BUSY, scaled};
 use crate::actor::Actor;
 use crate::common::{Drops, Token, heap, isolated, watchdog};
 
@@ -44,7 +44,7 @@ fn exchange<P: Send, C: Send>(
     (consumers, receive): (Vec<C>, Pop<C>),
     batch: usize,
 ) {
-    let sent = vec![80_000 / producers.len(); producers.len()];
+    let sent = vec![scaled(80_000) / producers.len(); producers.len()];
     let producing = AtomicUsize::new(producers.len());
     let produce = &|producer: usize, mut end| {
         let mut rng = fastrand::Rng::with_seed(producer as u64);
@@ -122,7 +122,7 @@ fn a_pop_after_an_own_push_never_finds_nothing() {
     for (queues, visit) in [(1, 1), (40, 1), (40, 400), (40, 5_000)] {
         let queues: Vec<_> = (0..queues).map(|_| Queue::new()).collect();
         let work = || {
-            for number in 0..200_000 {
+            for number in 0..scaled(200_000) {
                 let queue = &queues[number / visit % queues.len()];
                 queue.push(number);
                 assert!(!queue.is_empty());
@@ -164,7 +164,7 @@ fn len_is_a_length_that_the_queue_really_had() {
     let _watchdog = watchdog();
     let queue = Queue::from_iter(0..10);
     thread::scope(|scope| {
-        let rotate = || (0..300_000).for_each(|_| queue.push(queue.pop().unwrap()));
+        let rotate = || (0..scaled(300_000)).for_each(|_| queue.push(queue.pop().unwrap()));
         let rotating = [scope.spawn(rotate), scope.spawn(rotate)];
         while !rotating.iter().all(|thread| thread.is_finished()) {
             let len = queue.len();

@@ -137,6 +137,8 @@ impl Guests {
     fn try_list(&self, index: usize, address: usize) -> bool {
         let (word, bit) = (&self.listed[index / WORD_BITS], 1 << (index % WORD_BITS));
         // Partner: `unlist_idle`. The notes are then seen as they were left.
+        // Loom cannot see this: the fence below acquires as well. ThreadSanitizer, which ignores
+        // fences, does.
         if word.load(Relaxed) & bit != 0 || word.fetch_or(bit, Acquire) & bit != 0 {
             return false;
         }

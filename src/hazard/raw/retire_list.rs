@@ -117,7 +117,6 @@ impl RetireList {
     /// # Safety
     ///
     /// Every other use of the list happens before this call, or after it.
-    #[cfg(feature = "hazard")]
     pub(crate) unsafe fn clear(&self) {
         // SAFETY: the caller's promise.
         unsafe { self.objects.clear() }

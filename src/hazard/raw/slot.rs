@@ -69,10 +69,7 @@ impl Slot {
     pub(crate) fn protects(&self, address: usize) -> bool {
         self.get() == address
     }
-}
 
-#[cfg(feature = "hazard")]
-impl Slot {
     /// Like `set`, for a word that safe code chose and that must not free the slot.
     #[inline]
     pub(crate) fn set_untrusted(&self, address: usize) {

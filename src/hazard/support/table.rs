@@ -91,14 +91,12 @@ impl<T, A: GlobalAlloc + Default> Table<T, A> {
         }
     }
 
-    #[cfg(feature = "hazard")]
     #[inline]
     pub(crate) fn was_ever_used(&self) -> bool {
         !self.first.load(Relaxed).is_null()
     }
 
     /// Every value, claimed or not.
-    #[cfg(feature = "hazard")]
     pub(crate) fn all(&self) -> impl Iterator<Item = &T> {
         let entries = self.segments().flat_map(|segment| segment.entries());
         entries.map(|entry| &entry.value)

@@ -176,6 +176,7 @@ impl List {
     ) -> impl Iterator<Item = Claimed<'a>> {
         let horizon = retired.horizon();
         // Partners: the fence in `Access::attach`, and the two ways into `Guests::borrow`.
+        // Loom cannot see this: whoever unlinked a node has fenced too, as its cursor moved on.
         fence(SeqCst);
         let find_guard =
             |address| (self.leases.find(address)).or_else(|| self.guests.find(address));

@@ -42,7 +42,6 @@ impl Node<'_> {
     #[inline(always)]
     pub(in crate::queue) fn hint(self) -> usize {
         // Partner: `set_hint`. The links that the hint skips are then seen as filled.
-        // Loom cannot see this: a fence stands for SeqCst in the exchange that filled them.
         self.header().hint.load(Acquire) as usize
     }
 
@@ -51,7 +50,6 @@ impl Node<'_> {
     #[inline(always)]
     pub(in crate::queue) unsafe fn set_hint(self, index: usize) {
         // Partner: `hint`.
-        // Loom cannot see this: a fence stands for SeqCst in the exchange that filled the links.
         self.header().hint.store(index as u32, Release);
     }
 

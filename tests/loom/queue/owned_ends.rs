@@ -10,10 +10,10 @@ use crate::queue::Queue;
 
 #[test]
 fn sole_producer_against_sole_consumer() {
-    let producer = script(&[Push, Push], &[Push, PushBatch(2)]).producer();
+    let producer = script(&[Push, Push, Push], &[Push, PushBatch(2)]).producer();
     check_on(
         roomy,
-        [producer, script(&[Pop], &[Pop, Pop, Pop]).consumer()],
+        [producer, script(&[PopBatch(3)], &[Pop, Pop]).consumer()],
     );
 }
 

@@ -36,7 +36,7 @@ fn pushes_race_to_append() {
 #[test]
 fn pushes_race_for_a_link() {
     // The first thread has a reserved cell left, and takes the fast path.
-    let first = script(&[Push, Push], &[Push]);
+    let first = script(&[Push, Push, Push], &[Push]);
     check_both_ways(roomy, [first, script(&[Len], &[Push])]);
 }
 

@@ -8,11 +8,12 @@ use crate::queue::Queue;
 /// The first thread races from the first queue, and the second ends its preparation at the other.
 #[track_caller]
 fn check_mirrored(first: &'static [Op], second: &'static [Op], race: &'static [Op]) {
-    check_to(
-        Depth::ThreePreemptions,
-        Queue::new,
-        [script(first, race), script(second, race)],
-    );
+    // A guest's slot is taken by a `SeqCst` exchange, which would hide a weaker ordering before it.
+    const LEASES: &[Op] = &[LeaseFront, LeaseBack, Switch, LeaseFront, LeaseBack, Switch];
+    for start in [&[], LEASES] {
+        let scripts = [first, second].map(|prepare| script([start, prepare].concat().leak(), race));
+        check_to(Depth::ThreePreemptions, Queue::new, scripts);
+    }
 }
 
 const PUSH_THEN_POP_THE_OTHER: &[Op] = &[Push, Switch, Pop];
