@@ -56,6 +56,9 @@ fn a_child_leaves_the_descriptor_of_timers_alone_and_can_make_its_own() {
         assert!(!readable(&timers, 0));
 
         assert!(entry.reschedule_after(ms(100)));
+        let mut timers = Some(timers);
+        in_forked_child(|| drop(timers.take()));
+        let timers = timers.unwrap();
         let overdue = timers.pop_due();
         in_forked_child(|| {
             entry.cancel();

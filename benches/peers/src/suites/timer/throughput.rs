@@ -86,21 +86,20 @@ impl Countdown {
     }
 }
 
-/// Times a first run on a new pool, and a third, in whatever state the others have left the pool.
+/// Times a first run on a new pool, and a second, in whatever state the first has left the pool.
 fn as_they_come<P: Pool>(table: &mut Table<'_>, case: &str, count: usize, workers: usize) {
     let rows = ["new", "used"].map(|state| format!("{case}, {state}"));
     table.cells(rows, P::NAME, move || {
         let (pool, mut random) = (P::with_workers(workers), fastrand::Rng::with_seed(1));
         // As in most programs, the pool is never quite empty.
         let _distant = pool.after(Duration::from_secs(3600), || ());
-        let [new, _, used] = [(); 3].map(|()| {
+        [(); 2].map(|()| {
             let (countdown, start) = (Countdown::new(count), Instant::now());
             for _ in 0..count {
                 pool.after(Duration::from_nanos(random.u64(..WINDOW)), countdown.job());
             }
             nanos_per(*countdown.done.wait() - start, count)
-        });
-        [new, used]
+        })
     });
 }
 
@@ -123,7 +122,9 @@ pub fn all_at_once<P: Pool>(table: &mut Table<'_>, row: &str, count: usize) {
 
 pub fn running(suite: &mut Suite) {
     let mut table = Table::new("Running jobs that are due within 10 ms", "ns per job")
-        .note("From the first schedule until the last has run. A used pool has done the same twice before.")
+        .note(
+            "From the first schedule until the last has run. A used pool has done the same before.",
+        )
         .note("Overdue jobs wait behind one worker, and are timed from its release.")
         .publish(&["hazq", Stp::NAME])
         .against(Stp::NAME)
