@@ -181,8 +181,9 @@ impl Ring {
 
     /// Records that the positions before `in_use` need no scan when they expire.
     pub(super) fn scanned(&self, in_use: u64) {
-        // Partner: `next_scan`.
-        self.hints.next_scan.fetch_max(in_use + self.kept, Release);
+        let later = |next_scan| Some(in_use + self.kept).filter(|&new| new > next_scan);
+        // Partner: `next_scan`. Not `fetch_max`, whose ordering ThreadSanitizer does not see.
+        let _ = self.hints.next_scan.fetch_update(Release, Relaxed, later);
     }
 
     /// The cells that hold a message. No call may be under way.
