@@ -71,9 +71,10 @@ impl AtomicPair {
         #[cfg(all(target_arch = "x86_64", target_pointer_width = "64", not(hazq_tsan)))]
         return load!("mov {}, qword ptr [{}]");
         #[cfg(all(target_arch = "aarch64", target_pointer_width = "64", not(hazq_tsan)))]
-        return match order {
-            Ordering::Relaxed => load!("ldr {}, [{}]"),
-            _ => load!("ldar {}, [{}]"),
+        return if matches!(order, Ordering::Relaxed) {
+            load!("ldr {}, [{}]")
+        } else {
+            load!("ldar {}, [{}]")
         };
         self.load(order).0
     }
