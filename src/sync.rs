@@ -20,7 +20,7 @@ mod chosen {
     pub(crate) use ::alloc::sync::Arc;
     pub(crate) use core::hint::spin_loop;
     pub(crate) use core::sync::atomic::{
-        AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicUsize, fence,
+        AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicUsize, fence,
     };
     // Unoptimised, core's is several times as fast as the wrapper.
     #[cfg(target_has_atomic = "64")]

@@ -86,7 +86,7 @@ impl<T: Send + Sync + 'static> Atomic<T> {
             slot.set(address);
             reader_fence(asymmetric);
         };
-        // Acquire: pairs with the exchange that installed the value.
+        // Partner: the exchange that installed the value.
         let load = || self.current.load(Acquire);
         let value = announce_and_validate(EMPTY, load, <*mut T>::addr, announce);
         // SAFETY: the value was still current after the slot had been published.

@@ -176,7 +176,7 @@ impl<T> OldValues<T> {
 
     #[inline]
     fn backlog(&self) -> Option<&RetireList> {
-        // Acquire: pairs with the exchange in `open_backlog`, and so sees the backlog opened.
+        // Partner: the exchange in `open_backlog`. The backlog is then seen opened.
         let backlog = self.backlog.load(Acquire).cast::<Entry<Backlog>>();
         // SAFETY: the domain keeps it, and the cell's pin keeps it this cell's.
         unsafe { backlog.as_ref().map(|entry| entry.values()) }
@@ -185,7 +185,7 @@ impl<T> OldValues<T> {
     #[cold]
     fn open_backlog(&self) -> &RetireList {
         let ours = Pin::open(&self.domain.shared().backlogs, self.delete).into_raw();
-        // Release: pairs with `backlog`, and with the failure of this exchange on another thread.
+        // Partners: `backlog`, and the failure of this exchange on another thread.
         // Loom cannot see this: the failure matters only with more backlogs than a model has.
         let exchange =
             (self.backlog).compare_exchange(ptr::null_mut(), ours.cast(), Release, Acquire);

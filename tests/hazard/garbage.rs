@@ -1,6 +1,5 @@
 use std::panic::{catch_unwind, panic_any};
 use std::sync::{LazyLock, mpsc};
-use std::time::Duration;
 use std::{mem, ptr, thread};
 
 use hazq::hazard::{Atomic, Domain};
@@ -95,7 +94,7 @@ fn cells_inside_garbage_do_not_keep_their_domain_alive() {
 #[test]
 fn cells_inside_garbage_go_when_the_last_two_handles_are_dropped_at_once() {
     let _watchdog = watchdog();
-    for delay in [500, 2000, 8000].map(Duration::from_micros) {
+    for _ in 0..3 {
         let (domain, drops) = (Domain::new(), Drops::default());
         let cell = Box::into_raw(Box::new(Atomic::new_in(drops.token(), &domain)));
         let ours = domain.clone();
@@ -110,7 +109,10 @@ fn cells_inside_garbage_go_when_the_last_two_handles_are_dropped_at_once() {
             mem::forget(hazard);
         }
         let other = thread::spawn(|| drop(domain));
-        thread::sleep(delay);
+        // A scan is counted once it has the garbage in hand.
+        while ours.stats().scans == 0 {
+            thread::yield_now();
+        }
         drop(guard);
         drop(ours);
         other.join().unwrap();

@@ -56,7 +56,7 @@ impl<'domain> Pin<'domain> {
         let backlog = backlogs.claim();
         // SAFETY: nothing is pinned, so nothing reads it.
         backlog.delete.with_mut(|cell| unsafe { *cell = delete });
-        // Release: pairs with `try_new`.
+        // Partner: `try_new`.
         backlog.pins.store(1, Release);
         Self(backlog)
     }
@@ -64,7 +64,7 @@ impl<'domain> Pin<'domain> {
     /// Fails if the backlog has no cell.
     pub(crate) fn try_new(backlog: &'domain Entry<Backlog>) -> Option<Self> {
         let one_more = |pins| (pins > 0).then_some(pins + 1);
-        // Acquire: pairs with `open`, and so sees `delete`, and the last cell's entries freed.
+        // Partner: `open`. This then sees `delete`, and the last cell's entries freed.
         backlog.pins.fetch_update(Acquire, Relaxed, one_more).ok()?;
         Some(Self(backlog))
     }
@@ -97,7 +97,7 @@ impl Deref for Pin<'_> {
 
 impl Drop for Pin<'_> {
     fn drop(&mut self) {
-        // AcqRel: pairs with itself, so that the last pin comes after what the others did.
+        // Partner: itself. The last pin then comes after what the others did.
         if self.0.pins.fetch_sub(1, AcqRel) == 1 {
             // SAFETY: only pins use the entries, and there is none until the next `open`.
             unsafe { self.clear() };

@@ -6,7 +6,6 @@
 //! | `chain` | a list that only grows |
 //! | `table` | entries that are claimed and released; a walk visits only the claimed ones |
 //! | `pool` | a table whose entries a thread may leave behind while they are still in use |
-//! | `system_box` | memory that does not come from the global allocator |
 //! | `departures` | orders the drops of handles that garbage may also hold |
 
 pub(crate) mod announce;
@@ -16,6 +15,4 @@ pub(crate) mod chain;
 pub(crate) mod departures;
 #[cfg(feature = "hazard")]
 pub(crate) mod pool;
-#[cfg(feature = "hazard")]
-pub(super) mod system_box;
 pub(crate) mod table;

@@ -6,10 +6,11 @@
 //!
 //! A pthread key reports the exit where there is one. A thread-local's destructor does elsewhere.
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::ptr::NonNull;
 
-use crate::hazard::support::system_box::SystemBox;
 use crate::sync::thread_local;
 use crate::sys::thread_key::Key;
 
@@ -65,7 +66,7 @@ pub(super) unsafe fn with<T: Default, R>(
         }
         _ => return None,
     };
-    // SAFETY: `register` boxed it for this `T`, and only the thread's exit frees it.
+    // SAFETY: `register` allocated it for this `T`, and only the thread's exit frees it.
     Some(access(unsafe { &*registered.cast::<T>() }))
 }
 
@@ -82,24 +83,33 @@ fn find(key: Option<&Key>) -> Option<*mut c_void> {
 }
 
 fn register<T: Default>(key: Option<&Key>) -> Option<*mut c_void> {
-    let raw = SystemBox::new_at(|_| T::default()).into_raw();
-    let arm = |it: &Destructor| it.0.set(Some((finish::<T> as Finish, raw.cast())));
+    const { assert!(size_of::<T>() > 0) };
+    // Not the global allocator, which may be what is loading an `Atomic`, with a lock held.
+    // SAFETY: the layout is not empty.
+    let raw = NonNull::new(unsafe { System.alloc(Layout::new::<T>()) })?;
+    // SAFETY: the memory is new, and fits a `T`.
+    unsafe { raw.cast().write(T::default()) };
+    let raw = raw.as_ptr().cast();
+    let arm = |it: &Destructor| it.0.set(Some((finish::<T> as Finish, raw)));
     let is_armed = match key {
-        Some(key) => key.set(raw.cast()),
+        Some(key) => key.set(raw),
         None => DESTRUCTOR.try_with(arm).is_ok(),
     };
     if !is_armed {
-        // SAFETY: nothing holds the pointer.
-        drop(unsafe { SystemBox::from_raw(raw) });
+        // SAFETY: nothing else will call it.
+        unsafe { finish::<T>(raw) };
     }
-    is_armed.then_some(raw.cast())
+    is_armed.then_some(raw)
 }
 
 /// # Safety
 ///
-/// `register::<T>` returned `raw` on this thread, and this is the first call with it.
+/// `register::<T>` allocated `raw` on this thread, and this is the first call with it.
 unsafe fn finish<T>(raw: *mut c_void) {
     set_current(Current::Unavailable);
     // SAFETY: the caller's promise.
-    drop(unsafe { SystemBox::from_raw(raw.cast::<T>()) });
+    unsafe {
+        raw.cast::<T>().drop_in_place();
+        System.dealloc(raw.cast(), Layout::new::<T>());
+    }
 }
