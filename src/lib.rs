@@ -54,6 +54,7 @@ extern crate alloc;
 
 mod backoff;
 mod hash;
+mod outcome;
 #[cfg(any(feature = "channel", feature = "hazard"))]
 mod panics;
 mod std_traits;

@@ -9,21 +9,9 @@
 
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::RawRing;
 use super::ends::Place;
 use super::link::{Link, Position, State};
-
-/// The result of [`RawRing::reserve`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Reserved {
-    /// The caller must now use the reservation, or cancel it.
-    Done,
-    Full,
-    Closed,
-    /// The room went to another after the caller had laid claim to it. That claim may have turned
-    /// a push away, so the caller wakes a waiting one, as after cancelling, and then tries again.
-    Withdrawn,
-}
+use super::{RawRing, Reserved};
 
 impl RawRing {
     /// Refuses every later push. Returns whether the ring was open until now.

@@ -4,7 +4,7 @@ use core::alloc::Layout;
 
 use super::push::Mode;
 use super::{Popped, Pushed, Reserved};
-use crate::mock::{Bytes, EVERYTHING, Fifo, Refused, Room};
+use crate::mock::{Bytes, EVERYTHING, Fifo, Room};
 
 /// Its methods mean what the real ones do, and ask the same of their callers.
 pub(crate) struct RawRing {
@@ -44,8 +44,7 @@ impl RawRing {
                 self.fifo.push(Bytes::copy_of(item, self.item), room, 0),
                 mode,
             ) {
-                (Err(Refused::ForNow), _) => return Pushed::Full,
-                (Err(Refused::Closed), _) => return Pushed::Closed,
+                (Err(refused), _) => return refused,
                 (Ok(Some(oldest)), Mode::Forced(displaced)) => {
                     oldest.move_to(item);
                     *displaced = true;
@@ -58,14 +57,11 @@ impl RawRing {
 
     #[allow(clippy::extra_unused_type_parameters, reason = "as in the real one")]
     pub(super) unsafe fn take<T>(&self) -> Result<Taken, Popped> {
-        match self.fifo.pop(EVERYTHING) {
-            Ok(mut bytes) => Ok(Taken {
-                cell: bytes.start(),
-                _owner: bytes,
-            }),
-            Err(Refused::ForNow) => Err(Popped::Empty),
-            Err(Refused::Closed) => Err(Popped::Closed),
-        }
+        let mut bytes = self.fifo.pop(EVERYTHING)?;
+        Ok(Taken {
+            cell: bytes.start(),
+            _owner: bytes,
+        })
     }
 
     pub(super) fn push_unshared(&mut self) -> Option<*mut u8> {
@@ -83,19 +79,15 @@ impl RawRing {
     }
 
     pub(crate) fn reserve(&self) -> Reserved {
-        match self.fifo.reserve(true) {
-            Ok(()) => Reserved::Done,
-            Err(Refused::ForNow) => Reserved::Full,
-            Err(Refused::Closed) => Reserved::Closed,
-        }
+        self.fifo.reserve(true)
     }
 
     pub(crate) fn has_room(&self) -> bool {
-        self.fifo.reserve(false) != Err(Refused::ForNow)
+        self.fifo.reserve(false) != Reserved::Full
     }
 
     pub(crate) fn can_pop(&self) -> bool {
-        self.fifo.peek(EVERYTHING) != Err(Refused::ForNow)
+        self.fifo.peek(EVERYTHING) != Err(Popped::Empty)
     }
 
     pub(crate) fn len(&self) -> usize {

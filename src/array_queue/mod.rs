@@ -69,15 +69,13 @@ mod typed;
 
 use core::alloc::Layout;
 
-pub(crate) use self::admission::Reserved;
 pub use self::api::{ArrayQueue, IntoIter};
 use self::ends::End;
 use self::link::Laps;
-pub(crate) use self::pop::Popped;
-pub(crate) use self::push::Pushed;
 use self::slots::Slots;
 use self::spares::Spares;
 pub(crate) use self::typed::Ring;
+pub(crate) use crate::outcome::{Popped, Pushed, Reserved};
 use crate::sync::{AtomicUsize, CachePadded};
 
 /// A ring that knows only the layout of its items, so that it is compiled once for all item types.

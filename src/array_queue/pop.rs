@@ -2,18 +2,9 @@
 
 use core::mem;
 
-use super::RawRing;
 use super::ends::{Place, Side};
 use super::link::{Link, Position, State};
-
-/// The result of a pop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Popped {
-    Done,
-    Empty,
-    /// Empty for good.
-    Closed,
-}
+use super::{Popped, RawRing};
 
 /// A cell whose item a pop has taken. Dropping this gives up the cell, which lets the item be read
 /// straight into the place where it is returned.

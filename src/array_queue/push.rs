@@ -5,20 +5,12 @@
 
 use core::{mem, ptr};
 
-use super::RawRing;
 use super::contention::LINE;
 use super::ends::{Place, Side};
 use super::link::{Link, State};
 use super::spares::Spare;
+use super::{Pushed, RawRing};
 use crate::sync::{MODEL, spin_loop};
-
-/// The result of a push.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Pushed {
-    Done,
-    Full,
-    Closed,
-}
 
 /// What a push may do about a lack of room.
 pub(super) enum Mode<'a> {

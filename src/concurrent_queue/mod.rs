@@ -22,7 +22,7 @@ use core::sync::atomic::Ordering::SeqCst;
 
 pub use self::error::{ForcePushError, PopError, PushError};
 use self::store::{DEFAULT_THREADS, Store};
-use crate::array_queue::{Popped, Pushed};
+use crate::outcome::{Popped, Pushed};
 use crate::sync::{const_fn, fence};
 
 /// A lock-free, first-in first-out queue for any number of producers and consumers.

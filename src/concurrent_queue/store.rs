@@ -2,8 +2,9 @@
 //!
 //! Callers lend an `Option` for the item, because each move may copy it, and take its size in stack.
 
-use crate::array_queue::{Popped, Pushed, Ring};
-use crate::queue::{Queue, Vacant};
+use crate::array_queue::Ring;
+use crate::outcome::{Popped, Pushed};
+use crate::queue::Queue;
 use crate::sync::const_fn;
 
 /// How many threads a ring is made for, unless it is told.
@@ -79,8 +80,7 @@ impl<T> Store<T> {
                     *received = Some(item);
                     Popped::Done
                 }
-                Err(Vacant::Empty) => Popped::Empty,
-                Err(Vacant::Closed) => Popped::Closed,
+                Err(reason) => reason,
             },
         }
     }

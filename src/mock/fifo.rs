@@ -6,6 +6,7 @@ use std::mem::{self, MaybeUninit};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::steps::{Conflict, Release, execution};
+use crate::outcome::{Popped, Pushed, Reserved};
 
 pub(crate) struct Fifo {
     pub(crate) capacity: Option<usize>,
@@ -66,13 +67,6 @@ impl Bytes {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Refused {
-    /// The queue is full, or empty.
-    ForNow,
-    Closed,
-}
-
 /// How many of a sole producer's pushes a thread has seen. Other pushes are seen at once.
 pub(crate) type View = usize;
 pub(crate) const EVERYTHING: View = usize::MAX;
@@ -101,11 +95,11 @@ impl State {
     }
 
     /// Whether there is an item to pop, and the call that is the cause of that answer.
-    fn front(&self, view: View) -> (Result<(), Refused>, Option<Release>) {
+    fn front(&self, view: View) -> (Result<(), Popped>, Option<Release>) {
         match self.items.front() {
             Some(item) if item.needs <= view => (Ok(()), Some(item.pushed.clone())),
-            None if self.closed.is_some() => (Err(Refused::Closed), self.closed.clone()),
-            _ => (Err(Refused::ForNow), None),
+            None if self.closed.is_some() => (Err(Popped::Closed), self.closed.clone()),
+            _ => (Err(Popped::Empty), None),
         }
     }
 }
@@ -161,18 +155,18 @@ impl Fifo {
         bytes: Bytes,
         room: Room,
         needs: View,
-    ) -> Result<Option<Bytes>, Refused> {
+    ) -> Result<Option<Bytes>, Pushed> {
         let pushed = Release::now();
         self.step(|state| {
             if state.closed.is_some() {
-                return (Err(Refused::Closed), state.closed.clone());
+                return (Err(Pushed::Closed), state.closed.clone());
             }
             let is_full = match room {
                 Room::Below(limit) => state.items.len() >= limit,
                 _ => self.is_full(state),
             };
             if is_full && (room != Room::Forced || state.items.is_empty()) {
-                return (Err(Refused::ForNow), None);
+                return (Err(Pushed::Full), None);
             }
             let (displaced, earlier) = if is_full {
                 state.popped += 1;
@@ -195,7 +189,7 @@ impl Fifo {
         })
     }
 
-    pub(crate) fn pop(&self, view: View) -> Result<Bytes, Refused> {
+    pub(crate) fn pop(&self, view: View) -> Result<Bytes, Popped> {
         let popped = self.capacity.map(|_| Release::now());
         self.step(|state| match state.front(view) {
             (Ok(()), pushed) => {
@@ -209,7 +203,7 @@ impl Fifo {
     }
 
     /// What a pop would answer.
-    pub(crate) fn peek(&self, view: View) -> Result<(), Refused> {
+    pub(crate) fn peek(&self, view: View) -> Result<(), Popped> {
         self.step(|state| state.front(view))
     }
 
@@ -226,13 +220,13 @@ impl Fifo {
     }
 
     /// Says whether there is room, and sets it aside if `take` is true.
-    pub(crate) fn reserve(&self, take: bool) -> Result<(), Refused> {
+    pub(crate) fn reserve(&self, take: bool) -> Reserved {
         self.step(|state| match &state.closed {
-            Some(closed) => (Err(Refused::Closed), Some(closed.clone())),
-            None if self.is_full(state) => (Err(Refused::ForNow), None),
+            Some(closed) => (Reserved::Closed, Some(closed.clone())),
+            None if self.is_full(state) => (Reserved::Full, None),
             None => {
                 state.reserved += usize::from(take);
-                (Ok(()), None)
+                (Reserved::Done, None)
             }
         })
     }

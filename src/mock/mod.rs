@@ -17,5 +17,5 @@ mod fifo;
 mod steps;
 pub(crate) mod waiting;
 
-pub(crate) use self::fifo::{Bytes, EVERYTHING, Fifo, Refused, Room, View};
+pub(crate) use self::fifo::{Bytes, EVERYTHING, Fifo, Room, View};
 pub(crate) use self::steps::{Counter, Mutex, MutexGuard, in_model, unmodelled};

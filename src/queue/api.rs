@@ -9,7 +9,7 @@ use super::link::Link;
 use super::list::End;
 use super::pop::Outcome;
 use super::sizing::Sizing;
-use super::{Consumer, List, Producer, Queue, Vacant, split};
+use super::{Consumer, List, Popped, Producer, Queue, split};
 use crate::sync::const_fn;
 
 impl<T> Queue<T> {
@@ -218,7 +218,7 @@ impl<T> Queue<T> {
     }
 
     #[inline]
-    pub(crate) fn pop_or_reason(&self) -> Result<T, Vacant> {
+    pub(crate) fn pop_or_reason(&self) -> Result<T, Popped> {
         // SAFETY: the caller is this thread, at that end.
         unsafe { self.pop_one(self.list.thread_at(End::Front), false, Ok, Err) }
     }
@@ -237,7 +237,7 @@ impl<T> Queue<T> {
 
     /// Whether a pop would get any answer but "empty".
     pub(crate) fn can_pop(&self) -> bool {
-        self.list.peek_front().1 != Some(Vacant::Empty)
+        self.list.peek_front().1 != Some(Popped::Empty)
     }
 
     pub(crate) fn is_closed(&self) -> bool {

@@ -7,7 +7,7 @@ use super::access::{Access, Caller};
 use super::link::Link;
 use super::list::{End, List};
 use super::node::Node;
-use super::{Vacant, distance};
+use super::{Popped, distance};
 
 impl List {
     /// How many items the queue held at some moment of the call.
@@ -28,7 +28,7 @@ impl List {
     }
 
     /// Like [`front`](Self::front), for the current thread.
-    pub(super) fn peek_front(&self) -> (usize, Option<Vacant>) {
+    pub(super) fn peek_front(&self) -> (usize, Option<Popped>) {
         // SAFETY: the caller is this thread, at that end.
         unsafe { self.front(self.thread_at(End::Front)) }
     }
@@ -39,7 +39,7 @@ impl List {
     /// # Safety
     /// `caller` is true of the front end.
     #[inline(always)]
-    pub(super) unsafe fn front(&self, caller: Caller<'_>) -> (usize, Option<Vacant>) {
+    pub(super) unsafe fn front(&self, caller: Caller<'_>) -> (usize, Option<Popped>) {
         let look = |node: Node<'_>| {
             let (first, link) = node.front();
             (first.items_before(), link)
@@ -47,7 +47,7 @@ impl List {
         // SAFETY: the caller's promise.
         unsafe {
             match self.peek(End::Front, caller, look) {
-                Some((popped, link)) => (popped, Vacant::at(link)),
+                Some((popped, link)) => (popped, super::pop::vacancy(link)),
                 None => self.front_slowly(caller),
             }
         }
@@ -56,7 +56,7 @@ impl List {
     /// # Safety
     /// As for [`front`](Self::front).
     #[inline(never)]
-    unsafe fn front_slowly(&self, caller: Caller<'_>) -> (usize, Option<Vacant>) {
+    unsafe fn front_slowly(&self, caller: Caller<'_>) -> (usize, Option<Popped>) {
         // SAFETY: the caller's promise, and the closure only reads the cursor.
         let front = unsafe {
             self.at_front(caller, |cursor, _, first| {

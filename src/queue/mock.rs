@@ -10,8 +10,8 @@ use super::link::Link;
 use super::list::End;
 use super::pop::Outcome;
 use super::sizing::Sizing;
-use super::{Queue, Vacant};
-use crate::mock::{Bytes, Counter, EVERYTHING, Fifo, Refused, Room, View};
+use super::{Popped, Queue};
+use crate::mock::{Bytes, Counter, EVERYTHING, Fifo, Room, View};
 
 pub(super) const FRONT: usize = End::Front as usize;
 pub(super) const BACK: usize = End::Back as usize;
@@ -31,15 +31,6 @@ struct Split {
     /// A sole producer's push is a plain store, which another thread may not see yet. Loom decides
     /// how stale a load of this count is, and so how many of those pushes a call sees.
     sole_pushes: Counter,
-}
-
-impl From<Refused> for Vacant {
-    fn from(refused: Refused) -> Self {
-        match refused {
-            Refused::ForNow => Self::Empty,
-            Refused::Closed => Self::Closed,
-        }
-    }
 }
 
 impl List {
@@ -88,7 +79,7 @@ impl List {
         _: Caller<'_>,
         out: *mut u8,
         _: usize,
-    ) -> Result<usize, Vacant> {
+    ) -> Result<usize, Popped> {
         // SAFETY: there is room for at least one item.
         unsafe { self.fifo.pop(self.view())?.move_to(out) };
         Ok(1)
@@ -98,12 +89,12 @@ impl List {
         self.fifo.len(self.view())
     }
 
-    pub(super) fn peek_front(&self) -> (usize, Option<Vacant>) {
-        let vacant = self.fifo.peek(self.view()).err().map(Vacant::from);
+    pub(super) fn peek_front(&self) -> (usize, Option<Popped>) {
+        let vacant = self.fifo.peek(self.view()).err();
         (self.fifo.popped() as usize, vacant)
     }
 
-    pub(super) unsafe fn front(&self, _: Caller<'_>) -> (usize, Option<Vacant>) {
+    pub(super) unsafe fn front(&self, _: Caller<'_>) -> (usize, Option<Popped>) {
         self.peek_front()
     }
 

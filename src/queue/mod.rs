@@ -77,9 +77,9 @@ use core::marker::PhantomData;
 use self::list::List;
 #[cfg(all(loom, feature = "loom", not(test)))]
 use self::mock::List;
-pub(crate) use self::pop::Vacant;
 pub use self::split::{Consumer, Producer};
 pub use self::traits::IntoIter;
+use crate::outcome::Popped;
 
 /// An unbounded, lock-free, first-in first-out queue for any number of producers and consumers.
 ///

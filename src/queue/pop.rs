@@ -9,24 +9,15 @@ use super::list::{End, List};
 use super::node::{Header, Node};
 use crate::backoff::Backoff;
 use crate::hazard::raw::Guest;
+use crate::outcome::Popped;
 
-/// Why a pop found nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Vacant {
-    Empty,
-    /// Closed, and drained.
-    Closed,
-}
-
-impl Vacant {
-    /// What the link at `taken` means, if it names no item.
-    #[inline(always)]
-    pub(super) fn at(link: Link) -> Option<Self> {
-        match link {
-            Link::EMPTY | Link::SEALED => Some(Self::Empty),
-            Link::CLOSED => Some(Self::Closed),
-            _ => None,
-        }
+/// Why a pop finds nothing, if the link at `taken` names no item.
+#[inline(always)]
+pub(super) fn vacancy(link: Link) -> Option<Popped> {
+    match link {
+        Link::EMPTY | Link::SEALED => Some(Popped::Empty),
+        Link::CLOSED => Some(Popped::Closed),
+        _ => None,
     }
 }
 
@@ -43,7 +34,7 @@ pub(super) enum Outcome {
 enum Front {
     Visited(usize),
     Vacant {
-        why: Vacant,
+        why: Popped,
         popped: usize,
     },
     /// The call unlinked this drained node. It is retired with no cursor in use, since that may free.
@@ -130,7 +121,7 @@ impl List {
         caller: Caller<'_>,
         out: *mut u8,
         most: usize,
-    ) -> Result<usize, Vacant> {
+    ) -> Result<usize, Popped> {
         let take = |cursor: &mut Cursor, node: Node<'_>, first: Position| {
             // SAFETY: the caller's promises, and `at_front` found an item there.
             let count = unsafe { node.take(first, most, out) }?;
@@ -158,9 +149,9 @@ impl List {
         &self,
         caller: Caller<'_>,
         mut visit: impl FnMut(&mut Cursor, Node<'_>, Position) -> Option<usize>,
-    ) -> Result<usize, (Vacant, usize)> {
+    ) -> Result<usize, (Popped, usize)> {
         if self.is_unused() {
-            return Err((Vacant::Empty, 0));
+            return Err((Popped::Empty, 0));
         }
         loop {
             // SAFETY: the caller's promises, and `find_front` leaves freeing to this loop.
@@ -187,7 +178,7 @@ impl List {
         loop {
             let (cursor, node) = access.node().expect("the queue has been used");
             let (first, link) = node.front();
-            let Some(why) = Vacant::at(link) else {
+            let Some(why) = vacancy(link) else {
                 match visit(cursor, node, first) {
                     Some(result) => return Front::Visited(result),
                     None => continue,

@@ -4,7 +4,7 @@ use core::mem::MaybeUninit;
 
 use super::access::Caller;
 use super::pop::Outcome;
-use super::{Queue, Vacant};
+use super::{Popped, Queue};
 
 impl<T> Queue<T> {
     /// Pushes one value, or hands it back if the queue is closed or may not allocate.
@@ -72,7 +72,7 @@ impl<T> Queue<T> {
         caller: Caller<'_>,
         sole: bool,
         found: impl FnOnce(T) -> R,
-        vacant: impl FnOnce(Vacant) -> R,
+        vacant: impl FnOnce(Popped) -> R,
     ) -> R {
         // SAFETY: the caller's promise, and each path moves an item to its value before it reports one.
         unsafe {
@@ -82,7 +82,7 @@ impl<T> Queue<T> {
                 let out = &raw mut value as *mut T;
                 match lease.pop(out, sole) {
                     Outcome::Popped => return found(core::ptr::read(out)),
-                    Outcome::Empty => return vacant(Vacant::Empty),
+                    Outcome::Empty => return vacant(Popped::Empty),
                     Outcome::Undecided => {}
                 }
             }
@@ -93,7 +93,7 @@ impl<T> Queue<T> {
                 .map_or_else(|| self.list.pop_as_guest(out), |_| Outcome::Undecided)
             {
                 Outcome::Popped => Ok(1),
-                Outcome::Empty => Err(Vacant::Empty),
+                Outcome::Empty => Err(Popped::Empty),
                 Outcome::Undecided => self.list.pop(caller, out as *mut u8, 1),
             };
             match popped {

@@ -6,7 +6,7 @@ use super::item::Item;
 use super::script::{Answer, Op, Player};
 use crate::queue::list::End;
 use crate::queue::sizing::Load;
-use crate::queue::{Consumer, Producer, Queue, Vacant};
+use crate::queue::{Consumer, Producer, Queue};
 
 pub(super) enum Subject {
     Shared(Rc<[Queue<Item>; 2]>),
@@ -61,8 +61,8 @@ fn on_queue(queue: &Queue<Item>, op: Op, player: &mut Player) -> Vec<Answer> {
         Op::Pop => queue.pop().map_or(Empty, |item| Popped(item.0)),
         Op::PopOrReason => match queue.pop_or_reason() {
             Ok(item) => Popped(item.0),
-            Err(Vacant::Empty) => Empty,
-            Err(Vacant::Closed) => Closed,
+            Err(crate::outcome::Popped::Closed) => Closed,
+            Err(_) => Empty,
         },
         Op::PopBatch(most) => return popped(most, |out| queue.pop_batch(out, most)),
         Op::Len => Count(queue.len()),
