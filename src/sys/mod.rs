@@ -10,7 +10,7 @@ pub(crate) mod doorbell;
 pub(crate) mod event;
 #[cfg(feature = "timer")]
 pub(crate) mod event_count;
-#[cfg(any(feature = "channel", feature = "hazard", feature = "timer"))]
+#[cfg(any(feature = "channel", feature = "hazard"))]
 pub(crate) mod fork;
 #[cfg(any(feature = "channel", feature = "timer"))]
 #[cfg(all(target_os = "linux", not(all(test, loom))))]
@@ -19,7 +19,7 @@ pub(crate) mod futex;
 pub(crate) mod membarrier;
 #[cfg(all(target_os = "linux", feature = "telemetry"))]
 pub(crate) mod net;
-#[cfg(any(feature = "channel", feature = "hazard", feature = "timer"))]
+#[cfg(any(feature = "channel", feature = "hazard"))]
 pub(crate) mod nice;
 #[cfg(feature = "channel")]
 #[cfg(not(all(loom, feature = "loom", not(test))))]
@@ -42,7 +42,8 @@ mod thread_locals;
 
 /// Turns libc's "-1 and `errno`" into a `Result`.
 #[cfg(target_os = "linux")]
-#[cfg(any(feature = "channel", feature = "hazard", feature = "timer"))]
+#[cfg(any(feature = "channel", feature = "hazard"))]
+#[cfg_attr(miri, allow(dead_code))]
 fn check<N: PartialEq + From<i8>>(status: N) -> std::io::Result<N> {
     if status == N::from(-1) {
         Err(std::io::Error::last_os_error())
