@@ -187,8 +187,7 @@ impl Handle {
 
     /// Calls `observer` with the lateness and the run time of every run, on the thread that ran it,
     /// until the result is dropped, which does not wait for a call in progress. With no observer,
-    /// runs are not timed at all. With one, each run takes a read lock, for which this call and that
-    /// drop briefly take the write lock.
+    /// runs are not timed at all.
     pub fn observe<F>(&self, observer: F) -> Observation
     where
         F: Fn(Duration, Duration) + Send + Sync + 'static,

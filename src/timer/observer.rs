@@ -3,19 +3,19 @@
 use std::fmt;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::workers::engine::Engine;
+use crate::hazard::{Atomic, Domain};
 
 type Observer = Arc<dyn Fn(Duration, Duration) + Send + Sync>;
 
-/// No observer is called or dropped under the lock, since it may attach or detach another.
 #[derive(Default)]
 pub(crate) struct Observers {
-    /// The length of the list, so that a run with no observer takes no lock.
     count: AtomicUsize,
-    list: RwLock<Arc<[Observer]>>,
+    /// In a domain of its own, so that no observer outlives the scheduler.
+    list: OnceLock<(Atomic<Vec<Observer>>, Domain)>,
 }
 
 impl Observers {
@@ -26,8 +26,32 @@ impl Observers {
 
     pub(crate) fn tell(&self, lateness: u64, run_time: u64) {
         let [lateness, run_time] = [lateness, run_time].map(Duration::from_nanos);
-        let list = Arc::clone(&self.list.read().unwrap_or_else(PoisonError::into_inner));
-        list.iter().for_each(|tell| tell(lateness, run_time));
+        if let Some((list, _)) = self.list.get() {
+            list.load().iter().for_each(|tell| tell(lateness, run_time));
+        }
+    }
+
+    /// Frees the observers that were in mid-call when they were detached. One that holds a handle
+    /// would otherwise keep the scheduler's memory, and so itself, for ever.
+    pub(crate) fn free_detached(&self) {
+        if let Some((_, domain)) = self.list.get() {
+            domain.reclaim();
+        }
+    }
+
+    /// Replaces the list with what `edit` makes of a copy. No lock is held, since dropping the old
+    /// list may drop an observer, and that may detach another.
+    fn edit(&self, edit: impl Fn(&mut Vec<Observer>)) {
+        let (list, domain) = self.list.get_or_init(|| {
+            let domain = Domain::new();
+            (Atomic::new_in(Vec::new(), &domain), domain)
+        });
+        drop(list.update(|observers| {
+            let mut observers = observers.clone();
+            edit(&mut observers);
+            observers
+        }));
+        domain.reclaim();
     }
 }
 
@@ -40,27 +64,19 @@ pub struct Observation {
 
 impl Observation {
     pub(crate) fn attach(engine: Arc<Engine>, observer: Observer) -> Self {
-        let observation = Self { engine, observer };
-        observation.set_attached(true);
-        observation
-    }
-
-    fn set_attached(&self, attached: bool) {
-        // A forked child runs no jobs, and its copy of the lock may be held for good.
-        if !self.engine.store.has_forked() {
-            let Observers { count, list } = &self.engine.observers;
-            let mut list = list.write().unwrap_or_else(PoisonError::into_inner);
-            let others = list.iter().filter(|it| !Arc::ptr_eq(it, &self.observer));
-            let own = attached.then_some(&self.observer);
-            *list = others.chain(own).cloned().collect();
-            count.store(list.len(), Relaxed);
-        }
+        (engine.observers).edit(|list| list.push(Arc::clone(&observer)));
+        engine.observers.count.fetch_add(1, Relaxed);
+        Self { engine, observer }
     }
 }
 
 impl Drop for Observation {
     fn drop(&mut self) {
-        self.set_attached(false);
+        let others = |observer: &Observer| !Arc::ptr_eq(observer, &self.observer);
+        if !self.engine.store.has_forked() {
+            self.engine.observers.edit(|list| list.retain(others));
+            self.engine.observers.count.fetch_sub(1, Relaxed);
+        }
     }
 }
 

@@ -319,4 +319,8 @@ impl Work for Engine {
         self.run_ended.notify();
         wake_dispatcher
     }
+
+    fn finish(&self) {
+        self.contain(|| self.observers.free_detached());
+    }
 }

@@ -41,6 +41,9 @@ pub(crate) trait Work {
     /// on purpose for `grace`. Returns whether that left a deadline in the inbox for which the
     /// dispatcher has to be woken.
     fn run(&self, due: HeapEntry, grace: u64, batch: &mut SetAside) -> bool;
+
+    /// Called once the last thread has left.
+    fn finish(&self) {}
 }
 
 /// What each of the pool's threads has to itself.
@@ -235,5 +238,11 @@ impl<W: Work> Pool<W> {
             self.work.run(due, 0, &mut thread.batch);
         }
         self.work.store().release_batch(&mut thread.batch);
+    }
+}
+
+impl<W: Work> Drop for Pool<W> {
+    fn drop(&mut self) {
+        self.work.finish();
     }
 }
