@@ -35,6 +35,7 @@ impl List {
                 }
                 // The first push sets the head and then the tail, and may have stalled in between.
                 // Partner: the CAS in `append`.
+                // Loom cannot see this: the load of the tail, just before, has brought the fence.
                 None => (self.head.load_pointer(SeqCst), Link::EMPTY),
             };
             if next.is_null() {

@@ -50,18 +50,18 @@ impl Threads {
 
     #[inline(always)]
     pub(super) fn own_lease(&self, end: End) -> Option<&Lease> {
+        // Not `?`, which unoptimised is two calls on every fast path.
+        #[allow(clippy::question_mark)]
         let Some(entries) = self.entries() else {
             return None;
         };
-        let Some(thread) = thread_id() else {
-            return None;
-        };
+        let thread = thread_id()?;
         let mut index = first_choice(thread, end);
         loop {
             let entry = &entries[index];
             match entry.key.load(Relaxed) {
-                // SAFETY: the promise of `insert`, which this thread or its forerunner has finished.
                 key if key == thread + end as usize => {
+                    // SAFETY: the promise of `insert`, which this thread or its forerunner has finished.
                     return Some(unsafe { &*entry.lease.load(Relaxed) });
                 }
                 VACANT => return None,

@@ -158,10 +158,10 @@ fn execute(new_queue: fn() -> Queue<Item>, scripts: &[Script]) -> (Outcome, (usi
         let own = prepare(parts.next().unwrap(), scripts[0]);
         let start = |part: (usize, Subject)| {
             let (script, racing, main) = (scripts[part.0], Rc::clone(&racing), main.clone());
-            racing.update(|threads| threads + 1);
+            racing.set(racing.get() + 1);
             let race = move |mut part| {
                 play(&mut part, script.race);
-                racing.update(|threads| threads - 1);
+                racing.set(racing.get() - 1);
                 main.unpark();
                 thread::park();
                 part
