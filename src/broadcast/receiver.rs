@@ -62,10 +62,7 @@ impl<T> Receiver<T> {
             self.next += 1;
             return Ok(Ref { cell, hazard });
         }
-        let (end, _) = ring.end_from(self.next + ring.capacity() + 1);
-        let missed = end - ring.capacity() - self.next;
-        self.next += missed;
-        Err(TryRecvError::Lagged(missed))
+        Err(TryRecvError::Lagged(ring.skip_replaced(&mut self.next)))
     }
 
     /// Lends the next message, and waits for one if need be.
@@ -121,7 +118,7 @@ impl<T> Receiver<T> {
         // SAFETY: an entry lives as long as its table.
         let hazard = unsafe { self.hazard.as_ref() };
         loop {
-            (self.next, _) = buffer.ring.end_from(self.next);
+            self.next = buffer.ring.end_from(self.next);
             if self.next == buffer.ring.start() {
                 return None;
             }
@@ -136,7 +133,7 @@ impl<T> Receiver<T> {
     /// How many messages this receiver has yet to see, not counting those that it has missed.
     pub fn len(&self) -> usize {
         let ring = &self.shared.buffer.ring;
-        (ring.end_from(self.next).0 - self.next).min(ring.capacity()) as usize
+        (ring.end_from(self.next) - self.next).min(ring.capacity()) as usize
     }
 
     /// Whether this receiver has seen the newest message.

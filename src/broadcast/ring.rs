@@ -4,6 +4,7 @@
 //! for equality, so a stalled call could mistake one for another only if it slept through a
 //! multiple of 2^46 sends, to within one lap. Positions have 64 bits, and never wrap.
 
+use std::mem;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use crate::backoff::Backoff;
@@ -121,14 +122,21 @@ impl Ring {
         self.read(position + self.capacity).is_ok()
     }
 
-    /// The first position that has not been sent, with its link. All before `from` have been.
+    /// Moves a `position` that has been replaced on to the oldest message, and returns how far.
+    #[cold]
+    pub(super) fn skip_replaced(&self, position: &mut u64) -> u64 {
+        let oldest = self.end_from(*position + self.capacity + 1) - self.capacity;
+        oldest - mem::replace(position, oldest)
+    }
+
+    /// The first position that has not been sent. All before `from` have been.
     #[inline]
-    pub(super) fn end_from(&self, mut from: u64) -> (u64, u64) {
+    pub(super) fn end_from(&self, mut from: u64) -> u64 {
         loop {
             // Most callers are at most one behind, and so leave the senders' cache line alone.
             for position in [from, from + 1] {
-                if let Err(link) = self.read(position) {
-                    return (position, link);
+                if self.read(position).is_err() {
+                    return position;
                 }
             }
             let scanned = self.next_scan().saturating_sub(self.slack());
@@ -137,7 +145,7 @@ impl Ring {
     }
 
     pub(super) fn end(&self) -> u64 {
-        self.end_from(self.end_hint()).0
+        self.end_from(self.end_hint())
     }
 
     #[inline]
@@ -156,27 +164,40 @@ impl Ring {
     /// Makes `cell` the newest message.
     #[inline]
     pub(super) fn publish(&self, cell: u32) -> Expired {
-        let (mut from, mut backoff) = (self.end_hint(), Backoff::NEW);
         // Read once, while its line is here. An old value can only cause a needless scan.
-        let next_scan = self.next_scan();
+        let (end, next_scan) = (self.end_hint(), self.next_scan());
+        (self.publish_at(end, cell, next_scan))
+            .unwrap_or_else(|| self.publish_contended(end, cell, next_scan))
+    }
+
+    #[cold]
+    fn publish_contended(&self, mut end: u64, cell: u32, next_scan: u64) -> Expired {
+        let mut backoff = Backoff::NEW;
         loop {
-            let (end, old) = self.end_from(from);
-            // Read first: once the exchange is made, later sends may overwrite that link.
-            let expired = Expired {
-                position: end - self.kept,
-                cell: self.peek(end - self.kept),
-                needs_scan: end >= next_scan,
-            };
-            let new = (end << SHIFT) & !self.cell_bits() | u64::from(cell);
-            // Partner: the load in `read`. SeqCst, so that the sender can then look for waiters.
-            if (self.link(end).compare_exchange(old, new, SeqCst, Relaxed)).is_ok() {
-                // Partner: `end_hint`.
-                self.hints.end.store(end + 1, Release);
+            backoff.after_conflict(|| None);
+            end = self.end_from(end);
+            if let Some(expired) = self.publish_at(end, cell, next_scan) {
                 return expired;
             }
-            from = end;
-            backoff.after_conflict(|| None);
         }
+    }
+
+    /// Fails if another send has taken the position `end`.
+    #[inline]
+    fn publish_at(&self, end: u64, cell: u32, next_scan: u64) -> Option<Expired> {
+        let old = self.read(end).err()?;
+        // Read first: once the exchange is made, later sends may overwrite that link.
+        let expired = Expired {
+            position: end - self.kept,
+            cell: self.peek(end - self.kept),
+            needs_scan: end >= next_scan,
+        };
+        let new = (end << SHIFT) & !self.cell_bits() | u64::from(cell);
+        // Partner: the load in `read`. SeqCst, so that the sender can then look for waiters.
+        (self.link(end).compare_exchange(old, new, SeqCst, Relaxed)).ok()?;
+        // Partner: `end_hint`.
+        self.hints.end.store(end + 1, Release);
+        Some(expired)
     }
 
     /// Records that the positions before `in_use` need no scan when they expire.
