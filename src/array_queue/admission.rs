@@ -34,6 +34,13 @@ impl RawRing {
         link.is_closed() || self.has_room_beyond(tail.position, self.reserved())
     }
 
+    /// Whether its items and reservations together are more than its capacity.
+    pub(super) fn is_overcommitted(&self) -> bool {
+        let (tail, link) = self.tail();
+        let lacks_room = |others| !self.has_room_beyond(tail.position, others);
+        !link.is_closed() && self.reserved().checked_sub(1).is_some_and(lacks_room)
+    }
+
     #[inline(always)]
     pub(super) fn reserved(&self) -> usize {
         // Partner: the increment in `reserve`. A push either sees it, or has read its link before

@@ -1,7 +1,8 @@
 //! The public face of the ring.
 
 use alloc::vec::Vec;
-use core::{iter, mem, ptr};
+use core::mem::MaybeUninit;
+use core::{iter, ptr};
 
 use super::push::Mode;
 use super::{Pushed, Ring};
@@ -95,13 +96,17 @@ impl<T> ArrayQueue<T> {
 
     /// Adds `value` at the back, or returns it if the queue is full.
     #[inline]
-    pub fn push(&self, mut value: T) -> Result<(), T> {
-        // SAFETY: the value is forgotten if it has moved.
-        let Pushed::Done = (unsafe { self.ring.raw.push(Mode::Ordinary, &mut value) }) else {
-            return Err(value);
-        };
-        mem::forget(value);
-        Ok(())
+    pub fn push(&self, value: T) -> Result<(), T> {
+        // Not `forget` afterwards, which would move a value that a pop may have dropped by then.
+        let mut value = MaybeUninit::new(value);
+        let item = &raw mut value as *mut T;
+        // SAFETY: the value is initialised, and is read again only if it has not moved.
+        unsafe {
+            match self.ring.raw.push(Mode::Ordinary, &mut *item) {
+                Pushed::Done => Ok(()),
+                _ => Err(item.read()),
+            }
+        }
     }
 
     /// Adds `value` at the back. If the queue is full, it removes the oldest item in the same
@@ -115,15 +120,14 @@ impl<T> ArrayQueue<T> {
     /// assert_eq!(latest.pop(), Some(2));
     /// ```
     #[inline]
-    pub fn force_push(&self, mut value: T) -> Option<T> {
-        let mut displaced = false;
-        // SAFETY: the value is forgotten unless the oldest item is in its place. Nothing refuses it.
-        unsafe { self.ring.raw.push(Mode::Forced(&mut displaced), &mut value) };
-        if displaced {
-            return Some(value);
+    pub fn force_push(&self, value: T) -> Option<T> {
+        let (mut value, mut displaced) = (MaybeUninit::new(value), false);
+        // SAFETY: the value is initialised, and is read again only if the oldest item is in its
+        // place. Nothing refuses it.
+        unsafe {
+            (self.ring.raw).push(Mode::Forced(&mut displaced), value.assume_init_mut());
+            displaced.then(|| value.assume_init_read())
         }
-        mem::forget(value);
-        None
     }
 
     /// Removes the oldest item, or returns `None` if the queue is empty.

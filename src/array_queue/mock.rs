@@ -86,6 +86,10 @@ impl RawRing {
         self.fifo.reserve(false) != Reserved::Full
     }
 
+    pub(super) fn is_overcommitted(&self) -> bool {
+        !self.has_room()
+    }
+
     pub(crate) fn can_pop(&self) -> bool {
         self.fifo.peek(EVERYTHING) != Err(Popped::Empty)
     }

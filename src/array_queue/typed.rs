@@ -96,7 +96,7 @@ impl<T> Ring<T> {
                 Pushed::Done if !displaced => unsafe { ptr::write(unsent, None) },
                 // The push comes first, so that no item is in hand if the ring has closed.
                 Pushed::Full if !self.is_empty() => match self.offer_as(Mode::Reserved, unsent) {
-                    Pushed::Done if !self.has_room() => _ = self.pop_into(unsent),
+                    Pushed::Done if self.is_overcommitted() => _ = self.pop_into(unsent),
                     Pushed::Full => continue,
                     pushed => return pushed,
                 },
