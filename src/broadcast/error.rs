@@ -21,7 +21,7 @@ macro_rules! recv_error {
             fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
                 match *self {
                     $(Self::$cause => f.pad($text),)?
-                    Self::Lagged(missed) => Lagged(missed).fmt(f),
+                    Self::Lagged(missed) => write!(f, "the receiver lagged, and missed {missed}"),
                     Self::Disconnected => f.pad("cannot receive: no message is left, and no sender"),
                 }
             }
@@ -59,19 +59,3 @@ recv_error! {
     /// There was still no new message when the time ran out.
     Timeout => "timed out waiting for a message"
 }
-
-/// So many messages were replaced before a stream came to them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lagged(pub u64);
-
-impl Display for Lagged {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "the receiver fell behind, and missed {} of the messages",
-            self.0
-        )
-    }
-}
-
-impl Error for Lagged {}

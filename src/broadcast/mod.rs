@@ -26,7 +26,7 @@
 
 // | File | Job |
 // |---|---|
-// | `sender`, `receiver`, `future`, `stream`, `error` | the public types, and waiting |
+// | `sender`, `receiver`, `future`, `error` | the public types, and waiting |
 // | `buffer` | the lock-free send and read, and their invariants |
 // | `ring` | which cell holds each position |
 // | `hazards` | which cells receivers are reading |
@@ -42,17 +42,12 @@ mod receiver;
 mod ring;
 mod sender;
 mod spares;
-#[cfg(feature = "futures")]
-mod stream;
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-pub use self::error::{Lagged, RecvError, RecvTimeoutError, TryRecvError};
-pub use self::future::RecvFut;
+pub use self::error::{RecvError, RecvTimeoutError, TryRecvError};
 pub use self::receiver::{Receiver, Ref};
 pub use self::sender::Sender;
-#[cfg(feature = "futures")]
-pub use self::stream::RecvStream;
 pub use crate::channel::SendError;
 
 use self::buffer::Buffer;

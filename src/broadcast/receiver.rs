@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::cells::Cell;
 use super::hazards::Hazard;
 use super::{RecvError, RecvTimeoutError, Shared, TryRecvError};
-use crate::channel::wait::Timeout;
+use crate::channel::wait::{Listener, Timeout};
 use crate::hazard::support::table::Entry;
 use crate::sync::Arc;
 
@@ -20,6 +20,7 @@ pub struct Receiver<T> {
     hazard: NonNull<Entry<Hazard>>,
     /// The position of the next message.
     next: u64,
+    pub(super) listener: Listener,
 }
 
 // SAFETY: as for `shared`, which owns what `hazard` points to.
@@ -37,6 +38,7 @@ impl<T> Receiver<T> {
             shared,
             hazard,
             next,
+            listener: Listener::default(),
         }
     }
 
@@ -165,6 +167,7 @@ impl<T> Drop for Receiver<T> {
         self.hazard().clear();
         self.hazard().release();
         self.shared.receivers.fetch_sub(1, Relaxed);
+        self.shared.waiters.cancel(&mut self.listener);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::panic::{RefUnwindSafe, UnwindSafe, catch_unwind};
 
 use hazq::broadcast::TryRecvError::{Disconnected, Empty, Lagged};
-use hazq::broadcast::{self, Receiver, RecvError, RecvTimeoutError, Ref, SendError, Sender};
+use hazq::broadcast::{self, Receiver, RecvError, RecvTimeoutError, SendError, Sender};
 
 use crate::common::heap;
 
@@ -139,16 +139,14 @@ fn ends_that_come_and_go_reuse_their_memory() {
 fn the_types_have_the_usual_traits() {
     fn shareable<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + std::fmt::Debug>() {}
     shareable::<(Sender<u8>, Receiver<u8>)>();
-    fn sendable<T: Send + Sync>() {}
-    sendable::<Ref<'_, u8>>();
+    fn sendable(_: impl Send + Sync) {}
 
     let (sender, mut receiver) = broadcast::channel(1);
     sender.send("a").unwrap();
     let message = receiver.try_recv().unwrap();
     assert_eq!(format!("{message:?} {message:>2}"), "\"a\"  a");
+    sendable(message);
+    sendable(receiver.recv_async());
     let lagged = RecvTimeoutError::from(RecvError::Lagged(3));
-    assert_eq!(
-        lagged.to_string(),
-        "the receiver fell behind, and missed 3 of the messages"
-    );
+    assert_eq!(lagged.to_string(), "the receiver lagged, and missed 3");
 }

@@ -1,7 +1,7 @@
 //! Receives that wait, as a thread or as a task.
 
 use std::panic::catch_unwind;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Poll, Wake, Waker};
@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use futures_lite::future::block_on;
-use hazq::broadcast::{self, RecvError, RecvFut, RecvTimeoutError};
+use hazq::broadcast::{self, RecvError, RecvTimeoutError, Ref};
 
 use crate::common::watchdog;
 
@@ -22,8 +22,11 @@ impl Wake for Wakes {
     }
 }
 
-fn poll(future: &mut RecvFut<'_, u8>, waker: impl Into<Waker>) -> Poll<Result<u8, RecvError>> {
-    let polled = Pin::new(future).poll(&mut Context::from_waker(&waker.into()));
+fn poll<'a>(
+    future: Pin<&mut impl Future<Output = Result<Ref<'a, u8>, RecvError>>>,
+    waker: impl Into<Waker>,
+) -> Poll<Result<u8, RecvError>> {
+    let polled = future.poll(&mut Context::from_waker(&waker.into()));
     polled.map_ok(|message| *message)
 }
 
@@ -85,19 +88,22 @@ fn a_timeout_comes_no_sooner_than_asked_and_after_all_that_is_there() {
 fn a_future_wakes_its_latest_waker_once_and_loses_nothing_when_dropped() {
     let (sender, mut receiver) = broadcast::channel(2);
     let [old, new] = [(); 2].map(|()| Arc::new(Wakes::default()));
-    let mut next = receiver.recv_async();
-    assert!(poll(&mut next, old.clone()).is_pending() && poll(&mut next, new.clone()).is_pending());
+    let mut next = Box::pin(receiver.recv_async());
+    assert!(
+        poll(next.as_mut(), old.clone()).is_pending()
+            && poll(next.as_mut(), new.clone()).is_pending()
+    );
     (1..=2).for_each(|id| sender.send(id).unwrap());
     assert_eq!([&old, &new].map(|wakes| wakes.0.load(SeqCst)), [0, 1]);
     drop(next);
     for id in 1..=2 {
         assert_eq!(
-            poll(&mut receiver.recv_async(), old.clone()),
+            poll(pin!(receiver.recv_async()), old.clone()),
             Poll::Ready(Ok(id))
         );
     }
-    assert!(poll(&mut receiver.recv_async(), old.clone()).is_pending());
-    drop(sender);
+    assert!(poll(pin!(receiver.recv_async()), old.clone()).is_pending());
+    drop((receiver, sender));
     assert_eq!((old.0.load(SeqCst), Arc::strong_count(&old)), (0, 1));
 }
 
@@ -113,27 +119,23 @@ fn a_waker_that_panics_costs_the_others_nothing() {
 
     let (sender, mut first) = broadcast::channel(1);
     let (mut second, wakes) = (first.clone(), Arc::new(Wakes::default()));
-    let (mut first, mut second) = (first.recv_async(), second.recv_async());
-    assert!(poll(&mut first, Arc::new(Bomb)).is_pending());
-    assert!(poll(&mut second, wakes.clone()).is_pending());
+    let (mut first, mut second) = (pin!(first.recv_async()), pin!(second.recv_async()));
+    assert!(poll(first.as_mut(), Arc::new(Bomb)).is_pending());
+    assert!(poll(second.as_mut(), wakes.clone()).is_pending());
     assert!(catch_unwind(|| sender.send(1)).is_err());
     assert_eq!(wakes.0.load(SeqCst), 1);
-    assert_eq!(poll(&mut second, wakes), Poll::Ready(Ok(1)));
+    assert_eq!(poll(second.as_mut(), wakes), Poll::Ready(Ok(1)));
 }
 
 #[test]
 #[cfg(feature = "futures")]
 fn a_stream_gives_clones_and_counts_and_then_ends() {
-    use futures_core::FusedStream;
     use futures_lite::{StreamExt, future::poll_once};
 
-    let (sender, receiver) = broadcast::channel(2);
-    let mut stream = receiver.into_stream();
+    let (sender, mut stream) = broadcast::channel(2);
     assert_eq!(block_on(poll_once(stream.next())), None);
     (1..=3).for_each(|id| sender.send(id).unwrap());
     drop(sender);
-    assert!(!stream.is_terminated());
-    let items: Vec<_> = block_on((&mut stream).collect());
-    assert_eq!(items, [Err(broadcast::Lagged(1)), Ok(2), Ok(3)]);
-    assert!(stream.is_terminated());
+    let items: Vec<_> = block_on(stream.collect());
+    assert_eq!(items, [Err(RecvError::Lagged(1)), Ok(2), Ok(3)]);
 }

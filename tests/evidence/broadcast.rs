@@ -1,6 +1,6 @@
 //! A frozen sender or receiver of a broadcast channel costs the others no progress and no memory.
 
-use std::pin::Pin;
+use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Waker};
 
@@ -65,12 +65,11 @@ fn a_frozen_waiter_holds_up_no_sender() {
     assert_lock_free(
         |victim| {
             receiver.latest();
-            let mut next = receiver.recv_async();
-            let _ = victim.during("enlist", || Pin::new(&mut next).poll(&mut context));
+            let next = pin!(receiver.recv_async());
+            let _ = victim.during("leave and enlist", || next.poll(&mut context));
             if fastrand::bool() {
                 victim.during("wake", || sender.send(0).unwrap());
             }
-            victim.during("leave", || drop(next));
         },
         || assert_eq!(heap::calls_during(|| sender.send(1).unwrap()), 0),
     );
