@@ -154,7 +154,7 @@ impl<T> Receiver<T> {
 }
 
 impl<T> Clone for Receiver<T> {
-    /// Allocates room for one more message, if there have never been so many receivers.
+    /// May allocate room for one more message.
     #[track_caller]
     fn clone(&self) -> Self {
         Self::new(&self.shared, self.next)

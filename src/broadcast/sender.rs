@@ -92,7 +92,7 @@ impl<T> Sender<T> {
 }
 
 impl<T> Clone for Sender<T> {
-    /// Allocates room for one more message, if there have never been so many senders.
+    /// May allocate room for one more message.
     #[track_caller]
     fn clone(&self) -> Self {
         Self::new(Arc::clone(&self.shared))
