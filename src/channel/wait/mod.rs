@@ -13,7 +13,8 @@
 //! 2. **One each.** A waiter that was woken and found nothing is *owed* a message. Other calls that
 //!    may wait *defer*: they leave as many messages as are owed, and take the rest.
 //! 3. **No clock.** A thread defers only to older threads, which are sure to come. A task defers for
-//!    one poll, and then takes what is there. A biased select and a call that cannot wait never defer.
+//!    one poll, and then takes what is there. A biased select and a call that cannot wait never
+//!    defer.
 //! 4. **A stream or sink may be idle.** Waking one does not count, so the next waiter is woken too.
 //!    A stream is owed nothing, and only other sinks defer to a sink.
 //! 5. **No loop of wake-ups.** A future that was woken may never be polled. So a call that begins to
@@ -61,7 +62,7 @@ impl End {
     }
 }
 
-/// How sure a waiter is to come when it is woken. Each kind defers to its own and to those above.
+/// How sure a waiter is to come when it is woken. Each defers to its own kind and to surer ones.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
     Thread,

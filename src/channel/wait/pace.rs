@@ -17,6 +17,8 @@ const HAS_NO_CLOCK: bool = cfg!(all(target_family = "wasm", target_os = "unknown
 /// How many attempts are made between spins, and then between yields. The yields outlast a wake-up
 /// at the other end: with fewer, two ends that keep pace with each other fall into sleeping in turn.
 const ATTEMPTS: usize = 16;
+/// The longest first pause, in spins: a few microseconds.
+const LONGEST_PAUSE: usize = 128;
 /// After a sleep this short, spinning might have done.
 const SHORT_SLEEP: Duration = Duration::from_micros(200);
 /// Each failure doubles the number of short sleeps before the next try, up to this.
@@ -36,6 +38,8 @@ struct Statistics {
     /// What `sleeps_left` becomes after the next failure.
     backoff: u16,
     savings: Duration,
+    /// The unbounded channel that the thread last waited on, and how many messages that had passed.
+    last_wait: (usize, usize),
     no_yield_before: Option<Instant>,
 }
 
@@ -48,6 +52,7 @@ fn update(change: &mut dyn FnMut(&mut Statistics)) -> Statistics {
                 sleeps_left: 8,
                 backoff: 1,
                 savings: Duration::ZERO,
+                last_wait: (0, 0),
                 no_yield_before: None,
             })
         };
@@ -86,6 +91,20 @@ pub(crate) fn spin(
     let before = update(&mut |_| ());
     if HAS_NO_CLOCK || in_model() || before.sleeps_left > 0 {
         return false;
+    }
+    // A receiver that follows close behind a stream of messages fights the sender for the cache
+    // line of each. So it first pauses, for one spin a message since it last waited: none in request
+    // and reply. A ring pauses by itself.
+    if let Some(side) = side.filter(|side| side.channel.capacity() == usize::MAX) {
+        let (channel, received) = (
+            std::ptr::from_ref(side.list).addr(),
+            side.channel.received(),
+        );
+        update(&mut |it| it.last_wait = (channel, received));
+        if channel == before.last_wait.0 {
+            let streak = received.wrapping_sub(before.last_wait.1);
+            (1..streak.min(LONGEST_PAUSE)).for_each(|_| spin_loop());
+        }
     }
     let spin_once = |_| {
         (0..2).for_each(|_| spin_loop());
