@@ -60,8 +60,3 @@ fn assert_leaks_nothing(body: impl Fn()) {
         assert!((0..5).any(|_| growth() == 0), "{} bytes a run", growth());
     });
 }
-
-/// Lets several ticks of a timer pass.
-fn let_it_sleep() {
-    std::thread::sleep(std::time::Duration::from_millis(20));
-}
