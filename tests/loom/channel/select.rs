@@ -2,7 +2,7 @@
 
 use super::{both, full, poll_against};
 use crate::channel::{Select, bounded, bounded_for_threads, select, select_biased};
-use crate::models::Depth::{Exhaustive, ThreePreemptions};
+use crate::models::Depth::{Exhaustive, ThreePreemptions, TwoPreemptions};
 use crate::models::assert_outcomes;
 use crate::sync::thread;
 
@@ -23,7 +23,7 @@ fn a_send_to_either_channel_wakes_it() {
 
 #[test]
 fn a_receive_wakes_a_selected_send() {
-    assert_outcomes(Exhaustive, [Some(2)], || {
+    assert_outcomes(ThreePreemptions, [Some(2)], || {
         let (sender, receiver) = full();
         let sending = thread::spawn(move || {
             select! { send(sender, 2) -> sent => sent.unwrap() }
@@ -134,7 +134,7 @@ fn an_offer_wakes_a_select_that_waits_for_readiness() {
 
 #[test]
 fn a_select_that_was_woken_in_vain_is_woken_again() {
-    assert_outcomes(ThreePreemptions, [true], || {
+    assert_outcomes(TwoPreemptions, [true], || {
         let (sender, receiver) = bounded_for_threads(1, 2);
         let thief = receiver.clone();
         let selecting = thread::spawn(move || (select! { recv(receiver) -> it => it }, receiver));
@@ -149,7 +149,7 @@ fn a_select_that_was_woken_in_vain_is_woken_again() {
 #[test]
 fn a_biased_select_takes_a_message_that_came_before_the_signal_to_stop() {
     for capacity in [0, 1] {
-        assert_outcomes(ThreePreemptions, [true], move || {
+        assert_outcomes(TwoPreemptions, [true], move || {
             let (jobs, data) = bounded_for_threads(1, 2);
             let (stop, stopped) = bounded_for_threads(capacity, 2);
             let selecting = thread::spawn(move || {

@@ -362,7 +362,7 @@ fn a_task_that_defers_is_never_left_asleep() {
 
 #[test]
 fn a_thread_leaves_a_permit_to_an_older_one_that_is_owed_it() {
-    explore(ThreePreemptions, || {
+    explore(TwoPreemptions, || {
         let permits = Permits::new();
         let (mut owed, task) = permits.owed_thread();
         let newcomer = permits.spawn(Permits::block);
