@@ -183,7 +183,7 @@ impl<T> Waitable for Shared<T> {
         self.buffer.capacity().unwrap_or(usize::MAX)
     }
 
-    fn received(&self) -> usize {
+    fn progress(&self) -> usize {
         self.buffer.progress()
     }
 

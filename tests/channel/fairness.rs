@@ -186,8 +186,8 @@ fn every_borrower_from_a_pool_gets_turns() {
 
 #[test]
 fn tasks_by_the_thousand_are_polled_a_few_times_a_message() {
-    const TASKS: usize = 1000;
-    const EACH: usize = if cfg!(miri) { 1 } else { 10 };
+    const TASKS: usize = if cfg!(miri) { 20 } else { 1000 };
+    const EACH: usize = 10;
     let _watchdog = watchdog();
     for capacity in [0, 1, 16] {
         let (sender, receiver) = &bounded(capacity);

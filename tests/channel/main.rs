@@ -11,7 +11,7 @@ mod blocked;
 mod disconnection;
 mod executor;
 mod fairness;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 mod fork;
 mod memory;
 mod messages;

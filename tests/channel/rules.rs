@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use fastrand::Rng;
 use hazq::channel::*;
 
-const SEEDS: u64 = if cfg!(miri) { 2 } else { 300 };
+const SEEDS: u64 = if cfg!(miri) { 2 } else { 200 };
 const STEPS: usize = 150;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -14,51 +14,12 @@ use crate::channel::wait::{Deadline, End, Side, Signal, Timeout};
 use crate::channel::{Receiver, Sender};
 use crate::panics::Panics;
 
-/// What one or more cases' channels have done so far.
-#[derive(Clone, Copy)]
-pub(super) struct Progress {
-    /// The sum of their `Buffer::progress`.
-    pub(super) count: usize,
-    /// Whether every case receives from a channel whose capacity is not 0.
-    pub(super) only_buffered_receives: bool,
-}
-
-impl Progress {
-    pub(super) const NONE: Self = Self {
-        count: 0,
-        only_buffered_receives: true,
-    };
-
-    /// A timer keeps no count.
-    const TIMER: Self = Self {
-        count: 0,
-        only_buffered_receives: false,
-    };
-
-    #[inline]
-    fn of<T>(shared: &Shared<T>, end: End) -> Self {
-        Self {
-            count: shared.buffer.progress(),
-            only_buffered_receives: end == End::Recv && shared.buffer.rendezvous().is_none(),
-        }
-    }
-
-    #[inline]
-    pub(super) fn and(self, other: Self) -> Self {
-        Self {
-            count: self.count.wrapping_add(other.count),
-            only_buffered_receives: self.only_buffered_receives && other.only_buffered_receives,
-        }
-    }
-}
-
 pub(super) trait Endpoint {
     /// The channel's address, and which end of it this is.
     fn identity(&self) -> (usize, End);
     /// `None` for a timer.
     fn side(&self) -> Option<Side<'_>>;
     fn due(&self) -> Deadline;
-    fn progress(&self) -> Progress;
     /// Commits to the operation, if that needs no wait, and fills `parcel`.
     fn attempt(&self, parcel: &mut Parcel) -> bool;
     /// At capacity 0, posts an offer as `id` unless the operation could proceed.
@@ -169,10 +130,6 @@ impl<T> Endpoint for Sender<T> {
         Deadline::Never
     }
 
-    fn progress(&self) -> Progress {
-        Progress::of(&self.shared, End::Send)
-    }
-
     #[inline]
     fn attempt(&self, parcel: &mut Parcel) -> bool {
         (self.shared.take_room())
@@ -211,10 +168,6 @@ impl<T> Endpoint for Receiver<T> {
 
     fn due(&self) -> Deadline {
         self.source.due()
-    }
-
-    fn progress(&self) -> Progress {
-        (self.source.channel()).map_or(Progress::TIMER, |shared| Progress::of(shared, End::Recv))
     }
 
     #[inline]

@@ -7,10 +7,10 @@
 use std::cell::Cell;
 use std::{mem, ptr};
 
-use super::endpoint::{Endpoint, Progress};
+use super::endpoint::Endpoint;
 use super::parcel::Parcel;
 use crate::channel::rendezvous::Id;
-use crate::channel::wait::{Deadline, OwnSignal, Side, Timeout, Waiter, pace};
+use crate::channel::wait::{Deadline, End, OwnSignal, Side, Timeout, Waiter, pace};
 use crate::channel::{Receiver, Sender};
 use crate::hash::GOLDEN;
 use crate::sync::{MODEL, replayable};
@@ -186,23 +186,24 @@ impl Run<'_, '_> {
         if self.cases.len() < 2 {
             return self.pass(false);
         }
+        let is_buffered_receive =
+            |side: Side<'_>| side.end == End::Recv && side.channel.capacity() > 0;
+        let needs_one =
+            (self.cases.iter()).all(|case| case.side().is_some_and(is_buffered_receive));
         let mut before = self.progress();
         loop {
-            let passes = if before.only_buffered_receives { 1 } else { 2 };
-            let found = (0..passes).find_map(|_| self.pass(false));
-            if found.is_some() || mem::replace(&mut before, self.progress()).count == before.count {
+            let found = (0..if needs_one { 1 } else { 2 }).find_map(|_| self.pass(false));
+            if found.is_some() || mem::replace(&mut before, self.progress()) == before {
                 return found;
             }
         }
     }
 
-    fn progress(&self) -> Progress {
-        let each = self.cases.iter().map(|case| case.endpoint.progress());
-        each.fold(Progress::NONE, Progress::and)
+    fn progress(&self) -> usize {
+        let sides = self.cases.iter().filter_map(Case::side);
+        sides.fold(0, |sum, side| sum.wrapping_add(side.channel.progress()))
     }
-}
 
-impl Run<'_, '_> {
     #[cold]
     fn until(&mut self, deadline: Deadline) -> Option<usize> {
         let waited = (!deadline.has_passed()).then(|| Waiting(self).until(deadline));

@@ -85,7 +85,8 @@ impl WaitList {
         let [threads, tasks] = &self.cursors[end as usize];
         // Partner: `move_cursor`. If that came first, this thread finds the waiter. If not, the
         // waiter's next look at the channel sees what this thread has just written.
-        (threads.load(SeqCst) | tasks.load(SeqCst)) as u32 != NONE
+        let load = |cursor: &AtomicU64| cursor.load(SeqCst) as u32;
+        load(threads) | load(tasks) != NONE
     }
 
     /// Wakes a waiter for each of `count` messages, or places for one. Call it after the `SeqCst`
@@ -144,7 +145,7 @@ impl WaitList {
                 return None;
             }
             let slot = self.slots.get(number);
-            // Partner: `Slot::open`. Loom cannot see this: it never delays the load that follows.
+            // Partner: `Slot::open`. With a younger waiter's ticket comes the cursor's change.
             let ticket = slot.ticket.load(Acquire);
             // Otherwise the slot may have passed to a younger waiter.
             if cursor.load(Relaxed) != seen {

@@ -78,8 +78,8 @@ pub(crate) trait Waitable {
     fn is_ready(&self, end: End) -> bool;
     /// Whether more than `count` attempts at `end` would.
     fn has_more_than(&self, end: End, count: usize) -> bool;
-    /// How many messages have been received, wrapping.
-    fn received(&self) -> usize;
+    /// How many messages have been received, wrapping. At capacity 0, how many calls have arrived.
+    fn progress(&self) -> usize;
     /// `usize::MAX` if there is no limit.
     fn capacity(&self) -> usize;
 }

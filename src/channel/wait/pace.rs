@@ -66,10 +66,10 @@ fn update(change: &mut dyn FnMut(&mut Statistics)) -> Statistics {
 /// Returns a test of whether the channel has since gone on without this thread, at a message every
 /// two microseconds or faster. Then the CPU has gone to its peers, and not to a stranger.
 fn watch_traffic(side: Option<Side<'_>>) -> impl Fn(Duration) -> bool {
-    let start = side.map(|side| (side, side.channel.received()));
+    let start = side.map(|side| (side, side.channel.progress()));
     move |time| {
         start.is_some_and(|(side, start)| {
-            let received = side.channel.received().wrapping_sub(start);
+            let received = side.channel.progress().wrapping_sub(start);
             // So many can be received although this thread is the only one to send.
             let backlog = if side.end == End::Send {
                 side.channel.capacity()
@@ -98,7 +98,7 @@ pub(crate) fn spin(
     if let Some(side) = side.filter(|side| side.channel.capacity() == usize::MAX) {
         let (channel, received) = (
             std::ptr::from_ref(side.list).addr(),
-            side.channel.received(),
+            side.channel.progress(),
         );
         update(&mut |it| it.last_wait = (channel, received));
         if channel == before.last_wait.0 {

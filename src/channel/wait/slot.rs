@@ -98,7 +98,8 @@ impl Slot {
         // SAFETY: the slot is empty, and the caller alone has taken it.
         self.sleeper
             .with_mut(|cell| unsafe { *cell = MaybeUninit::new(sleeper) });
-        // Partner: `WaitList::notify_queue`. Loom cannot see this: as it says there.
+        // Partner: `WaitList::notify_queue`.
+        // Loom cannot see this: the fence that stands for the previous waiter's SeqCst releases too.
         self.ticket.store(ticket, Release);
         // Partner: `visit`, by a notifier that has come for the slot's previous waiter.
         let stream = if is_stream { STREAM } else { 0 };

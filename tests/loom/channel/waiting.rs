@@ -25,7 +25,7 @@ impl Waitable for Permits {
         usize::MAX
     }
 
-    fn received(&self) -> usize {
+    fn progress(&self) -> usize {
         0
     }
 
@@ -266,14 +266,12 @@ fn a_notifier_never_counts_on_one_that_has_stalled() {
 fn a_notifier_that_follows_another_finds_a_waiter_that_has_just_enlisted() {
     explore(OnePreemption, || {
         let permits = Permits::new();
-        // The slot that the newcomer gets still has the link of an earlier waiter.
-        let [_idle, earlier, last] = [(); 3].map(|()| permits.poll_as(Kind::Stream));
-        permits.quit(earlier);
-        permits.quit(last);
-        let notifiers = [(); 2].map(|()| permits.spawn(|p| p.notify(2)));
+        // The list has to grow for the newcomer, and a notifier has to see that.
+        let _older = [permits.poll(), permits.poll()];
+        let notifiers = [2, 1].map(|count| permits.spawn(move |p| p.notify(count)));
         let newcomer = permits.poll();
         notifiers.into_iter().for_each(|it| it.join().unwrap());
-        permits.notify(1);
+        permits.notify(3);
         assert!(newcomer.task.is_woken());
     });
 }
