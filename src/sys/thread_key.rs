@@ -161,7 +161,9 @@ extern "C" fn at_unload() {
     });
     let own_value = key.get();
     key.deleted.store(true, Relaxed);
-    delete_keys(&key.keys);
+    // `value` goes first, or a thread that found `enter` gone would run its destructor ungated.
+    let [enter, value, leave] = key.keys;
+    delete_keys(&[value, enter, leave]);
     // SAFETY: this thread holds the gate, and the value is what it gave `set`.
     unsafe {
         if is_shut {
