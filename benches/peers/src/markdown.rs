@@ -98,6 +98,14 @@ impl fmt::Display for Excerpt<'_> {
         for note in &layout.notes {
             writeln!(f, "{note}")?;
         }
+        let is_shown = |line: Line| self.rows.admits(line.name());
+        if layout.mean && is_shown(Line::Mean) && !self.report.lines().all(is_shown) {
+            writeln!(
+                f,
+                "The mean is of all {} rows that the command prints.",
+                self.report.rows.len()
+            )?;
+        }
         writeln!(f)?;
 
         let grid = self.grid();

@@ -74,7 +74,7 @@ impl<'a> Table<'a> {
     }
 
     /// Limits the manual to the rows whose names contain one of `parts`, in any letter case. The
-    /// row "geometric mean" is chosen like any other, and still covers all rows.
+    /// row "geometric mean" is chosen like any other, and a sentence then says that it covers all rows.
     pub fn publish_rows(mut self, parts: &[&str]) -> Self {
         self.layout.published_rows = Filter(owned(parts));
         self

@@ -97,7 +97,13 @@ pub fn run(suite: &mut Suite) {
     ] {
         let mut table = table(format!("Array queues of capacity {capacity}")).mean();
         if matches!(capacity, 16 | 1_024) {
-            table = (table.publish(&[HAZQ, CROSSBEAM])).publish_rows(&[", 8 B", "geometric"]);
+            table = (table.publish(&[HAZQ, CROSSBEAM])).publish_rows(&[
+                "1P1C, 8 B",
+                "8P1C, 8 B",
+                "geometric",
+            ]);
+            table = table
+                .note("The rows are 1P1C, 4P4C and 8P1C, with items of 8, 64 and 1,024 bytes.");
         }
         let items = suite.scale(items);
         for (name, shape) in [("1P1C", (1, 1)), ("4P4C", (4, 4)), ("8P1C", (8, 1))] {

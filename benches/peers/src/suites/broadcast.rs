@@ -304,6 +304,12 @@ fn cells<M: Message>(table: &mut Table<'_>, row: &str, count: usize, how: Receiv
     add!("triple_buffer", triple_buffer_cell::<M>);
 }
 
+fn published<'a>(table: Table<'a>, contenders: &[&str]) -> Table<'a> {
+    (table.note("The rows are 8, 64 and 1,024 bytes to 1, 4 and 16 receivers."))
+        .publish(contenders)
+        .publish_rows(&["64 B", "geometric"])
+}
+
 pub fn run(suite: &mut Suite) {
     let work = suite.scale(300_000);
     for (title, how) in [
@@ -317,7 +323,7 @@ pub fn run(suite: &mut Suite) {
             .note("`bus` allows one sender.")
             .mean();
         if how == Receiving::Polling {
-            table = table.publish(&["hazq", "tokio", "async-broadcast", "bus"]);
+            table = published(table, &["hazq", "tokio", "bus"]);
         }
         rows!(table, feeds, how, work);
         suite.run(table);
@@ -340,7 +346,7 @@ pub fn run(suite: &mut Suite) {
             .note("`triple_buffer` allows one sender, which writes a copy for each receiver.")
             .mean();
         if how == Receiving::InTurns {
-            table = table.publish(&["hazq", "tokio watch", "triple_buffer"]);
+            table = published(table, &["hazq", "tokio watch", "triple_buffer"]);
         }
         rows!(table, cells, how, work);
         suite.run(table);

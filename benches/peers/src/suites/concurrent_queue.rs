@@ -53,7 +53,9 @@ fn seven<const BOUNDED: bool>(suite: &mut Suite, title: &str) {
     ];
     let mut table = (Table::new(title, "ns per item").against(ORIGINAL))
         .mean()
-        .publish(&[HAZQ, ORIGINAL]);
+        .note("The rows are the queue's seven workloads.")
+        .publish(&[HAZQ, ORIGINAL])
+        .publish_rows(&["geometric"]);
     for (name, traffic) in SEVEN {
         let load = Load::new(suite.scale(match traffic {
             Traffic::RoundTrip => 25_000,

@@ -66,7 +66,7 @@ pub fn run(suite: &mut Suite) {
     let mut table = Table::new("Recording a metric", "ns per call")
         .against("metrics")
         .publish(&["hazq", "metrics"])
-        .publish_rows(&["1 thread", "counter, 5th thread", "geometric"])
+        .publish_rows(&["1 thread", "counter, 5th thread"])
         .note("All threads record to the same metric.")
         .note("hazq's counters and histograms give their first four threads memory of their own.")
         .mean();
