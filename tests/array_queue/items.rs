@@ -6,7 +6,7 @@ use std::thread;
 
 use hazq::ArrayQueue;
 
-use crate::common::{Drops, Token};
+use common::{Drops, Token};
 
 /// Sends items round a small ring, through its own cells and through the spares.
 fn go_round<T: PartialEq + Debug>(item: impl Fn(u8) -> T) {

@@ -2,9 +2,6 @@
 
 #![cfg(not(loom))]
 
-#[path = "../common/mod.rs"]
-mod common;
-
 mod items;
 mod memory;
 mod model;

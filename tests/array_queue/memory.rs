@@ -5,7 +5,7 @@ use std::thread;
 
 use hazq::ArrayQueue;
 
-use crate::common::{heap, isolated, watchdog};
+use common::{heap, isolated, watchdog};
 
 fn assert_within_the_limit<T>() {
     for capacity in [1, 2, 16, 1_000, 1_025] {

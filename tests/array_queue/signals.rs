@@ -8,7 +8,7 @@ use std::{mem, ptr};
 
 use hazq::ArrayQueue;
 
-use crate::common::{heap, isolated};
+use common::{heap, isolated};
 
 /// Runs `body`, during which each `signal` calls `handler`, also while that is running.
 fn with_handler(signal: c_int, mut handler: &dyn Fn(), body: impl FnOnce()) {

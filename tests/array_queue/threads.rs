@@ -6,7 +6,7 @@ use std::thread;
 
 use hazq::ArrayQueue;
 
-use crate::common::watchdog;
+use common::watchdog;
 
 const THREADS: usize = 4;
 const EACH: usize = if cfg!(miri) { 30 } else { 10_000 };

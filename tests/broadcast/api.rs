@@ -5,7 +5,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe, catch_unwind};
 use hazq::broadcast::TryRecvError::{Disconnected, Empty, Lagged};
 use hazq::broadcast::{self, Receiver, RecvError, RecvTimeoutError, SendError, Sender};
 
-use crate::common::heap;
+use common::heap;
 
 #[test]
 fn a_receiver_gets_what_is_sent_after_it_subscribes() {

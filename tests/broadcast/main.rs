@@ -3,8 +3,6 @@
 #![cfg(not(loom))]
 
 mod api;
-#[path = "../common/mod.rs"]
-mod common;
 mod messages;
 mod model;
 mod threads;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hazq::broadcast::{self, Sender, TryRecvError};
 
-use crate::common::{Drops, Token};
+use common::{Drops, Token};
 
 #[test]
 fn a_replaced_message_is_dropped_after_the_stated_number_of_sends() {

@@ -5,7 +5,7 @@ use std::thread;
 
 use hazq::broadcast::{self, Receiver, TryRecvError};
 
-use crate::common::{Drops, Token, watchdog};
+use common::{Drops, Token, watchdog};
 
 const SENDERS: usize = 3;
 const EACH: usize = if cfg!(miri) { 30 } else { 20_000 };

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use futures_lite::future::block_on;
 use hazq::broadcast::{self, RecvError, RecvTimeoutError, Ref};
 
-use crate::common::watchdog;
+use common::watchdog;
 
 #[derive(Default)]
 struct Wakes(AtomicUsize);

@@ -6,9 +6,9 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use hazq::channel::*;
 
-use crate::common::watchdog;
 use crate::task::Task;
 use crate::{Bulky, LARGE_BOUND, both_kinds, full};
+use common::watchdog;
 
 #[test]
 fn the_capacity_is_exact() {

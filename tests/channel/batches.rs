@@ -5,9 +5,9 @@ use std::thread;
 use futures_lite::future::block_on;
 use hazq::channel::*;
 
-use crate::common::watchdog;
 use crate::task::Task;
 use crate::{both_kinds, full};
+use common::watchdog;
 
 #[test]
 fn batches_of_any_size_keep_their_order() {

@@ -7,9 +7,9 @@ use std::thread;
 use hazq::channel::*;
 
 use crate::blocked::spawn_blocked;
-use crate::common::{Drops, Token, watchdog};
 use crate::task::Task;
 use crate::{assert_leaks_nothing, both_kinds, full};
+use common::{Drops, Token, watchdog};
 
 #[test]
 fn only_the_last_handle_disconnects() {

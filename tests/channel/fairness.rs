@@ -10,10 +10,10 @@ use futures_lite::future::{block_on, yield_now};
 use hazq::channel::*;
 
 use crate::blocked::spawn_blocked;
-use crate::common::watchdog;
 use crate::executor::{Job, ORDERS, Order, run};
 use crate::full;
 use crate::task::{Task, poll_with};
+use common::watchdog;
 
 fn each_got_half_its_share(turns: &[usize]) -> bool {
     let share = turns.iter().sum::<usize>() / turns.len();

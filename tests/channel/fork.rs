@@ -5,8 +5,8 @@ use std::time::Duration;
 use futures_lite::future::block_on;
 use hazq::channel::after;
 
-use crate::common::{in_forked_child, isolated};
 use crate::task::Task;
+use common::{in_forked_child, isolated};
 
 #[test]
 fn a_task_in_a_child_is_woken_by_a_timer_channel() {

@@ -8,9 +8,9 @@ use std::time::Duration;
 use hazq::channel::*;
 
 use crate::blocked::spawn_blocked;
-use crate::common::{heap, isolated, watchdog};
 use crate::full;
 use crate::task::poll_with;
+use common::{heap, isolated, watchdog};
 
 /// Has half of `threads` send and half receive. One half is asleep before the other starts.
 fn assert_no_allocation((sender, receiver): (Sender<u64>, Receiver<u64>), threads: usize) {

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use hazq::channel::*;
 
-use crate::common::{Drops, Token, watchdog};
 use crate::{assert_leaks_nothing, both_kinds};
+use common::{Drops, Token, watchdog};
 
 #[test]
 fn large_messages_fit_a_small_stack() {

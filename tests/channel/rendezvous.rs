@@ -10,8 +10,8 @@ use hazq::channel::*;
 
 use crate::Receive;
 use crate::blocked::{Thread, spawn_blocked};
-use crate::common::{Drops, watchdog};
 use crate::task::Task;
+use common::{Drops, watchdog};
 
 #[test]
 fn it_holds_nothing() {

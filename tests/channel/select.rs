@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 use hazq::channel::*;
 
 use crate::blocked::{Thread, spawn_blocked};
-use crate::common::{Drops, heap, watchdog};
 use crate::task::{Task, poll_with};
 use crate::{both_kinds, full};
+use common::{Drops, heap, watchdog};
 
 #[test]
 fn each_ready_operation_has_the_same_chance_unless_it_is_biased() {

@@ -9,8 +9,8 @@ use futures_lite::{StreamExt, future::block_on};
 use futures_sink::Sink;
 use hazq::channel::*;
 
-use crate::common::watchdog;
 use crate::task::Task;
+use common::watchdog;
 
 async fn feed<T>(sink: &mut SendSink<'_, T>, message: T) -> Result<(), SendError<T>> {
     poll_fn(|context| Pin::new(&mut *sink).poll_ready(context)).await?;

@@ -9,7 +9,7 @@ use futures_lite::future::{block_on, poll_once};
 use hazq::channel::*;
 
 use crate::both_kinds;
-use crate::common::watchdog;
+use common::watchdog;
 
 const BRIEF: Duration = Duration::from_micros(30);
 

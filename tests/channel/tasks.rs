@@ -8,9 +8,9 @@ use std::thread;
 
 use hazq::channel::*;
 
-use crate::common::{Drops, watchdog};
 use crate::task::{Task, Wakes, poll_with};
 use crate::{Receive, full};
+use common::{Drops, watchdog};
 
 #[test]
 fn a_dropped_receive_hands_its_wake_up_on() {

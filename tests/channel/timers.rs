@@ -6,8 +6,8 @@ use futures_lite::future::{block_on, or};
 use hazq::channel::*;
 
 use crate::Receive;
-use crate::common::watchdog;
 use crate::task::Task;
+use common::watchdog;
 
 const SOON: Duration = Duration::from_millis(3);
 const HOUR: Duration = Duration::from_secs(3600);

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use hazq::channel::*;
 
 use crate::blocked::{Thread, spawn_blocked};
-use crate::common::watchdog;
 use crate::task::Task;
 use crate::{both_kinds, full};
+use common::watchdog;
 
 #[test]
 fn a_timeout_of_zero_or_forever_returns_what_is_there() {

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use hazq::ArrayQueue;
 
-use crate::common::{heap, watchdog};
 use crate::history::Event::{self, *};
 use crate::interrupter::Interrupter;
 use crate::linearizable::assert_linearizable;
 use crate::lock_free::assert_lock_free;
 use crate::recorder::{Call, Subject, record};
+use common::{heap, watchdog};
 
 /// Some of the calls for many become forced pushes, and some questions become `is_full`.
 fn calls(queue: &ArrayQueue<u32>) -> impl Subject {

@@ -6,8 +6,8 @@ use std::task::{Context, Waker};
 
 use hazq::broadcast::{self, Receiver, Sender, TryRecvError};
 
-use crate::common::{Drops, Token, heap};
 use crate::lock_free::assert_lock_free;
+use common::{Drops, Token, heap};
 
 type Message = ([usize; 8], Token);
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
 use std::time::{Duration, Instant};
 use std::{mem, ptr};
 
-use crate::common::heap;
+use common::heap;
 
 const SIGNAL: c_int = libc::SIGUSR1;
 /// The delay of a signal that is aimed, and the step by which the aim is corrected.

@@ -9,7 +9,7 @@ use std::{env, hint, io, mem, thread};
 use hazq::rt::{Settings, ThreadConfig};
 use hazq::{Queue, channel};
 
-use crate::common::isolated;
+use common::isolated;
 
 /// How often the consumer has to arrive in the middle of a push.
 const PREEMPTIONS: usize = 1000;

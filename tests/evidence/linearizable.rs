@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use hazq::Queue;
 
-use crate::common::watchdog;
 use crate::history::Event::{self, *};
 use crate::history::History;
 use crate::recorder::{Call, Subject, record};
+use common::watchdog;
 
 /// Checks histories until there have been enough, with enough overlapping calls and every kind of
 /// event `expected`.

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use hazq::hazard::{Atomic, Domain};
 
-use crate::common::{Drops, watchdog};
 use crate::freeze::{HeldUpBy, Victim, freeze};
+use common::{Drops, watchdog};
 
 /// Far longer than a busy machine keeps a thread waiting.
 const PATIENCE: Duration = Duration::from_secs(20);

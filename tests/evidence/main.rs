@@ -5,8 +5,6 @@
 mod array_queue;
 mod broadcast;
 mod channel;
-#[path = "../common/mod.rs"]
-mod common;
 mod freeze;
 mod history;
 mod interrupter;

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use hazq::hazard::{Atomic, Domain};
 
-use crate::common::{Drops, Token, heap, isolated};
 use crate::{retire, run_and_exit};
+use common::{Drops, Token, heap, isolated};
 
 /// Enough of everything to grow each of a thread's structures.
 fn use_the_domain(domain: &Domain, drops: &Drops) {

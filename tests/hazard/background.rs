@@ -4,8 +4,8 @@ use std::{io, thread};
 
 use hazq::hazard::{Atomic, Domain, Reclaimer};
 
-use crate::common::{Drops, heap, watchdog};
 use crate::{on_drop, retire};
+use common::{Drops, heap, watchdog};
 
 const OFTEN: Duration = Duration::from_millis(1);
 
@@ -76,10 +76,10 @@ fn a_reclaimer_may_be_dropped_by_its_own_deleter() {
 #[test]
 #[cfg(all(target_os = "linux", not(miri)))]
 fn a_forked_child_may_drop_its_parents_reclaimer() {
-    crate::common::isolated(|| {
+    common::isolated(|| {
         let domain = Domain::new();
         let mut reclaimer = Some(Reclaimer::with_period(&domain, OFTEN).unwrap());
-        crate::common::in_forked_child(|| drop(reclaimer.take()));
+        common::in_forked_child(|| drop(reclaimer.take()));
         let name = probe_reclaimer(&domain, thread::current);
         assert_eq!(name.name(), Some("hazq-reclaimer"));
     });

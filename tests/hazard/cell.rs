@@ -6,8 +6,8 @@ use hazq::hazard::{Atomic, Domain};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::common::{Drops, heap, watchdog};
 use crate::{eager_domains, scaled};
+use common::{Drops, heap, watchdog};
 
 #[test]
 fn a_guard_keeps_its_value_and_no_other() {

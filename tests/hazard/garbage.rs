@@ -4,8 +4,8 @@ use std::{mem, ptr, thread};
 
 use hazq::hazard::{Atomic, Domain};
 
-use crate::common::{Drops, Token, heap, isolated, watchdog};
 use crate::{on_drop, retire, scaled};
+use common::{Drops, Token, heap, isolated, watchdog};
 
 #[test]
 fn a_parked_reader_does_not_let_garbage_grow() {

@@ -7,8 +7,8 @@ use std::thread;
 
 use hazq::hazard::{Atomic, Domain, Guard};
 
-use crate::common::{Drops, Token, heap, isolated, watchdog};
 use crate::{eager_domains, on_drop, replace_read, run_and_exit, scaled};
+use common::{Drops, Token, heap, isolated, watchdog};
 
 type Action = Box<dyn FnOnce() + Send + Sync>;
 

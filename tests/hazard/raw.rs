@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use hazq::hazard::{Atomic, AtomicTagged, Domain, Tagged};
 
-use crate::common::{Drops, heap, watchdog};
 use crate::{eager_domains, scaled};
+use common::{Drops, heap, watchdog};
 
 fn boxed<T>(value: T) -> *mut T {
     Box::into_raw(Box::new(value))

@@ -7,7 +7,7 @@ use std::thread;
 use hazq::hazard::{Atomic, Domain, FenceMode};
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, c_ulong, sock_filter};
 
-use crate::common::Drops;
+use common::Drops;
 
 /// Runs `body` on a thread whose `membarrier` calls fail.
 fn with_membarrier_refused(body: impl FnOnce() + Send) {

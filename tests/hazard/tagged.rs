@@ -3,8 +3,8 @@ use std::{ptr, thread};
 
 use hazq::hazard::{AtomicTagged, Tagged};
 
-use crate::common::watchdog;
 use crate::scaled;
+use common::watchdog;
 
 #[test]
 fn a_static_can_start_with_a_real_pointer() {

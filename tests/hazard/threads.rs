@@ -5,10 +5,10 @@ use std::thread;
 
 use hazq::hazard::{Atomic, Domain};
 
-use crate::common::{Drops, heap, isolated, watchdog};
 use crate::{
     on_drop, replace_read, retire, run_and_exit, scaled, with_prepared_threads, with_threads,
 };
+use common::{Drops, heap, isolated, watchdog};
 
 /// Keeps `value` in a thread-local until the thread exits.
 fn keep_until_exit(value: impl Any) {

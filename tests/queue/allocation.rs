@@ -5,9 +5,9 @@ use std::thread;
 
 use hazq::Queue;
 
-use crate::access::{Access, scaled};
-use crate::common::heap::calls_during;
-use crate::common::watchdog;
+use common::access::{Access, scaled};
+use common::heap::calls_during;
+use common::watchdog;
 
 #[test]
 fn an_unused_queue_allocates_nothing() {

@@ -7,11 +7,11 @@ use std::thread;
 
 use hazq::Queue;
 
-use crate::access::{Access, BUSY, BUSY_HANDLE};
-use crate::actor::Actor;
 use crate::allocation::Stream;
-use crate::common::heap::calls_during;
-use crate::common::watchdog;
+use common::access::{Access, BUSY, BUSY_HANDLE};
+use common::actor::Actor;
+use common::heap::calls_during;
+use common::watchdog;
 
 /// Passes about `items` through an empty queue, `backlog` at a time, and expects the guarantee.
 fn pass(queue: &mut impl Access<usize>, items: usize, backlog: usize) {

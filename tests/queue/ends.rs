@@ -7,9 +7,9 @@ use std::{iter, thread};
 
 use hazq::{Consumer, Producer, Queue};
 
-use crate::access::{BUSY, scaled};
-use crate::common::{Drops, watchdog};
 use crate::threads::assert_each_once_and_in_order;
+use common::access::{BUSY, scaled};
+use common::{Drops, watchdog};
 
 fn both_kinds<T>() -> [(Producer<T>, Consumer<T>); 2] {
     [Queue::new().split(), Queue::with_capacity(8).split()]

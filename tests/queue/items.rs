@@ -6,8 +6,8 @@ use std::{iter, thread};
 
 use hazq::Queue;
 
-use crate::access::Access;
-use crate::common::{Drops, Token, heap, isolated};
+use common::access::Access;
+use common::{Drops, Token, heap, isolated};
 
 /// Sends `count` items through every way in and out, and leaves half of them to the queue's drop.
 fn round_trip<T: Send>(count: usize, make: impl Fn(usize) -> T, check: impl Fn(usize, &T)) {

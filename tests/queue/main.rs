@@ -2,11 +2,6 @@
 
 #![cfg(not(loom))]
 
-#[path = "../common/mod.rs"]
-mod common;
-
-mod access;
-mod actor;
 mod allocation;
 mod capacity;
 mod ends;

@@ -5,9 +5,9 @@ use std::{mem, thread};
 
 use hazq::Queue;
 
-use crate::access::{Access, BUSY, BUSY_HANDLE};
-use crate::actor::Actor;
-use crate::common::{heap, isolated};
+use common::access::{Access, BUSY, BUSY_HANDLE};
+use common::actor::Actor;
+use common::{heap, isolated};
 
 /// The bytes that are still held after `body` has run, by what it returns or otherwise.
 fn held_by<R>(body: impl FnOnce() -> R) -> usize {

@@ -6,7 +6,7 @@ use hazq::Queue;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::access::Access;
+use common::access::Access;
 
 #[derive(Clone, Debug)]
 enum Operation {
@@ -126,7 +126,7 @@ fn vary<End: Clone>(handles: &mut Vec<End>, choice: u8) {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: crate::access::scaled(100) as u32,
+        cases: common::access::scaled(100) as u32,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()

@@ -6,8 +6,8 @@ use std::{hint, iter, thread};
 
 use hazq::Queue;
 
-use crate::access::BUSY;
-use crate::common::{heap, isolated};
+use common::access::BUSY;
+use common::{heap, isolated};
 
 static SAMPLES: Queue<usize> = Queue::new();
 static TAKEN: AtomicUsize = AtomicUsize::new(0);

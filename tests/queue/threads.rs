@@ -7,9 +7,9 @@ use std::thread;
 
 use hazq::Queue;
 
-use crate::access::{BUSY, scaled};
-use crate::actor::Actor;
-use crate::common::{Drops, Token, heap, isolated, watchdog};
+use common::access::{BUSY, scaled};
+use common::actor::Actor;
+use common::{Drops, Token, heap, isolated, watchdog};
 
 /// A producer's number, and the item's place in its sequence.
 type Numbered = (usize, usize);

@@ -2,8 +2,6 @@
 
 #![cfg(all(not(loom), feature = "timer"))]
 
-#[path = "../common/mod.rs"]
-mod common;
 #[cfg(any(not(target_os = "linux"), miri))]
 mod elsewhere;
 #[cfg(all(target_os = "linux", not(miri)))]

@@ -5,8 +5,8 @@ use std::{fs, mem};
 
 use hazq::rt::{self, Setting, ThreadConfig};
 
-use crate::common::{isolated, watchdog};
 use crate::privilege::drop_privileges;
+use common::{isolated, watchdog};
 
 fn locked_kib() -> usize {
     let status = fs::read_to_string("/proc/self/status").unwrap();

@@ -10,8 +10,8 @@ use std::{fs, io, thread};
 
 use hazq::rt::{Error, Policy, Setting, Settings, ThreadConfig};
 
-use crate::common::{Drops, isolated, watchdog};
 use crate::privilege::{drop_privileges, kernel_policy, may_use_priority, on_new_thread};
+use common::{Drops, isolated, watchdog};
 
 const ABSENT_CPU: usize = 8000;
 

@@ -5,8 +5,6 @@
 
 #![cfg(all(not(loom), not(miri), target_os = "linux", feature = "timer"))]
 
-#[path = "../common/mod.rs"]
-mod common;
 mod world;
 
 use std::time::{Duration, Instant};

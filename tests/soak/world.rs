@@ -11,7 +11,7 @@ use hazq::hazard::{Atomic, Domain};
 use hazq::timer::{ScheduleError, Scheduler};
 use hazq::{Consumer, Producer, Queue};
 
-use crate::common::{Drops, Token};
+use common::{Drops, Token};
 
 /// Its producer's number and its own, boxed so that a sanitizer sees it lost or doubled.
 type Item = Box<(u64, u64)>;

@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 
 use hazq::telemetry::Dropped;
 
-use crate::common::{in_forked_child, isolated};
 use crate::support::{
     Client,
     Transport::{Tcp, Unix},
     quiet, serve,
 };
+use common::{in_forked_child, isolated};
 
 #[test]
 fn a_bare_port_means_loopback() {

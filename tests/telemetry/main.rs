@@ -2,8 +2,6 @@
 
 #![cfg(all(not(loom), target_os = "linux", feature = "telemetry"))]
 
-#[path = "../common/mod.rs"]
-mod common;
 mod limits;
 mod listening;
 mod messages;

@@ -8,9 +8,9 @@ use std::{fmt, thread};
 
 use hazq::telemetry::{Dropped, MAX_MESSAGE_LEN};
 
-use crate::common::heap;
 use crate::support::Transport::{Tcp, Unix};
 use crate::support::{TRANSPORTS, quiet, series, serve, wait_until};
+use common::heap;
 
 #[test]
 fn an_event_reaches_every_client_as_the_same_text() {

@@ -9,8 +9,8 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::common::{heap, watchdog};
 use crate::support::quiet;
+use common::{heap, watchdog};
 
 fn samples() -> impl Strategy<Value = Vec<u64>> {
     let any_magnitude = (any::<u64>(), 16..64u32).prop_map(|(bits, shift)| bits >> shift);

@@ -10,9 +10,9 @@ use std::{iter, thread};
 use hazq::rt::ThreadConfig;
 use socket2::{Domain, SockAddr, Socket, Type};
 
-use crate::common::{heap, isolated};
 use crate::support::Transport::{Tcp, Unix};
 use crate::support::{Client, TRANSPORTS, chatty, quiet, serve, wait_until};
+use common::{heap, isolated};
 
 /// The one I/O thread of an isolated test, as `/proc` shows it.
 struct IoThread(PathBuf);

@@ -14,7 +14,7 @@ use serde_json::Value;
 use socket2::Socket;
 use tempfile::TempDir;
 
-use crate::common::{Watchdog, watchdog};
+use common::{Watchdog, watchdog};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Transport {

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use hazq::timer::{ManualClock, Scheduler, Shutdown, Timer};
 
-use crate::common::Drops;
 use crate::{
     HOUR, holding, in_every_mode, let_it_dispatch, ms, occupy_worker, once_set, scaled, sending,
     wait_until,
 };
+use common::Drops;
 
 #[test]
 fn cancel_frees_the_closure_and_the_capacity_at_once() {

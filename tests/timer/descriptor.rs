@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use hazq::timer::{ManualClock, Timers};
 
-use crate::common::watchdog;
 use crate::{HOUR, ms, us};
+use common::watchdog;
 
 const FOREVER: i32 = -1;
 

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use hazq::timer::{ScheduleError, Timers};
 
-use crate::common::{Drops, watchdog};
 use crate::{HOUR, ms};
+use common::{Drops, watchdog};
 
 #[test]
 fn a_loop_that_sleeps_until_the_next_deadline_gets_every_value_and_none_early() {

@@ -5,9 +5,9 @@ use std::sync::mpsc;
 use futures_lite::future::{block_on, poll_once};
 use hazq::timer::{ScheduleError, Scheduler, Shutdown, Timers};
 
-use crate::common::{in_forked_child, isolated};
 use crate::descriptor::readable;
 use crate::{HOUR, in_every_mode, ms, occupy_worker, sending};
+use common::{in_forked_child, isolated};
 
 #[test]
 fn a_child_is_refused_and_drops_the_scheduler_quietly() {

@@ -4,9 +4,6 @@
 
 #![cfg(all(not(loom), feature = "timer"))]
 
-#[path = "../common/mod.rs"]
-mod common;
-
 mod cancel;
 mod capacity;
 #[cfg(all(target_os = "linux", not(miri)))]

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use hazq::rt::ThreadConfig;
 use hazq::timer::{ManualClock, Scheduler, Shutdown};
 
-use crate::common::watchdog;
 use crate::{
     HOUR, in_every_mode, let_it_dispatch, ms, occupy_worker, scaled, sending, us, wait_until,
 };
+use common::watchdog;
 
 #[test]
 fn lone_timers_are_never_early_and_need_no_later_event() {

@@ -5,8 +5,8 @@ use std::sync::mpsc;
 
 use hazq::timer::{Scheduler, Shutdown};
 
-use crate::common::{Drops, watchdog};
 use crate::{HOUR, holding, in_every_mode, ms, sending};
+use common::{Drops, watchdog};
 
 /// Panics without the hook's message, which the harness cannot capture from every thread.
 fn fail(message: &'static str) {

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use hazq::timer::{ManualClock, MissedTicks, Periodic, Scheduler, Tick, Ticker, Timer};
 
-use crate::common::watchdog;
 use crate::{HOUR, in_every_mode, ms, occupy_worker, once_set, scaled, sending, us};
+use common::watchdog;
 
 struct Run {
     tick: Tick,

@@ -8,8 +8,8 @@ use std::time::Instant;
 use hazq::rt::ThreadConfig;
 use hazq::timer::{Scheduler, Timers};
 
-use crate::common::{Drops, heap, isolated};
 use crate::{HOUR, holding, in_every_mode, let_it_dispatch, ms, occupy_worker, us, wait_until};
+use common::{Drops, heap, isolated};
 
 /// The numbers of threads and of open descriptors.
 fn in_use() -> [usize; 2] {

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use hazq::timer::{ScheduleError, Scheduler, Shutdown};
 
-use crate::common::Drops;
 use crate::{HOUR, holding, in_every_mode, ms, occupy_worker, scaled, sending, wait_until};
+use common::Drops;
 
 #[test]
 fn drain_runs_each_job_at_its_time_and_ends_the_endless() {

@@ -13,8 +13,8 @@ use hazq::timer::{
     Builder, Handle, ManualClock, MissedTicks, Periodic, Scheduler, Shutdown, Timers,
 };
 
-use crate::common::watchdog;
 use crate::{HOUR, ms, scaled, wait_until};
+use common::watchdog;
 
 fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)

@@ -8,12 +8,12 @@ use std::sync::Mutex;
 
 use hazq::{Consumer, Producer};
 
-use super::access::{Access, BUSY, BUSY_HANDLE};
 use super::any_queue;
 use crate::history::Event::{self, *};
 use crate::history::History;
 use crate::linearizable::assert_linearizable;
 use crate::recorder::{Call, THREADS, record_each};
+use common::access::{Access, BUSY, BUSY_HANDLE};
 
 /// A batch is its items in order, each at some moment of the call.
 fn popped_many(max: usize, events: &mut Vec<Event>, pop: impl FnOnce(&mut Vec<u32>) -> usize) {

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use hazq::Queue;
 
-use super::access::{Access, BUSY, BUSY_HANDLE};
 use super::{any_queue, with_guests_only};
 use crate::freeze::Victim;
 use crate::lock_free::{FILLER, assert_lock_free, pass_through};
+use common::access::{Access, BUSY, BUSY_HANDLE};
 
 fn witness(queue: &mut impl Access<u64>) -> u64 {
     let queue = RefCell::new(queue);

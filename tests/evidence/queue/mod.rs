@@ -3,16 +3,12 @@
 //! No method tells which of the first two a call took, so the tests arrange it. A thread gets its
 //! leases within `BUSY` pushes and pops, unless others have them all.
 
-#[path = "../../queue/access.rs"]
-mod access;
-#[path = "../../queue/actor.rs"]
-#[allow(dead_code)]
-mod actor;
 mod linearizable;
 mod lock_free;
 #[cfg(not(any(hazq_no_pool, hazq_tsan)))]
 mod stalled;
 
+use common::{access, actor};
 use hazq::Queue;
 
 /// A queue that grows, or one that reuses small nodes and has leases for some threads or for all.

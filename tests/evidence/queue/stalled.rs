@@ -8,11 +8,11 @@ use std::{iter, thread};
 
 use hazq::Queue;
 
-use super::access::{Access, BUSY};
 use super::with_guests_only;
-use crate::common::heap::calls_during;
-use crate::common::watchdog;
 use crate::interrupter::Interrupter;
+use common::access::{Access, BUSY};
+use common::heap::calls_during;
+use common::watchdog;
 
 /// The most items that a stalled thread has in the queue, or on their way in or out.
 const BATCH: usize = 2;

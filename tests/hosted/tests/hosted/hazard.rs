@@ -7,8 +7,8 @@ use std::thread;
 use generator::{Gn, done};
 use hazq::hazard::{Atomic, Domain};
 
-use crate::common::{Drops, watchdog};
 use crate::{load_plugin, migrate};
+use common::{Drops, watchdog};
 
 type Cell = Atomic<Box<dyn Send + Sync>>;
 
@@ -43,8 +43,8 @@ mod unloading {
     use libloading::Library;
 
     use super::Cell;
-    use crate::common::{Drops, isolated};
     use crate::load_plugin;
+    use common::{Drops, isolated};
 
     fn is_mapped() -> bool {
         (fs::read_to_string("/proc/self/maps").unwrap()).contains("libplugin")

@@ -1,8 +1,5 @@
 //! hazq where a host decides which code runs on which thread.
 
-#[path = "../../../common/mod.rs"]
-mod common;
-
 mod hazard;
 mod queue;
 #[cfg(target_os = "linux")]

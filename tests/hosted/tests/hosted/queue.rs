@@ -8,8 +8,8 @@ use generator::{Generator, Gn, done};
 use hazq::{Consumer, Producer, Queue};
 use libloading::Library;
 
-use crate::common::{isolated, watchdog};
 use crate::{load_plugin, migrate};
+use common::{isolated, watchdog};
 
 #[derive(Clone, Copy)]
 struct Plugin {

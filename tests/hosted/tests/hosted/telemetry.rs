@@ -7,8 +7,8 @@ use std::thread;
 use generator::{Gn, done};
 use hazq::telemetry::Counter;
 
-use crate::common::watchdog;
 use crate::migrate;
+use common::watchdog;
 
 /// A thread adds to its own lane with a plain store. A coroutine that kept the lane of the thread
 /// that it has left would lose counts.

@@ -1,8 +1,10 @@
 //! What the integration tests share.
 
-// Each test binary uses a different part.
-#![allow(dead_code)]
+#![cfg(not(loom))]
+#![allow(missing_docs, missing_debug_implementations)]
 
+pub mod access;
+pub mod actor;
 pub mod heap;
 
 use std::io::Write;

@@ -1,8 +1,5 @@
 //! One interface to a shared queue and to a pair of owned ends, so that a test covers both.
 
-// Each test binary uses a different part.
-#![allow(dead_code)]
-
 use hazq::{Consumer, Producer, Queue};
 
 /// More pushes and pops than it takes a new thread to get a lease at each end.
