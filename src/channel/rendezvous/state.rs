@@ -34,7 +34,8 @@ pub(super) enum Offer {
 pub(super) struct Promise {
     pub(super) id: Id,
     pub(super) is_to_task: bool,
-    /// The receiver's. A promise to the tasks has none until one of them waits for it.
+    /// The receiver's. A promise to the tasks has none until one of them waits for it. Until that
+    /// one has stored its own, a waker that does nothing keeps the others off.
     pub(super) waker: Option<Waker>,
     /// Once a promise to a thread has been kept.
     pub(super) message: Option<Boxed>,
@@ -155,8 +156,9 @@ impl State {
         }
         // If every task has been promised a message, taking another would leave that one over.
         if is_task && !self.closed && self.tasks <= self.promised_to_tasks() {
-            let mut promises = self.promises.iter();
+            let mut promises = self.promises.iter_mut();
             if let Some(promise) = promises.find(|it| it.is_to_task && it.waker.is_none()) {
+                promise.waker = Some(Waker::noop().clone());
                 return Found::Promise(promise.id);
             }
         }
@@ -167,7 +169,8 @@ impl State {
             }
             Some((id, Offer::Thread(signal))) => {
                 wakeups.waker = Some(signal.into());
-                Found::Promise(self.add_promise(id, is_task, None).id)
+                let waker = is_task.then(|| Waker::noop().clone());
+                Found::Promise(self.add_promise(id, is_task, waker).id)
             }
             None if self.closed => Found::Closed,
             None => Found::Nothing,
