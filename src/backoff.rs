@@ -12,8 +12,9 @@ use crate::sync::spin_loop;
 /// The spins of a pause at each level. The last is about 6 µs where a spin takes 25 ns.
 const PAUSES: [u32; 3] = [16, 64, 256];
 
-/// A pause paid off if the rivals needed at most this many spins for each item.
-const SPINS_PER_ITEM: u32 = 4;
+/// A pause paid off if the rivals needed at most this many spins for each item. The longest asks
+/// for less: many rivals slow each other down, and speed up only once nearly all of them pause.
+const SPINS_PER_ITEM: [u32; 3] = [4, 4, 5];
 
 /// The conflicts before the first pause. They double with each pause in vain, this many times.
 const CONFLICTS_PER_TRIAL: u16 = 4;
@@ -98,7 +99,7 @@ impl Backoff {
         (0..spins).for_each(|_| spin_loop());
         let paid_off = position().is_none_or(|now| {
             let moved = now.wrapping_sub(core::mem::replace(&mut self.expected, now));
-            moved as i32 >= (spins / SPINS_PER_ITEM) as i32
+            moved as i32 >= (spins / SPINS_PER_ITEM[usize::from(self.level)]) as i32
         });
         (self.level, self.pauses_in_vain) = match paid_off {
             true => ((self.level + 1).min(PAUSES.len() as u8 - 1), 0),
