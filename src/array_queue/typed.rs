@@ -94,9 +94,7 @@ impl<T> Ring<T> {
             match unsafe { self.raw.push(Mode::Forced(&mut displaced), item) } {
                 // SAFETY: a reference is valid for writes.
                 Pushed::Done if !displaced => unsafe { ptr::write(unsent, None) },
-                // The push comes first, so that no item is in hand if the ring has closed.
-                Pushed::Full if !self.is_empty() => match self.offer_as(Mode::Reserved, unsent) {
-                    Pushed::Done if self.is_overcommitted() => _ = self.pop_into(unsent),
+                Pushed::Full if !self.is_empty() => match self.force_into_reserved(unsent) {
                     Pushed::Full => continue,
                     pushed => return pushed,
                 },
@@ -104,6 +102,24 @@ impl<T> Ring<T> {
             }
             return Pushed::Done;
         }
+    }
+
+    /// Pushes into room that is only reserved, and displaces the oldest item to make up for it. It
+    /// is "full" if the ring has changed, so that the caller has to try again.
+    #[cold]
+    fn force_into_reserved(&self, unsent: &mut Option<T>) -> Pushed {
+        let popped = self.popped();
+        if self.has_room() {
+            return Pushed::Full;
+        }
+        // The push comes first, so that no item is in hand if the ring has closed.
+        let pushed = self.offer_as(Mode::Reserved, unsent);
+        // Another call's pop may have made up for it already.
+        let is_owed = || !self.has_room() && (self.popped() == popped || self.is_overcommitted());
+        if pushed == Pushed::Done && is_owed() {
+            self.pop_into(unsent);
+        }
+        pushed
     }
 
     /// The oldest item. The error is never `Done`.

@@ -44,7 +44,7 @@ fn a_plugin_tells_its_own_queue_from_the_hosts() {
     isolated(|| {
         let plugin = Plugin::load();
         let (lent, own) = (Queue::new(), (plugin.own_queue)());
-        // Short runs of calls, and runs that are long enough to earn a cursor.
+        // Short runs of calls, and runs that are long enough for a lease.
         for run in [1, 1_000, 1, 10_000] {
             (0..run).for_each(|item| lent.push(item));
             (plugin.push_all)(own, 0..run);
@@ -64,7 +64,6 @@ fn a_plugin_and_its_host_keep_one_queue_busy() {
     let plugin = Plugin::load();
     for queue in [Queue::new(), Queue::with_capacity(64)] {
         let work = |thread: u64| {
-            hazq::prepare_thread();
             let pair = |item| match thread % 2 {
                 0 => {
                     queue.push(item);
@@ -100,7 +99,7 @@ fn a_plugin_uses_the_hosts_owned_ends() {
 }
 
 const MOVES: u64 = 400;
-/// The calls between two moves: enough to earn a cursor.
+/// The calls between two moves: enough for a lease within a few moves.
 const RUN: u64 = 2_000;
 /// The items of the coroutine are below this, and those of the threads from here on.
 const THREADS_ITEMS: u64 = MOVES * RUN;
@@ -119,7 +118,7 @@ fn migrate_beside(coroutine: Generator<'static, (), ()>, handle: fn(Range<u64>))
 }
 
 /// The compiler may keep a thread-local's address across the switch, and the coroutine would then
-/// share a cursor with the thread that it has left.
+/// share a lease with the thread that it has left.
 #[test]
 fn a_coroutine_pushes_as_it_moves_between_threads() {
     static QUEUE: Queue<u64> = Queue::new();
