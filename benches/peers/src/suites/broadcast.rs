@@ -307,7 +307,7 @@ fn cells<M: Message>(table: &mut Table<'_>, row: &str, count: usize, how: Receiv
 fn published<'a>(table: Table<'a>, contenders: &[&str]) -> Table<'a> {
     (table.note("The rows are 8, 64 and 1,024 bytes to 1, 4 and 16 receivers."))
         .publish(contenders)
-        .publish_rows(&["64 B", "geometric"])
+        .publish_rows(&["64 B to 4", "geometric"])
 }
 
 pub fn run(suite: &mut Suite) {

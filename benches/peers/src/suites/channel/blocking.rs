@@ -39,12 +39,12 @@ pub fn run(suite: &mut Suite) {
 
 fn by_size(suite: &mut Suite) {
     let mut table = Table::new("Bounded channels by size of message", "ns per item")
-        .note("Each cell is the geometric mean of 1P1C, 4P4C and 8P1C.")
+        .note("Each cell is the geometric mean of 1P1C, 4P4C and 8P1C. Messages have 8, 64 or 1,024 bytes.")
         .against(CROSSBEAM)
         .mean()
         .max_rounds(5)
         .publish(&["hazq", CROSSBEAM])
-        .publish_rows(&[", 8 B", "capacity 1,", "geometric"]);
+        .publish_rows(&["capacity 16, 8 B", "capacity 1024, 8 B", "geometric"]);
     let sizes: [(usize, [Run; 2]); 3] = [
         (8, [hazq::<u64>, crossbeam::<u64>]),
         (64, [hazq::<[u64; 8]>, crossbeam::<[u64; 8]>]),

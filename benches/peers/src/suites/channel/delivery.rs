@@ -50,7 +50,7 @@ pub fn run(suite: &mut Suite) {
             .note("CPU is the receiver's CPU time and the time spent in `send`, for each message.")
             .max_rounds(3)
             .publish(&["hazq", "std mpsc", CROSSBEAM, "flume"])
-            .publish_rows(&["1k/s", "100k/s, p50", "100k/s, CPU"]);
+            .publish_rows(&["1k/s, p50", "1k/s, CPU"]);
         for thousands in [1, 3, 10, 30, 100] {
             let trickle = Trickle {
                 cpus: [first, last],

@@ -60,9 +60,7 @@ pub fn run(suite: &mut Suite) {
     let items = suite.scale(100_000);
     let mut table = Table::new("Request and reply", "ns per message")
         .against(CROSSBEAM)
-        .max_rounds(5)
-        .publish(&["hazq", CROSSBEAM])
-        .publish_rows(&["use once"]);
+        .max_rounds(5);
     table.cells(ROWS, "hazq", || measure!(hazq::channel, items));
     table.cells(ROWS, CROSSBEAM, || measure!(crossbeam_channel, items));
     table.cells(ROWS, "flume", || measure!(flume, items));

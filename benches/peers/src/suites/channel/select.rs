@@ -105,9 +105,7 @@ pub fn run(suite: &mut Suite) {
     let mut table = Table::new("Select", "ns per item")
         .note("In a stream one thread sends to each channel in turn, and another selects.")
         .against(CROSSBEAM)
-        .mean()
-        .publish(&["hazq", CROSSBEAM])
-        .publish_rows(&["2 unbounded", "ready of 16", "geometric"]);
+        .mean();
     for (row, [ours, theirs], count, capacity, items) in [
         ("stream, 2 unbounded", stream, 2, None, 200_000),
         ("stream, 16 unbounded", stream, 16, None, 200_000),

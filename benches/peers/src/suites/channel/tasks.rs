@@ -101,14 +101,14 @@ pub fn run(suite: &mut Suite) {
             .build()
             .unwrap();
         let mut table = Table::new(format!("Tasks on tokio, {title}"), "ns per item")
-            .note("tokio's own channel allows one consumer.")
+            .note("The rows are four capacities, with 1 to 1,000 tasks at an end. tokio's own channel allows one consumer.")
             .against(ASYNC_CHANNEL)
             .max_rounds(5)
             .mean();
         if workers == 1 {
             table = table
-                .publish(&["hazq", TOKIO, "flume", ASYNC_CHANNEL])
-                .publish_rows(&[" 1P1C", "1000P1000C", "geometric"]);
+                .publish(&["hazq", "flume", ASYNC_CHANNEL])
+                .publish_rows(&[" 1P1C", "geometric"]);
         }
         for (kind, capacity, items) in [
             ("unbounded", None, 200_000),

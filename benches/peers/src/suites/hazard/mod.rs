@@ -186,7 +186,10 @@ pub fn run(suite: &mut Suite) {
     ] {
         add(suite, &mut loads, &mut stores);
     }
-    suite.run(loads.publish(&["hazq", "hazq asymmetric", "arc-swap", "crossbeam-epoch"]));
+    let loads = loads
+        .publish(&["hazq", "hazq asymmetric", "arc-swap", "crossbeam-epoch"])
+        .publish_rows(&["1 thread", "geometric"]);
+    suite.run(loads);
     suite.run(stores);
     suite.run(kept_hazard(suite));
     prompt_stores(suite);

@@ -15,8 +15,6 @@ pub fn run(suite: &mut Suite) {
 fn many_queues(suite: &mut Suite) {
     let mut table = per_item("Many queues")
         .max_rounds(5)
-        .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&["queues, at random"])
         .note("In turn: one thread pushes to every queue, then pops from every queue.")
         .note("At random: each thread picks a queue, and pushes and pops one item there, or 200 in a burst.")
         .note("1P1C: a producer deals items to the queues in turn, and a consumer follows it.");
@@ -57,8 +55,6 @@ fn many_queues(suite: &mut Suite) {
 fn bystanders(suite: &mut Suite) {
     let mut table = per_item("After other threads")
         .max_rounds(3)
-        .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&["idle after 3000, 2 threads", "idle after 3000, 8P8C"])
         .note("Each of them has pushed and popped so many items on the same queue, and now sleeps or has exited.");
     let load = Load::new(suite.scale(1_000_000));
     // 3,000 items are enough for each to ask for a lease at both ends.

@@ -14,7 +14,7 @@ const MEASURES: [&str; 4] = ["push p50", "push p99.9", "delivery p50", "delivery
 pub fn run(suite: &mut Suite) {
     let mut table = per_operation("Pushes now and then")
         .publish(&[HAZQ, SEG_QUEUE, RAPIDFIRE])
-        .publish_rows(&["p50"]);
+        .publish_rows(&["1 µs, push p50", "1 µs, delivery p50"]);
     for (producers, consumers, micros) in [(2, 0, 1), (1, 1, 1), (1, 1, 20)] {
         rows(suite, &mut table, producers, consumers, micros);
     }

@@ -34,9 +34,7 @@ macro_rules! measure {
 
 pub fn run(suite: &mut Suite) {
     let calls = suite.scale(200_000);
-    let mut table = Table::new("Single calls", "ns per call")
-        .against(SEG_QUEUE)
-        .publish(&[HAZQ, SEG_QUEUE]);
+    let mut table = Table::new("Single calls", "ns per call").against(SEG_QUEUE);
     table.cells(ROWS, HAZQ, || measure!(hazq::Queue<u64>, calls));
     table.cells(ROWS, SEG_QUEUE, || {
         measure!(crossbeam_queue::SegQueue<u64>, calls)

@@ -12,9 +12,7 @@ use super::rivals::{HAZQ, SEG_QUEUE, main_contenders, preallocated_contenders, u
 use super::table;
 
 pub fn run(suite: &mut Suite) {
-    let growing = per_operation("Tails")
-        .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&["1P1C, push", "2P2C, push"]);
+    let growing = per_operation("Tails");
     tails(suite, growing, &usual_contenders::<u64, _>());
     let preallocated = per_operation("Tails, preallocated")
         .note("hazq's queue and `ArrayQueue` have room for all the items.");

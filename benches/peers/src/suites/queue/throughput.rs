@@ -11,9 +11,6 @@ use super::rivals::{
 use super::{load_for, per_item, row};
 
 const WORK: Duration = Duration::from_nanos(100);
-/// The rows that the manual shows of a variation on the seven workloads.
-const BRIEF: [&str; 3] = ["1 thread", "1P1C", "8P1C"];
-
 pub fn run(suite: &mut Suite) {
     let headline = per_item("Seven workloads")
         .against(STD_MUTEX)
@@ -27,10 +24,7 @@ pub fn run(suite: &mut Suite) {
 
     items::<[u64; 8]>(suite, per_item("Items of 64 bytes"), 400_000);
     items::<[u64; 32]>(suite, per_item("Items of 256 bytes"), 150_000);
-    let large = per_item("Items of 1024 bytes")
-        .publish(&[HAZQ, SEG_QUEUE])
-        .publish_rows(&BRIEF);
-    items::<[u64; 128]>(suite, large, 50_000);
+    items::<[u64; 128]>(suite, per_item("Items of 1024 bytes"), 50_000);
     items::<[u64; 1024]>(suite, per_item("Items of 8192 bytes"), 5_000);
     items::<Box<u64>>(suite, per_item("Boxed items"), 300_000);
 

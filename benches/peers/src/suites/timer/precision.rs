@@ -50,6 +50,7 @@ pub fn lone_timers(suite: &mut Suite) {
         .against(Stp::NAME)
         .aside(BareTimer::NAME)
         .publish(&["hazq", Stp::NAME, StpNoSlack::NAME])
+        .publish_rows(&["p50", "p99", "CPU"])
         .max_rounds(5);
     add::<Hazq>(&mut table, count);
     add::<Hazq<false>>(&mut table, count);

@@ -127,6 +127,7 @@ pub fn running(suite: &mut Suite) {
         )
         .note("Overdue jobs wait behind one worker, and are timed from its release.")
         .publish(&["hazq", Stp::NAME])
+        .publish_rows(&["1 worker", "overdue"])
         .against(Stp::NAME)
         .max_rounds(3);
     let count = suite.scale(1_000_000);
