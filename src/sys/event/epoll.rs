@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::buffer::spare_capacity;
 use rustix::event::epoll::{self, CreateFlags, EventData};
-use rustix::io::retry_on_intr;
+use rustix::io::{Errno, retry_on_intr};
 
 use super::timespec;
 
@@ -79,14 +79,17 @@ impl Epoll {
     }
 
     /// Replaces `events` with what is ready, waiting until something is or `timeout` has passed.
-    /// The timeout is rounded up to a millisecond, and starts again after a signal handler.
+    /// The timeout is rounded up to a millisecond. A signal handler ends the wait with no events:
+    /// were it begun again, a profiler's signals could put the timeout off for ever.
     pub(crate) fn wait(&self, events: &mut Events, timeout: Option<Duration>) -> io::Result<()> {
         // Anything longer would need `epoll_pwait2`, from Linux 5.11.
         const LONGEST: Duration = Duration::from_millis(i32::MAX as u64);
         let timeout = timeout.map(|timeout| timespec(timeout.min(LONGEST).as_nanos() as u64));
         events.0.clear();
-        retry_on_intr(|| epoll::wait(&self.0, spare_capacity(&mut events.0), timeout.as_ref()))?;
-        Ok(())
+        match epoll::wait(&self.0, spare_capacity(&mut events.0), timeout.as_ref()) {
+            Ok(_) | Err(Errno::INTR) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// Waits until something is ready, for a caller that does not care what.
@@ -101,5 +104,36 @@ impl Epoll {
 impl AsFd for Epoll {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
+    }
+}
+
+#[cfg(all(test, not(loom), not(miri)))]
+mod tests {
+    use std::os::unix::thread::JoinHandleExt;
+    use std::thread;
+    use std::time::Instant;
+
+    use super::*;
+
+    #[test]
+    fn signals_do_not_put_off_a_timeout() {
+        extern "C" fn ignore(_: libc::c_int) {}
+        // SAFETY: the handler does nothing, and no other test uses this signal.
+        unsafe { libc::signal(libc::SIGURG, ignore as *const () as libc::sighandler_t) };
+
+        let timeout = Duration::from_secs(10);
+        let waiter = thread::spawn(move || {
+            let mut events = Events::with_capacity(1);
+            Epoll::new()?.wait(&mut events, Some(timeout))?;
+            io::Result::Ok(events.iter().count())
+        });
+        let start = Instant::now();
+        while !waiter.is_finished() {
+            assert!(start.elapsed() < 2 * timeout, "the wait keeps restarting");
+            // SAFETY: the thread has not been joined, so its ID is valid.
+            unsafe { libc::pthread_kill(waiter.as_pthread_t() as libc::pthread_t, libc::SIGURG) };
+            thread::yield_now();
+        }
+        assert_eq!(waiter.join().unwrap().unwrap(), 0);
     }
 }
