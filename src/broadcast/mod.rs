@@ -75,7 +75,7 @@ pub(crate) fn with_slack<T>(capacity: usize, slack: usize) -> (Sender<T>, Receiv
         let size = size_of::<T>();
         panic!("capacity overflow: cannot allocate {capacity} messages of {size} bytes");
     };
-    let sender = Sender::new(Arc::new(Shared {
+    let sender = Sender::new(Arc::new(Feed {
         buffer,
         waiters: CachePadded::new(Event::new()),
         senders: Counter::new(0),
@@ -85,7 +85,7 @@ pub(crate) fn with_slack<T>(capacity: usize, slack: usize) -> (Sender<T>, Receiv
     (sender, receiver)
 }
 
-struct Shared<T> {
+struct Feed<T> {
     buffer: Buffer<T>,
     waiters: CachePadded<Event>,
     senders: Counter,
@@ -93,5 +93,5 @@ struct Shared<T> {
 }
 
 // A destructor that panics leaves the channel whole. The messages are shared, as in an `Arc`.
-impl<T: RefUnwindSafe> UnwindSafe for Shared<T> {}
-impl<T: RefUnwindSafe> RefUnwindSafe for Shared<T> {}
+impl<T: RefUnwindSafe> UnwindSafe for Feed<T> {}
+impl<T: RefUnwindSafe> RefUnwindSafe for Feed<T> {}

@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 
 use super::cells::Cell;
 use super::hazards::Hazard;
-use super::{RecvError, RecvTimeoutError, Shared, TryRecvError};
+use super::{Feed, RecvError, RecvTimeoutError, TryRecvError};
 use crate::channel::wait::{Listener, Timeout};
 use crate::hazard::support::table::Entry;
 use crate::sync::Arc;
 
 /// Receives every message, or learns how many it missed. A clone goes on from the same place.
 pub struct Receiver<T> {
-    pub(super) shared: Arc<Shared<T>>,
+    pub(super) shared: Arc<Feed<T>>,
     /// An entry of `shared`'s table, which is this receiver's alone.
     hazard: NonNull<Entry<Hazard>>,
     /// The position of the next message.
@@ -30,7 +30,7 @@ unsafe impl<T: Send + Sync> Sync for Receiver<T> {}
 
 impl<T> Receiver<T> {
     #[track_caller]
-    pub(super) fn new(shared: &Arc<Shared<T>>, next: u64) -> Self {
+    pub(super) fn new(shared: &Arc<Feed<T>>, next: u64) -> Self {
         let hazard = NonNull::from(shared.buffer.add_receiver());
         shared.receivers.fetch_add(1, Relaxed);
         let shared = Arc::clone(shared);

@@ -4,12 +4,12 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::spares::OwnHolder;
-use super::{Receiver, SendError, Shared};
+use super::{Feed, Receiver, SendError};
 use crate::sync::Arc;
 
 /// Sends to every [`Receiver`]. Clone it, or share it by reference.
 pub struct Sender<T> {
-    shared: Arc<Shared<T>>,
+    shared: Arc<Feed<T>>,
     /// An entry of `shared`'s table, which is this sender's alone.
     holder: NonNull<OwnHolder>,
 }
@@ -21,7 +21,7 @@ unsafe impl<T: Send + Sync> Sync for Sender<T> {}
 
 impl<T> Sender<T> {
     #[track_caller]
-    pub(super) fn new(shared: Arc<Shared<T>>) -> Self {
+    pub(super) fn new(shared: Arc<Feed<T>>) -> Self {
         let holder = NonNull::from(shared.buffer.add_sender());
         shared.senders.fetch_add(1, Relaxed);
         Self { shared, holder }

@@ -2,7 +2,7 @@
 
 use super::domain::Domain;
 use super::state::options::Options;
-use super::state::registry::Shared;
+use super::state::registry::RegistryHandle;
 
 /// The options of a private [`Domain`].
 ///
@@ -64,7 +64,7 @@ impl DomainBuilder {
 
     /// Creates the domain.
     pub fn build(self) -> Domain {
-        Domain::from_shared(Shared::private(self.0))
+        Domain::from_shared(RegistryHandle::private(self.0))
     }
 }
 

@@ -8,7 +8,7 @@ use super::offload::Offload;
 use super::protect::Hazard;
 use super::scan::{self, Reach};
 use super::state::options::Options;
-use super::state::registry::Shared;
+use super::state::registry::RegistryHandle;
 use super::state::retired::Retired;
 use super::stats::Stats;
 use super::thread::{self, ThreadRecord};
@@ -45,7 +45,7 @@ use crate::panics::Panics;
 /// assert_eq!(domain.reclaim(), 1);
 /// ```
 pub struct Domain {
-    shared: Shared,
+    shared: RegistryHandle,
 }
 
 // A deleter's panic is passed on only after the scan has finished.
@@ -56,22 +56,22 @@ impl Domain {
     /// The domain that the whole process shares. It needs no set-up, and is never asymmetric.
     #[inline]
     pub const fn global() -> &'static Domain {
-        static HANDLE: Domain = Domain::from_shared(Shared::global());
+        static HANDLE: Domain = Domain::from_shared(RegistryHandle::global());
         &HANDLE
     }
 
     /// Creates a private domain with the default options.
     pub fn new() -> Self {
-        Self::from_shared(Shared::private(Options::DEFAULT))
+        Self::from_shared(RegistryHandle::private(Options::DEFAULT))
     }
 
     /// The first handle of a domain.
-    pub(super) const fn from_shared(shared: Shared) -> Self {
+    pub(super) const fn from_shared(shared: RegistryHandle) -> Self {
         Self { shared }
     }
 
     #[inline]
-    pub(super) fn shared(&self) -> &Shared {
+    pub(super) fn shared(&self) -> &RegistryHandle {
         &self.shared
     }
 
@@ -202,7 +202,7 @@ impl Drop for Domain {
             };
             shared.busy.departures.depart(|| _ = panics.catch(scan));
         }
-        // AcqRel: pairs with itself, so that the last handle sees all that the others retired.
+        // Partner: itself, so that the last handle sees all that the others retired.
         if shared.busy.users.fetch_sub(1, AcqRel) == 1 {
             self.close(&mut panics);
         }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::state::record::Offloads;
-use super::state::registry::Shared;
+use super::state::registry::RegistryHandle;
 use super::thread::ThreadRecord;
 
 /// The most that is allocated ahead, should the hard cap be set out of reach.
@@ -20,7 +20,7 @@ pub struct Offload<'domain> {
 }
 
 impl<'domain> Offload<'domain> {
-    pub(super) fn new(domain: &'domain Shared) -> Self {
+    pub(super) fn new(domain: &'domain RegistryHandle) -> Self {
         let owner = ThreadRecord::get(domain);
         let objects = domain.options.offloaded_limit().objects;
         (owner.list(&domain.lists)).reserve(objects.min(MOST_RESERVED));

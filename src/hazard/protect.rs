@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::Acquire;
 
-use super::state::registry::{Shared, reader_fence};
+use super::state::registry::{RegistryHandle, reader_fence};
 use super::state::slot::{EMPTY, HeldSlot, KEPT_FOR_GUARDS};
 use super::support::announce::announce_and_validate;
 use super::tagged::{AtomicTagged, Tagged};
@@ -25,7 +25,7 @@ pub struct Hazard<'domain> {
 
 impl<'domain> Hazard<'domain> {
     #[inline]
-    pub(super) fn new(domain: &'domain Shared) -> Self {
+    pub(super) fn new(domain: &'domain RegistryHandle) -> Self {
         let slot = thread::take_slot(domain, KEPT_FOR_GUARDS);
         slot.set(EMPTY);
         Self {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::state::backlog::Pin;
 use super::state::options::Amount;
 use super::state::record::Owner;
-use super::state::registry::{Registry, Shared};
+use super::state::registry::{Registry, RegistryHandle};
 use super::state::retire_list::{LastScan, Scratch};
 use super::state::retired::Retired;
 use super::state::slot::INLINE_SLOTS;
@@ -29,7 +29,12 @@ pub(super) enum Reach {
 
 /// Adds `object` to this thread's list, and scans if that is due.
 #[inline(always)]
-pub(super) fn retire(domain: &Shared, owner: ThreadRecord<'_>, object: Retired, bytes: usize) {
+pub(super) fn retire(
+    domain: &RegistryHandle,
+    owner: ThreadRecord<'_>,
+    object: Retired,
+    bytes: usize,
+) {
     let list = owner.list(&domain.lists);
     list.push(object);
     let worth_asking = list.with_ledger(|ledger| {
@@ -46,7 +51,7 @@ pub(super) fn retire(domain: &Shared, owner: ThreadRecord<'_>, object: Retired, 
 }
 
 #[cold]
-fn scan_if_due(domain: &Shared, owner: ThreadRecord<'_>) {
+fn scan_if_due(domain: &RegistryHandle, owner: ThreadRecord<'_>) {
     // What exited threads left is not to wait for a threshold, which would add it to the bound.
     let left_behind = domain.lists.has_abandoned() && !owner.record().offloads.any();
     if left_behind || is_over_limit(domain, *owner) {
@@ -96,7 +101,7 @@ fn is_over_limit(registry: &Registry, owner: Owner<'_>) -> bool {
 /// Frees the unprotected objects within `reach`, and returns how many there were.
 ///
 /// What deleters retire waits for the next round, so scans never nest.
-pub(super) fn scan(domain: &Shared, reach: Reach) -> usize {
+pub(super) fn scan(domain: &RegistryHandle, reach: Reach) -> usize {
     let mut owner = ThreadRecord::get(domain);
     let scanning = match owner.is_borrowed() {
         true => &domain.busy.scanning,

@@ -50,7 +50,7 @@ pub(crate) struct Busy {
 /// The kernel refused `membarrier`, so the slots prove nothing.
 pub(crate) struct Refused;
 
-/// Goes between setting a slot and validating. Pairs with `Registry::scan_fence`.
+/// Goes between setting a slot and validating. Partner: `Registry::scan_fence`.
 #[inline]
 pub(crate) fn reader_fence(asymmetric: bool) {
     if asymmetric {
@@ -86,7 +86,7 @@ impl Registry {
     /// Goes between unlinking objects and reading the slots.
     #[inline]
     pub(crate) fn scan_fence(&self) -> Result<(), Refused> {
-        // Pairs with `reader_fence`. If that came first, the slot is seen from here on. If this one
+        // Partner: `reader_fence`. If that came first, the slot is seen from here on. If this one
         // did, the reader's validation sees the object unlinked.
         fence(SeqCst);
         if self.records.has_abandoned() {
@@ -136,18 +136,18 @@ impl Registry {
 /// It carries the address even of the global registry. A plug-in with its own copy of this crate
 /// has another global one, and must still use the host's for the host's cells.
 #[derive(Clone)]
-pub(crate) struct Shared {
+pub(crate) struct RegistryHandle {
     /// The lowest bit repeats `Registry::asymmetric`, which saves each load a reading of memory.
     registry: NonNull<Registry>,
     private: Option<Arc<Registry>>,
 }
 
 // SAFETY: the pointer stands for a `&Registry`, which threads may share.
-unsafe impl Send for Shared where Registry: Send + Sync {}
+unsafe impl Send for RegistryHandle where Registry: Send + Sync {}
 // SAFETY: the same.
-unsafe impl Sync for Shared where Registry: Send + Sync {}
+unsafe impl Sync for RegistryHandle where Registry: Send + Sync {}
 
-impl Shared {
+impl RegistryHandle {
     pub(crate) const fn global() -> Self {
         Self {
             registry: NonNull::new((&raw const GLOBAL).cast_mut().cast()).unwrap(),
@@ -191,7 +191,7 @@ impl Shared {
     }
 }
 
-impl Deref for Shared {
+impl Deref for RegistryHandle {
     type Target = Registry;
 
     #[inline]

@@ -62,7 +62,7 @@ impl Ring {
     pub(super) unsafe fn try_push(&self, object: Retired) -> Result<(), Retired> {
         let tail = self.tail.load(Relaxed);
         let entry = self.entry(tail);
-        // Acquire: pairs with the store in `take`, whose read must come before our write.
+        // Partner: the store in `take`, whose read must come before our write.
         if entry.occupied.load(Acquire) {
             return Err(object);
         }
@@ -71,7 +71,7 @@ impl Ring {
             .object
             .with_mut(|cell| unsafe { cell.write(MaybeUninit::new(object)) });
         entry.occupied.store(true, Relaxed);
-        // Release: pairs with the load in `take`. Orders the entry, and the object's unlinking.
+        // Partner: the load in `take`. Orders the entry, and the object's unlinking.
         self.tail.store(tail + 1, Release);
         Ok(())
     }

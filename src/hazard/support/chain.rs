@@ -28,7 +28,7 @@ impl<T: Send + Sync> Chain<T> {
     pub(crate) fn push(&self, value: T) -> &T {
         let mut older = ptr::null_mut();
         let link = Box::into_raw(Box::new(Link { value, older }));
-        // Release: pairs with `iter`. Later pushes continue the release sequence.
+        // Partner: `iter`. Later pushes continue the release sequence.
         while let Err(newest) = self.newest.compare_exchange(older, link, Release, Relaxed) {
             older = newest;
             // SAFETY: the link is still private.

@@ -34,7 +34,7 @@ impl Departures {
 
     /// Returns the state before.
     fn change(&self, to: impl Fn(usize) -> usize) -> usize {
-        // AcqRel: pairs with itself. A later `reclaim` sees the guards that earlier departures
+        // Partner: itself. A later `reclaim` sees the guards that earlier departures
         // dropped, and the objects that they put back.
         let (Ok(before) | Err(before)) = self.0.fetch_update(AcqRel, Relaxed, |it| Some(to(it)));
         before

@@ -67,7 +67,7 @@ impl<T: Idle> Pool<T> {
     }
 
     fn try_adopt(&self, member: &Member<T>) -> bool {
-        // Acquire: pairs with the store in `give_back`, and so sees the value as it was left.
+        // Partner: the store in `give_back`. The value is then seen as it was left.
         let adopted = member.abandoned.swap(false, Acquire);
         if adopted {
             self.abandoned.fetch_sub(1, Relaxed);
@@ -81,7 +81,7 @@ impl<T: Idle> Pool<T> {
             member.release();
         } else {
             self.abandoned.fetch_add(1, Relaxed);
-            // Release: pairs with `try_adopt`.
+            // Partner: `try_adopt`.
             member.abandoned.store(true, Release);
         }
     }

@@ -196,7 +196,7 @@ impl<T: Default, A: GlobalAlloc + Default> Table<T, A> {
             });
         }
         let new = segment.as_ptr();
-        // Release: pairs with `Segment::at`.
+        // Partner: `Segment::at`.
         let linked = link.compare_exchange(ptr::null_mut(), new, Release, Relaxed);
         if linked.is_err() {
             // SAFETY: the segment was never shared.
@@ -237,7 +237,7 @@ impl<'table, T> Iterator for Walk<'table, T> {
         while self.bits == 0 {
             if let [word, later @ ..] = self.words {
                 self.words = later;
-                // Acquire: pairs with the clearing of a bit in `release`.
+                // Partner: the clearing of a bit in `release`.
                 self.bits = word.load(Acquire);
                 self.entries_of_bits = self.entries;
                 self.entries = self.entries.get(WORD_BITS..).unwrap_or_default();
@@ -245,7 +245,7 @@ impl<'table, T> Iterator for Walk<'table, T> {
             }
             let segment = self.next_segment?;
             self.next_segment = Segment::at(&segment.next);
-            // Acquire: pairs with the subtraction in `release`.
+            // Partner: the subtraction in `release`.
             if segment.claimed.load(Acquire) > 0 {
                 (self.words, self.entries) = (segment.bitmap(), segment.entries());
             }
@@ -270,7 +270,7 @@ impl<T> Segment<T> {
 
     #[inline]
     fn at(link: &AtomicPtr<Self>) -> Option<&Self> {
-        // Acquire: pairs with the exchange in `append`, and so sees the segment initialised.
+        // Partner: the exchange in `append`. The segment is then seen initialised.
         // SAFETY: segments live as long as the table.
         unsafe { link.load(Acquire).as_ref() }
     }
@@ -289,14 +289,14 @@ impl<T> Segment<T> {
 
     fn try_claim(&self) -> Option<&Entry<T>> {
         let one_more = |claimed| (claimed < self.entries.len()).then_some(claimed + 1);
-        // Acquire: pairs with the subtraction in `release`, and so sees its bit cleared. In a
+        // Partner: the subtraction in `release`. Its bit is then seen cleared. In a
         // segment smaller than a word, the lowest clear bit could otherwise be past the end.
         // Loom cannot see this: its exchanges always meet the latest value.
         self.claimed.fetch_update(Acquire, Relaxed, one_more).ok()?;
         let mut word = self.likely_word.load(Relaxed);
         loop {
             let set_lowest = |bits: usize| Some(bits | bits.checked_add(1)?);
-            // Acquire: pairs with the clearing of the bit, which may have come after the count.
+            // Partner: the clearing of the bit, which may have come after the count.
             if let Ok(bits) = self.bitmap()[word].fetch_update(Acquire, Relaxed, set_lowest) {
                 self.likely_word.store(word, Relaxed);
                 return Some(&self.entries()[word * WORD_BITS + bits.trailing_ones() as usize]);
@@ -313,7 +313,7 @@ impl<T> Entry<T> {
         let segment = unsafe { self.segment.as_ref() };
         let (word, bit) = (self.index / WORD_BITS, self.index % WORD_BITS);
         segment.likely_word.store(word, Relaxed);
-        // Release, twice: pairs with claims and walks, which may read either word.
+        // Partners: claims and walks, which may read either word.
         segment.bitmap()[word].fetch_and(!(1 << bit), Release);
         segment.claimed.fetch_sub(1, Release);
     }

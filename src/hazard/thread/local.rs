@@ -15,7 +15,7 @@ use std::sync::atomic::compiler_fence;
 
 use super::exit::{self, IfAbsent};
 use crate::hazard::state::record::{Owner, Record};
-use crate::hazard::state::registry::{CACHED_DOMAINS, Registry, Shared};
+use crate::hazard::state::registry::{CACHED_DOMAINS, Registry, RegistryHandle};
 use crate::hazard::state::slot::{EMPTY, HeldSlot, INLINE_SLOTS, Slots};
 use crate::hazard::support::pool::Member;
 use crate::sync::thread_local;
@@ -30,13 +30,13 @@ thread_local! {
         const { [const { Cell::new(NOT_CACHED) }; CACHED_DOMAINS] };
 }
 
-fn with_cached<R>(domain: &Shared, access: impl FnOnce(&Cell<Cached>) -> R) -> Option<R> {
+fn with_cached<R>(domain: &RegistryHandle, access: impl FnOnce(&Cell<Cached>) -> R) -> Option<R> {
     let index = domain.cache_index % CACHED_DOMAINS;
     CACHE.try_with(|cache| access(&cache[index])).ok()
 }
 
 #[inline(never)]
-fn cached(domain: &Shared) -> Option<Owner<'_>> {
+fn cached(domain: &RegistryHandle) -> Option<Owner<'_>> {
     // Loom cannot see this: it only keeps the compiler from merging two calls.
     compiler_fence(SeqCst);
     let (key, record) = with_cached(domain, Cell::get)?;
@@ -54,7 +54,7 @@ pub(crate) struct ThreadRecord<'domain> {
 
 impl<'domain> ThreadRecord<'domain> {
     #[inline]
-    pub(crate) fn get(domain: &'domain Shared) -> Self {
+    pub(crate) fn get(domain: &'domain RegistryHandle) -> Self {
         cached(domain).map_or_else(|| Self::get_uncached(domain), Self::kept)
     }
 
@@ -68,7 +68,7 @@ impl<'domain> ThreadRecord<'domain> {
 
     #[cold]
     #[inline(never)]
-    fn get_uncached(domain: &'domain Shared) -> Self {
+    fn get_uncached(domain: &'domain RegistryHandle) -> Self {
         match with_leases(IfAbsent::Create, |leases| leases.find_or_add(domain)) {
             Some(owner) => Self::kept(owner),
             None => Self {
@@ -105,14 +105,14 @@ impl Drop for ThreadRecord<'_> {
 /// One of this thread's slots, past the first `skip`. The caller sets it before it does anything
 /// else, since until then it may count as free.
 #[inline(always)]
-pub(crate) fn take_slot(domain: &Shared, skip: usize) -> HeldSlot<'_> {
+pub(crate) fn take_slot(domain: &RegistryHandle, skip: usize) -> HeldSlot<'_> {
     let first = (domain.directory.get()).and_then(|slots| slots.take_inline(skip..skip + 1));
     first.unwrap_or_else(|| take_any_slot(domain, skip))
 }
 
 #[cold]
 #[inline(never)]
-fn take_any_slot(domain: &Shared, skip: usize) -> HeldSlot<'_> {
+fn take_any_slot(domain: &RegistryHandle, skip: usize) -> HeldSlot<'_> {
     let inline = |slots| Slots::take_inline(slots, skip..INLINE_SLOTS);
     if let Some(slot) = cached(domain).and_then(|owner| inline(&owner.record().slots)) {
         return slot;
@@ -127,7 +127,7 @@ fn take_any_slot(domain: &Shared, skip: usize) -> HeldSlot<'_> {
 
 /// Gives back this thread's record in a domain that is closing.
 #[inline(never)]
-pub(crate) fn end_lease(domain: &Shared) {
+pub(crate) fn end_lease(domain: &RegistryHandle) {
     with_leases(IfAbsent::Skip, |leases| {
         drop(leases.others.remove(&domain.key()))
     });
@@ -150,8 +150,8 @@ struct Leases {
 }
 
 impl Leases {
-    fn find_or_add<'domain>(&mut self, domain: &'domain Shared) -> Owner<'domain> {
-        let record = if domain.key() == Shared::global().key() {
+    fn find_or_add<'domain>(&mut self, domain: &'domain RegistryHandle) -> Owner<'domain> {
+        let record = if domain.key() == RegistryHandle::global().key() {
             self.global.get_or_insert_with(|| Lease::new(domain)).record
         } else {
             if self.others.len() >= self.prune_at.max(1) {
@@ -169,12 +169,12 @@ impl Leases {
 
 /// A thread's lease of a record. It keeps the registry allocated, since either may end first.
 struct Lease {
-    domain: Shared,
+    domain: RegistryHandle,
     record: NonNull<Member<Record>>,
 }
 
 impl Lease {
-    fn new(domain: &Shared) -> Self {
+    fn new(domain: &RegistryHandle) -> Self {
         let owner = Owner::lease(&domain.records);
         // SAFETY: the lease stays on this thread, and its drop removes them.
         unsafe { domain.directory.insert(&owner.record().slots) };
