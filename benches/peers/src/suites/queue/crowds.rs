@@ -3,7 +3,7 @@
 use peers::workloads::{Bystanders, IdleSenders, Load, ManyQueues, Pattern};
 use peers::{Suite, nanos_per};
 
-use super::rivals::{HAZQ, SEG_QUEUE, main_contenders};
+use super::rivals::main_contenders;
 use super::{per_item, row};
 
 pub fn run(suite: &mut Suite) {

@@ -8,7 +8,7 @@ use std::time::Instant;
 use peers::workloads::{Contender, Fifo, Item, Load, Observer, Traffic, Workload, checksum};
 use peers::{Suite, Table, quantile, race};
 
-use super::rivals::{HAZQ, SEG_QUEUE, main_contenders, preallocated_contenders, usual_contenders};
+use super::rivals::{main_contenders, preallocated_contenders, usual_contenders};
 use super::table;
 
 pub fn run(suite: &mut Suite) {
