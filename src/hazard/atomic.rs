@@ -1,13 +1,15 @@
 //! The safe cell.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::panic::RefUnwindSafe;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::{fmt, mem};
 
 use super::domain::Domain;
-use super::old_values::{OldValues, SweepOnDrop};
+use super::old_values::OldValues;
 use super::state::block;
 use super::state::registry::reader_fence;
 use super::state::slot::{EMPTY, HeldSlot};
@@ -80,7 +82,7 @@ impl<T: Send + Sync + 'static> Atomic<T> {
     #[inline]
     pub fn load(&self) -> Guard<'_, T> {
         let domain = self.domain().shared();
-        let asymmetric = domain.is_asymmetric();
+        let asymmetric = domain.asymmetric;
         let slot = thread::take_slot(domain, 0);
         let announce = |address| {
             slot.set(address);
@@ -90,7 +92,7 @@ impl<T: Send + Sync + 'static> Atomic<T> {
         let load = || self.current.load(Acquire);
         let value = announce_and_validate(EMPTY, load, <*mut T>::addr, announce);
         // SAFETY: the value was still current after the slot had been published.
-        unsafe { Guard::new(value, slot) }
+        unsafe { Guard::new(value, slot, ptr::null()) }
     }
 
     /// Replaces the value.
@@ -105,22 +107,18 @@ impl<T: Send + Sync + 'static> Atomic<T> {
         let (owner, new) = self.boxed(value);
         let old = self.replace(new);
         // SAFETY: this thread unlinked it.
-        unsafe { self.old.retire(owner, old, None) };
+        unsafe { self.old.retire(owner, old) };
     }
 
     /// Replaces the value, and returns the one replaced.
     pub fn swap(&self, value: T) -> Guard<'_, T> {
         let (owner, new) = self.boxed(value);
         let slot = thread::take_slot(self.domain().shared(), 0);
-        let old = self.replace(new);
-        slot.set(old.addr());
-        // SAFETY: this thread unlinked it, and sets the slot before it retires it, so every scan
-        // of it sees that.
-        unsafe {
-            let guard = Guard::new(old, slot);
-            self.retire_guarded(owner, &guard);
-            guard
-        }
+        slot.set(EMPTY);
+        // SAFETY: this thread takes the value out of this cell, and only the guard will retire it.
+        let guard = unsafe { Guard::new(self.replace(new), slot, &self.old) };
+        self.old.sweep_backlog(owner);
+        guard
     }
 
     /// Stores `new` if the cell still holds the very value that `current` guards. Otherwise hands
@@ -142,9 +140,9 @@ impl<T: Send + Sync + 'static> Atomic<T> {
             .compare_exchange(current.value.as_ptr(), new, Release, Relaxed)
         {
             Ok(_) => {
-                // SAFETY: this thread unlinked it. A value is only ever in one cell, so the guard
-                // is of this one.
-                unsafe { self.retire_guarded(owner, current) };
+                // A value is only ever in one cell, so the guard borrows this one.
+                current.retire_to.set(ptr::from_ref(&self.old).cast());
+                self.old.sweep_backlog(owner);
                 Ok(())
             }
             // SAFETY: the block was never shared.
@@ -195,18 +193,6 @@ impl<T: Send + Sync + 'static> Atomic<T> {
         (owner, block)
     }
 
-    /// # Safety
-    ///
-    /// The caller took the guard's value out of this cell, which the guard borrows.
-    #[inline]
-    unsafe fn retire_guarded(&self, owner: ThreadRecord<'_>, guard: &Guard<'_, T>) {
-        // SAFETY: the caller's promise. The guard is armed first, since `retire` may unwind.
-        unsafe {
-            guard.sweep.arm(&self.old);
-            (self.old).retire(owner, guard.value.as_ptr(), Some(&guard.slot));
-        }
-    }
-
     /// Release publishes the new value to `load`. Acquire lets us read and drop the old one.
     #[inline]
     fn replace(&self, new: *mut T) -> *mut T {
@@ -242,26 +228,42 @@ impl<T: fmt::Debug + Send + Sync + 'static> fmt::Debug for Atomic<T> {
 /// A value of an [`Atomic`], kept alive while the guard is.
 ///
 /// A guard holds back that one value and nothing else, so it may be kept for long. Forgetting it
-/// leaks its slot, and the value until the cell or the domain goes.
+/// leaks its slot, and the value: a reader's until the cell or the domain goes, a writer's for good.
 pub struct Guard<'cell, T> {
     value: NonNull<T>,
     slot: HeldSlot<'cell>,
-    /// Declared after the slot, so that the sweep finds that free.
-    sweep: SweepOnDrop<T>,
+    /// Null in a reader's guard. In a writer's, the `OldValues<T>` of the cell that the value was
+    /// taken out of. Untyped, so that a guard stays covariant in `T`, as a box is.
+    retire_to: Cell<*const ()>,
 }
+
+impl<T: RefUnwindSafe> RefUnwindSafe for Guard<'_, T> {}
 
 impl<'cell, T> Guard<'cell, T> {
     /// # Safety
     ///
-    /// `slot` protects `value`.
+    /// `slot` protects `value` and `retire_to` is null, or the caller has taken `value` out of the
+    /// cell of `retire_to`.
     #[inline]
-    unsafe fn new(value: *mut T, slot: HeldSlot<'cell>) -> Self {
-        // SAFETY: a cell is never null.
-        let value = unsafe { NonNull::new_unchecked(value) };
+    unsafe fn new(value: *mut T, slot: HeldSlot<'cell>, retire_to: *const OldValues<T>) -> Self {
         Self {
-            value,
+            // SAFETY: a cell is never null.
+            value: unsafe { NonNull::new_unchecked(value) },
             slot,
-            sweep: SweepOnDrop::unarmed(),
+            retire_to: Cell::new(retire_to.cast()),
+        }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the guard borrows the cell, and its writer left the retiring of the value to it.
+        unsafe {
+            if let Some(old) = self.retire_to.get().cast::<OldValues<T>>().as_ref() {
+                self.slot.set(EMPTY);
+                old.retire_guarded(self.value.as_ptr());
+            }
         }
     }
 }
@@ -271,7 +273,8 @@ impl<T> Deref for Guard<'_, T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        // SAFETY: the slot protects the value, and nothing changes it while the cell is borrowed.
+        // SAFETY: the slot protects the value, or it has yet to be retired. Nothing changes it
+        // while the cell is borrowed.
         unsafe { self.value.as_ref() }
     }
 }

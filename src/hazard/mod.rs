@@ -78,7 +78,7 @@ mod reclaimer;
 #[cfg(feature = "hazard")]
 mod scan;
 #[cfg(feature = "hazard")]
-pub(crate) mod state;
+mod state;
 #[cfg(feature = "hazard")]
 mod stats;
 #[cfg(feature = "hazard")]

@@ -30,7 +30,7 @@ impl<'domain> Hazard<'domain> {
         slot.set(EMPTY);
         Self {
             slot,
-            asymmetric: domain.is_asymmetric(),
+            asymmetric: domain.asymmetric,
             not_send: PhantomData,
         }
     }

@@ -3,13 +3,12 @@
 use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::state::backlog::Pin;
 use super::state::options::Amount;
 use super::state::record::Owner;
 use super::state::registry::{Registry, RegistryHandle};
-use super::state::retire_list::{LastScan, Scratch};
 use super::state::retired::Retired;
 use super::state::slot::INLINE_SLOTS;
+use super::state::thread_list::{LastScan, Scratch};
 use super::thread::ThreadRecord;
 use crate::panics::Panics;
 
@@ -199,10 +198,10 @@ fn put_back_protected(registry: &Registry, owner: Owner<'_>, scratch: &mut Scrat
 
 /// Drops the unprotected old values of every cell, after one fence for them all.
 fn sweep_backlogs(registry: &Registry, panics: &mut Panics) -> usize {
-    let pinned = registry.backlogs.iter().filter_map(Pin::try_new);
-    let pinned = pinned.filter(|backlog| backlog.len() > 0);
-    let pinned: Vec<_> = pinned.map(|backlog| (backlog.horizon(), backlog)).collect();
-    if pinned.is_empty() {
+    let waiting = registry.backlogs.iter().filter(|it| it.values.len() > 0);
+    let waiting = waiting.filter_map(|it| Some((&it.values, it.horizon_and_delete()?)));
+    let waiting = Vec::from_iter(waiting);
+    if waiting.is_empty() {
         return 0;
     }
     registry.count_scan();
@@ -210,11 +209,11 @@ fn sweep_backlogs(registry: &Registry, panics: &mut Panics) -> usize {
         return 0;
     }
     let mut freed = 0;
-    for (horizon, backlog) in pinned {
-        // SAFETY: it is pinned, and the fence has followed the reading of its horizon.
+    for (backlog, (horizon, delete)) in waiting {
+        // SAFETY: the fence has followed the reading of its horizon.
         for block in unsafe { backlog.scan(horizon, |address| registry.find_guard(address)) } {
             // SAFETY: the sweep has claimed the block, and `delete` is its cell's.
-            panics.catch(|| unsafe { backlog.delete()(block.take()) });
+            panics.catch(|| unsafe { delete(block.take()) });
             freed += 1;
         }
     }

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::state::backlog::Pin;
 use super::state::registry::Registry;
 
 /// A domain's figures, from [`Domain::stats`](super::Domain::stats).
@@ -19,7 +18,7 @@ pub struct Stats {
     /// needed at once.
     pub slots: usize,
     /// Retired objects and cells' old values that wait to be freed. Those in the hands of a
-    /// running scan are not counted.
+    /// running scan, or of a writer's guard, are not counted.
     pub pending: usize,
     /// Scans so far, without the check that a write makes for the value that it replaces.
     pub scans: u64,
@@ -30,8 +29,7 @@ pub struct Stats {
 impl Stats {
     pub(super) fn of(registry: &Registry) -> Self {
         let records = registry.records.in_use();
-        let old_values = registry.backlogs.iter().filter_map(Pin::try_new);
-        let old_values = old_values.map(|backlog| backlog.len());
+        let old_values = registry.backlogs.iter().map(|it| it.values.len());
         let refused = registry.busy.last_fence_refused.load(Relaxed);
         Self {
             threads: records.iter().filter(|it| !it.is_abandoned()).count(),

@@ -21,6 +21,7 @@ use crate::sync::{AtomicPtr, AtomicU64, const_fn};
 
 const VACANT: u64 = 0;
 
+#[derive(Default)]
 pub(crate) struct RetireList {
     latest_ticket: AtomicU64,
     objects: Table<Retired>,
@@ -110,16 +111,6 @@ impl RetireList {
     /// Takes every object, one at a time, protected or not.
     pub(crate) fn drain(&self) -> impl Iterator<Item = *mut ()> {
         self.claim_where(u64::MAX, |_, _| true).map(Claimed::take)
-    }
-
-    /// Frees the list's own memory.
-    ///
-    /// # Safety
-    ///
-    /// Every other use of the list happens before this call, or after it.
-    pub(crate) unsafe fn clear(&self) {
-        // SAFETY: the caller's promise.
-        unsafe { self.objects.clear() }
     }
 
     fn claim_where(

@@ -7,17 +7,17 @@
 //! | `record` | what one thread leases, and the leaseholder's view of it |
 //! | `directory` | the quickest way from a thread to its slots |
 //! | `slot` | the words in which readers announce |
-//! | `retire_list`, `ring`, `retired` | one thread's garbage, its storage, and one object of it |
+//! | `thread_list`, `ring`, `retired` | one thread's garbage, its storage, and one object of it |
 //! | `backlog` | one cell's old values that wait for their destructor |
 //! | `block` | the memory of a cell's values |
 
-pub(crate) mod backlog;
+pub(super) mod backlog;
 pub(super) mod block;
 mod directory;
 pub(super) mod options;
 pub(super) mod record;
 pub(super) mod registry;
-pub(super) mod retire_list;
 pub(super) mod retired;
 mod ring;
 pub(super) mod slot;
+pub(super) mod thread_list;

@@ -6,38 +6,26 @@ use std::sync::atomic::Ordering::Relaxed;
 use portable_atomic::AtomicU64;
 
 use super::block::Spares;
-use super::retire_list::{CurrentRing, OwnList, RetireList};
 use super::slot::Slots;
+use super::thread_list::{OwnList, ThreadList};
 use crate::hazard::support::pool::{Idle, Member, Pool};
 use crate::sync::UnsafeCell;
 
 /// Aligned so that two threads' slots never share a cache line.
+#[derive(Default)]
 #[repr(C, align(64))]
 pub(crate) struct Record {
     pub(crate) slots: Slots,
     pub(crate) offloads: Offloads,
     spares: Spares,
-    ring: CurrentRing,
     /// Leased at the thread's first retirement, so that readers have none.
-    list: UnsafeCell<Option<NonNull<Member<RetireList>>>>,
+    list: UnsafeCell<Option<NonNull<Member<ThreadList>>>>,
 }
 
-// SAFETY: the list and its ring belong to the same domain, and the spare blocks to the record.
+// SAFETY: the list belongs to the same domain, and the spare blocks to the record.
 unsafe impl Send for Record {}
 // SAFETY: the private fields are reached only through `Owner`, which one thread has at a time.
 unsafe impl Sync for Record {}
-
-impl Default for Record {
-    fn default() -> Self {
-        Self {
-            slots: Slots::default(),
-            offloads: Offloads::default(),
-            spares: Spares::default(),
-            ring: CurrentRing::default(),
-            list: UnsafeCell::new(None),
-        }
-    }
-}
 
 impl Idle for Record {
     fn is_idle(&self) -> bool {
@@ -103,9 +91,8 @@ impl<'domain> Owner<'domain> {
     /// # Safety
     ///
     /// The pools are those that the record and its list came from, and no copy is used again.
-    pub(crate) unsafe fn give_back(self, records: &Pool<Record>, lists: &Pool<RetireList>) {
+    pub(crate) unsafe fn give_back(self, records: &Pool<Record>, lists: &Pool<ThreadList>) {
         self.spares().clear();
-        self.0.ring.forget();
         if let Some(list) = self.with_list(Option::take) {
             // SAFETY: the list lives as long as its pool.
             lists.give_back(unsafe { list.as_ref() });
@@ -138,22 +125,22 @@ impl<'domain> Owner<'domain> {
 
     /// `access` must not call the allocator, which may use the domain.
     #[inline]
-    fn with_list<R>(self, access: impl FnOnce(&mut Option<NonNull<Member<RetireList>>>) -> R) -> R {
+    fn with_list<R>(self, access: impl FnOnce(&mut Option<NonNull<Member<ThreadList>>>) -> R) -> R {
         // SAFETY: this thread holds the lease, and calls do not nest.
         (self.0.list).with_mut(|list| access(unsafe { &mut *list }))
     }
 
     /// This thread's retire list, which it leases from `lists` if it has none.
     #[inline]
-    pub(crate) fn list(self, lists: &'domain Pool<RetireList>) -> OwnList<'domain> {
+    pub(crate) fn list(self, lists: &'domain Pool<ThreadList>) -> OwnList<'domain> {
         let list = self.with_list(|list| *list);
         let list = list.unwrap_or_else(|| self.lease_list(lists));
         // SAFETY: the list lives as long as its pool, and is leased for as long as the record.
-        unsafe { OwnList::new(list.as_ref(), &self.0.ring) }
+        unsafe { OwnList::new(list.as_ref()) }
     }
 
     #[cold]
-    fn lease_list(self, lists: &Pool<RetireList>) -> NonNull<Member<RetireList>> {
+    fn lease_list(self, lists: &Pool<ThreadList>) -> NonNull<Member<ThreadList>> {
         let list = lists.lease().into();
         self.with_list(|own| *own.insert(list))
     }

@@ -9,8 +9,8 @@ use super::backlog::Backlog;
 use super::directory::Directory;
 use super::options::Options;
 use super::record::Record;
-use super::retire_list::RetireList;
 use super::slot::Slot;
+use super::thread_list::ThreadList;
 use crate::hazard::support::departures::Departures;
 use crate::hazard::support::pool::Pool;
 use crate::hazard::support::table::Table;
@@ -31,7 +31,7 @@ pub(crate) struct Registry {
     pub(crate) cache_index: usize,
     pub(crate) directory: Directory,
     pub(crate) records: Pool<Record>,
-    pub(crate) lists: Pool<RetireList>,
+    pub(crate) lists: Pool<ThreadList>,
     pub(crate) backlogs: Table<Backlog>,
     pub(crate) busy: CachePadded<Busy>,
 }
@@ -41,7 +41,7 @@ pub(crate) struct Busy {
     /// The `Domain` values of a private domain. It is closed when none is left.
     pub(crate) users: AtomicUsize,
     pub(crate) departures: Departures,
-    /// Stands in for `RetireList::scanning` on threads that cannot keep a list.
+    /// Stands in for `ThreadList::scanning` on threads that cannot keep a list.
     pub(crate) scanning: AtomicBool,
     pub(crate) scans: portable_atomic::AtomicU64,
     pub(crate) last_fence_refused: AtomicBool,
@@ -137,7 +137,6 @@ impl Registry {
 /// has another global one, and must still use the host's for the host's cells.
 #[derive(Clone)]
 pub(crate) struct RegistryHandle {
-    /// The lowest bit repeats `Registry::asymmetric`, which saves each load a reading of memory.
     registry: NonNull<Registry>,
     private: Option<Arc<Registry>>,
 }
@@ -164,7 +163,7 @@ impl RegistryHandle {
             && membarrier::fence_all_threads().is_ok();
         let registry = Arc::new(Registry::new(options, asymmetric, cache_index));
         Self {
-            registry: NonNull::from(&*registry).map_addr(|it| it | usize::from(asymmetric)),
+            registry: NonNull::from(&*registry),
             private: Some(registry),
         }
     }
@@ -172,11 +171,6 @@ impl RegistryHandle {
     #[inline]
     pub(crate) fn is_private(&self) -> bool {
         self.private.is_some()
-    }
-
-    #[inline]
-    pub(crate) fn is_asymmetric(&self) -> bool {
-        self.registry.addr().get() & 1 == 1
     }
 
     /// Whether a `Domain` is left. Once false, it stays so.
@@ -201,6 +195,6 @@ impl Deref for RegistryHandle {
             return &GLOBAL;
         }
         // SAFETY: it is the static, or `private` keeps it.
-        unsafe { &*self.registry.as_ptr().map_addr(|it| it & !1) }
+        unsafe { self.registry.as_ref() }
     }
 }

@@ -13,6 +13,8 @@ pub(super) struct Ring {
     tail: AtomicU64,
     /// A power of two of them.
     entries: Box<[Entry]>,
+    /// The list's previous ring, or null. Fixed once this one is published.
+    pub(super) older: *mut Ring,
 }
 
 struct Entry {
@@ -21,9 +23,6 @@ struct Entry {
     occupied: AtomicBool,
     object: UnsafeCell<MaybeUninit<Retired>>,
 }
-
-// SAFETY: an entry is the owner's while vacant, and then belongs to the one taker that claims it.
-unsafe impl Sync for Ring {}
 
 impl Ring {
     pub(super) fn with_capacity(capacity: usize) -> Self {
@@ -35,6 +34,7 @@ impl Ring {
             head: AtomicU64::new(0),
             tail: AtomicU64::new(0),
             entries: (0..capacity.next_power_of_two()).map(vacant).collect(),
+            older: std::ptr::null_mut(),
         }
     }
 

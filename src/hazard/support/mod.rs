@@ -3,14 +3,11 @@
 //! | file | job |
 //! |---|---|
 //! | `announce` | the announce-and-validate loop |
-//! | `chain` | a list that only grows |
 //! | `table` | entries that are claimed and released; a walk visits only the claimed ones |
 //! | `pool` | a table whose entries a thread may leave behind while they are still in use |
 //! | `departures` | orders the drops of handles that garbage may also hold |
 
 pub(crate) mod announce;
-#[cfg(feature = "hazard")]
-pub(crate) mod chain;
 #[cfg(feature = "hazard")]
 pub(crate) mod departures;
 #[cfg(feature = "hazard")]

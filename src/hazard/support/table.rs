@@ -107,19 +107,6 @@ impl<T, A: GlobalAlloc + Default> Table<T, A> {
         self.segments().map(|it| it.claimed.load(Relaxed)).sum()
     }
 
-    /// Frees the segments.
-    ///
-    /// # Safety
-    ///
-    /// Every other use of the table and of its entries happens before this call, or after it.
-    pub(crate) unsafe fn clear(&self) {
-        let mut next = self.first.swap(ptr::null_mut(), Relaxed);
-        while !next.is_null() {
-            // SAFETY: nothing borrows the segment any more.
-            next = unsafe { Self::free(next) };
-        }
-    }
-
     /// Returns the next segment.
     ///
     /// # Safety
@@ -213,8 +200,11 @@ impl<T, A: GlobalAlloc + Default> Default for Table<T, A> {
 
 impl<T, A: GlobalAlloc + Default> Drop for Table<T, A> {
     fn drop(&mut self) {
-        // SAFETY: nothing borrows the table.
-        unsafe { self.clear() }
+        let mut next = self.first.load(Relaxed);
+        while !next.is_null() {
+            // SAFETY: nothing borrows the table any more.
+            next = unsafe { Self::free(next) };
+        }
     }
 }
 

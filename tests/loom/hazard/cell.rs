@@ -134,8 +134,9 @@ fn a_change_of_cells_against_reclaim() {
         replace_read(&cell, canaries.object(1));
         let reclaimer = start(&domain, Domain::reclaim);
         drop(cell);
-        let cell = Atomic::new_in(canaries.object(2), &domain);
-        replace_read(&cell, canaries.object(3));
+        // Of another type, so that the first cell's deleter would not drop its objects.
+        let cell = Atomic::new_in(Some(Box::new(canaries.object(2))), &domain);
+        replace_read(&cell, None);
         let freed = reclaimer.join().unwrap();
         drop(cell);
         assert_eq!(canaries.alive(), 0);

@@ -1,12 +1,10 @@
-//! The table, the pool, the chain and a backlog's pins, each alone.
+//! The table and the pool, each alone.
 
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::super::{Depth, assert_outcomes};
 use super::{assert_race, start};
-use crate::hazard::state::backlog::Pin;
-use crate::hazard::support::chain::Chain;
 use crate::hazard::support::pool::{Idle, Pool};
 use crate::hazard::support::table::Table;
 use crate::sync::{AtomicBool, UnsafeCell};
@@ -85,30 +83,4 @@ fn an_abandoned_member_has_one_holder_at_a_time() {
         pool
     };
     assert_race([((), ())], with_abandoned, leave_busy, leave_busy);
-}
-
-#[test]
-fn push_against_push_and_walk() {
-    fn push_and_walk(chain: &Chain<AtomicBool>) -> usize {
-        chain.push(AtomicBool::new(true));
-        chain.iter().filter(|link| link.load(Relaxed)).count()
-    }
-    let legal = [(1, 2), (2, 1), (2, 2)];
-    assert_race(legal, Chain::new, push_and_walk, push_and_walk);
-}
-
-/// Opening a backlog writes its deleter, which a reclaim reads under a pin of either cell.
-#[test]
-fn a_backlog_changes_cells_against_a_pin() {
-    assert_outcomes(Depth::Exhaustive, [false, true], || {
-        let backlogs = Rc::new(Table::new());
-        let first = Pin::open(&backlogs, drop);
-        let reclaimer = start(&backlogs, |backlogs| {
-            let pin = backlogs.iter().next().and_then(Pin::try_new);
-            pin.map(|pin| pin.delete()).is_some()
-        });
-        drop(first);
-        let _second = Pin::open(&backlogs, drop);
-        reclaimer.join().unwrap()
-    });
 }

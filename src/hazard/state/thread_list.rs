@@ -1,23 +1,26 @@
 //! One thread's garbage. Its leaseholder adds to it, and any thread may empty it.
+//!
+//! Unlike a `raw::RetireList`, to which any thread adds, it takes no locked instruction for each
+//! object. That leaves a plain `store` with only one, its exchange.
 
-use std::cell::Cell;
-use std::ptr::NonNull;
+use std::iter;
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::options::Amount;
 use super::retired::Retired;
 use super::ring::Ring;
-use crate::hazard::support::chain::Chain;
 use crate::hazard::support::pool::Idle;
-use crate::sync::{MODEL, UnsafeCell};
+use crate::sync::{AtomicPtr, MODEL, UnsafeCell};
 
 const SMALLEST_RING: usize = if MODEL { 1 } else { 128 };
 
 /// Aligned so that two threads' lists never share a cache line.
+#[derive(Default)]
 #[repr(align(64))]
-pub(crate) struct RetireList {
-    /// Usually one ring, allocated by the first retirement.
-    rings: Chain<Ring>,
+pub(crate) struct ThreadList {
+    /// A box, and usually the only ring. Rings are added by the leaseholder, and never removed.
+    newest: AtomicPtr<Ring>,
     /// Set while a scan of this list runs deleters, so that scans never nest. It guards no data.
     /// It is atomic because a deleter may end on another thread, in a coroutine that moved.
     pub(crate) scanning: AtomicBool,
@@ -52,105 +55,97 @@ pub(crate) struct Scratch {
     pub(crate) protected: Vec<usize>,
 }
 
-// SAFETY: the ledger is reached only through `OwnList`, which one thread has at a time.
-unsafe impl Sync for RetireList {}
+// SAFETY: the ledger is reached only through `OwnList`, which one thread has at a time. A
+// ring's entry is the leaseholder's while vacant, and then belongs to the one taker that claims it.
+unsafe impl Sync for ThreadList {}
 
-impl Default for RetireList {
-    fn default() -> Self {
-        Self {
-            rings: Chain::new(),
-            scanning: AtomicBool::new(false),
-            ledger: UnsafeCell::new(Ledger::default()),
-        }
-    }
-}
-
-impl Idle for RetireList {
+impl Idle for ThreadList {
     fn is_idle(&self) -> bool {
         self.len() == 0
     }
 }
 
-impl RetireList {
+impl ThreadList {
+    #[inline]
+    fn rings(&self) -> impl Iterator<Item = &Ring> {
+        // Partner: `add_ring`. The rings are then seen initialised.
+        let newest = self.newest.load(Acquire);
+        // SAFETY: rings live as long as the list.
+        unsafe { iter::successors(newest.as_ref(), |ring| ring.older.as_ref()) }
+    }
+
     pub(crate) fn len(&self) -> usize {
-        self.rings.iter().map(Ring::len).sum()
+        self.rings().map(Ring::len).sum()
     }
 
     /// Moves every object to `taken`.
     pub(crate) fn take(&self, taken: &mut Vec<Retired>) {
-        self.rings.iter().for_each(|ring| ring.take(taken));
+        self.rings().for_each(|ring| ring.take(taken));
     }
 }
 
-/// The ring that last had room. The leaseholder keeps it, which saves each retirement a hop.
-#[derive(Default)]
-pub(crate) struct CurrentRing(Cell<Option<NonNull<Ring>>>);
-
-impl CurrentRing {
-    pub(crate) fn forget(&self) {
-        self.0.set(None);
+impl Drop for ThreadList {
+    fn drop(&mut self) {
+        let mut next = self.newest.load(Relaxed);
+        while !next.is_null() {
+            // SAFETY: `add_ring` boxed it, and nothing borrows the list any more.
+            next = unsafe { Box::from_raw(next) }.older;
+        }
     }
 }
 
 /// A list, as seen by the thread that holds its lease.
 #[derive(Clone, Copy)]
-pub(crate) struct OwnList<'lease> {
-    list: &'lease RetireList,
-    ring: &'lease CurrentRing,
-}
+pub(crate) struct OwnList<'lease>(&'lease ThreadList);
 
 impl<'lease> OwnList<'lease> {
     /// # Safety
     ///
-    /// The result is used only while this thread leases the list, and `ring` is not another's.
+    /// The result is used only while this thread leases the list.
     #[inline]
-    pub(crate) unsafe fn new(list: &'lease RetireList, ring: &'lease CurrentRing) -> Self {
-        Self { list, ring }
+    pub(crate) unsafe fn new(list: &'lease ThreadList) -> Self {
+        Self(list)
     }
 
-    pub(crate) fn shared(self) -> &'lease RetireList {
-        self.list
+    pub(crate) fn shared(self) -> &'lease ThreadList {
+        self.0
     }
 
     /// `access` must not run a deleter or call the allocator, either of which may retire.
     #[inline]
     pub(crate) fn with_ledger<R>(self, access: impl FnOnce(&mut Ledger) -> R) -> R {
         // SAFETY: this thread holds the lease, and calls do not nest.
-        (self.list.ledger).with_mut(|ledger| access(unsafe { &mut *ledger }))
+        (self.0.ledger).with_mut(|ledger| access(unsafe { &mut *ledger }))
     }
 
     #[inline]
-    pub(crate) fn push(self, object: Retired) {
-        let pushed = match self.ring.0.get() {
-            // SAFETY: rings live as long as their list, which this thread leases.
-            Some(ring) => unsafe { ring.as_ref().try_push(object) },
-            None => Err(object),
-        };
-        if let Err(object) = pushed {
-            self.push_to_another_ring(object);
-        }
-    }
-
-    #[cold]
-    fn push_to_another_ring(self, mut object: Retired) {
+    pub(crate) fn push(self, mut object: Retired) {
         loop {
-            for ring in self.list.rings.iter() {
+            for ring in self.0.rings() {
                 // SAFETY: this thread leases the list.
                 match unsafe { ring.try_push(object) } {
-                    Ok(()) => return self.ring.0.set(Some(ring.into())),
+                    Ok(()) => return,
                     Err(back) => object = back,
                 }
             }
             // Sized by the length, not by the last ring, which a stalled taker may have blocked.
-            let capacity = self.list.len().max(SMALLEST_RING);
-            self.list.rings.push(Ring::with_capacity(capacity));
+            self.add_ring(self.0.len().max(SMALLEST_RING));
         }
     }
 
     /// Makes room for `objects`, so that retiring them allocates nothing.
     pub(crate) fn reserve(self, objects: usize) {
-        if self.list.rings.iter().all(|ring| ring.capacity() < objects) {
-            self.list.rings.push(Ring::with_capacity(objects));
+        if self.0.rings().all(|ring| ring.capacity() < objects) {
+            self.add_ring(objects);
         }
+    }
+
+    #[cold]
+    fn add_ring(self, capacity: usize) {
+        // Allocated first, since the allocator may retire, and so add a ring itself.
+        let mut ring = Box::new(Ring::with_capacity(capacity));
+        ring.older = self.0.newest.load(Relaxed);
+        // Partner: `rings`.
+        self.0.newest.store(Box::into_raw(ring), Release);
     }
 }
