@@ -70,7 +70,7 @@ impl From<Dropped> for io::Error {
     }
 }
 
-pub(super) struct Message {
+pub(crate) struct Message {
     /// `None` for an event, which goes to everyone.
     pub(super) to: Option<ClientId>,
     pub(super) time: u64,

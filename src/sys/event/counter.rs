@@ -3,7 +3,6 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::time::Duration;
 
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::time::{
@@ -30,9 +29,10 @@ impl EventFd {
         let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
     }
 
-    /// Returns the number of signals since the last call.
-    pub(crate) fn take(&self) -> u64 {
-        take_count(&self.0)
+    /// Sets the count back to zero.
+    pub(crate) fn take(&self) {
+        // It fails only when there is nothing to read.
+        let _ = rustix::io::read(&self.0, &mut [0; 8]);
     }
 }
 
@@ -52,37 +52,21 @@ impl TimerFd {
     /// Expires once, when the monotonic clock reaches `deadline`, or now if it has.
     pub(crate) fn arm_at(&self, deadline: u64) {
         // Zero would disarm.
-        self.set(TimerfdTimerFlags::ABSTIME, deadline.max(1), 0);
-    }
-
-    /// Expires after each `period`, starting from now.
-    pub(crate) fn arm_every(&self, period: Duration) {
-        let period = u64::try_from(period.as_nanos()).unwrap_or(u64::MAX).max(1);
-        self.set(TimerfdTimerFlags::empty(), period, period);
+        self.set(deadline.max(1));
     }
 
     pub(crate) fn disarm(&self) {
-        self.set(TimerfdTimerFlags::empty(), 0, 0);
+        self.set(0);
     }
 
-    /// Returns the number of expiries since the last call.
-    pub(crate) fn take(&self) -> u64 {
-        take_count(&self.0)
-    }
-
-    fn set(&self, flags: TimerfdTimerFlags, first: u64, interval: u64) {
-        let setting = Itimerspec {
-            it_value: timespec(first),
-            it_interval: timespec(interval),
+    fn set(&self, time: u64) {
+        let once = Itimerspec {
+            it_value: timespec(time),
+            it_interval: timespec(0),
         };
-        timerfd_settime(&self.0, flags, &setting).expect("an open timerfd accepts any valid time");
+        let set = timerfd_settime(&self.0, TimerfdTimerFlags::ABSTIME, &once);
+        set.expect("an open timerfd accepts any valid time");
     }
-}
-
-fn take_count(fd: &OwnedFd) -> u64 {
-    let mut count = [0; 8];
-    // It fails only when there is nothing to read.
-    rustix::io::read(fd, &mut count).map_or(0, |_| u64::from_ne_bytes(count))
 }
 
 impl AsFd for EventFd {

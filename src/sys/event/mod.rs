@@ -10,7 +10,7 @@ mod counter;
 mod epoll;
 
 pub(crate) use counter::{EventFd, TimerFd};
-pub(crate) use epoll::{Epoll, Event, Events, Interest};
+pub(crate) use epoll::{Epoll, Interest};
 use rustix::time::Timespec;
 
 #[inline]
@@ -33,8 +33,7 @@ mod tests {
         let (epoll, timer) = (Epoll::new().unwrap(), TimerFd::new().unwrap());
         epoll.add(&timer, 0, Interest::IN).unwrap();
         timer.arm_at(0);
-        let mut events = Events::with_capacity(1);
-        (epoll.wait(&mut events, Some(Duration::from_secs(60)))).unwrap();
-        assert_eq!(timer.take(), 1);
+        let ready = epoll.wait::<1>(Some(Duration::from_secs(60))).unwrap();
+        assert_eq!(ready.count(), 1);
     }
 }

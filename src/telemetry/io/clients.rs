@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::connection::{Connection, READ_SIZE};
 use crate::channel::Sender;
-use crate::sys::event::Event;
+use crate::sys::event::Interest;
 use crate::telemetry::handle::ServerState;
 use crate::telemetry::wire::json::Line;
 use crate::telemetry::wire::lines::{BadLine, Splitter};
@@ -84,8 +84,7 @@ impl Clients {
         self.send(id, Line::Hello(id));
     }
 
-    pub(super) fn ready(&mut self, event: Event) {
-        let id = ClientId(event.token);
+    pub(super) fn ready(&mut self, id: ClientId, event: Interest) {
         let mut buffer = [0; READ_SIZE];
         let Some(client) = self.connected.get_mut(&id) else {
             return;
@@ -155,7 +154,7 @@ impl Clients {
     fn encode(&mut self, line: Line<'_>) -> usize {
         self.encoded.clear();
         write!(self.encoded, "{line}").expect("a String takes any text");
-        if matches!(line, Line::Snapshot { .. }) {
+        if matches!(line, Line::Snapshot(..)) {
             self.snapshot_len = self.encoded.len();
         }
         self.high_water_mark.saturating_add(self.snapshot_len)

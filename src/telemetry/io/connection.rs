@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use socket2::Socket;
 
-use crate::sys::event::{Epoll, Event, Interest};
+use crate::sys::event::{Epoll, Interest};
 use crate::sys::net;
 
 /// How much is read from a socket before the others have their turn.
@@ -46,12 +46,14 @@ impl Connection {
     }
 
     /// Takes note of `event`, and returns what has arrived: an empty slice once, at the end.
-    pub(super) fn ready<'a>(&mut self, event: Event, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
-        self.full &= !event.writable;
-        if event.hang_up {
+    pub(super) fn ready<'a>(&mut self, event: Interest, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+        self.full &= !event.contains(Interest::OUT);
+        // A peer that only stops sending is not a hang-up.
+        let has_hung_up = event.intersects(Interest::HUP | Interest::ERR);
+        if has_hung_up {
             self.stop_writing();
         }
-        if !(self.reading && (event.readable || event.hang_up)) {
+        if !(self.reading && (event.contains(Interest::IN) || has_hung_up)) {
             return None;
         }
         match self.socket.read(buffer) {

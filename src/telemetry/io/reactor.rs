@@ -9,15 +9,14 @@ use super::connection::Connection;
 use super::listener::{Listener, Protocol};
 use super::scrapers::Scrapers;
 use crate::channel::Sender;
-use crate::sys::event::{Epoll, Event, Events, Interest, TimerFd};
+use crate::sys::event::{Epoll, Interest};
 use crate::sys::net;
 use crate::telemetry::handle::ServerState;
-use crate::telemetry::message::Message;
 use crate::telemetry::metrics::Interval;
-use crate::telemetry::wire::json::{self, Line};
+use crate::telemetry::wire::json::Line;
 use crate::telemetry::{Builder, ClientId, Request};
 
-/// Messages delivered in one turn.
+/// Messages delivered, and descriptors served, in one turn.
 const BATCH: usize = 256;
 /// How long the thread waits for more messages before it asks to be woken. A sender that is back
 /// within this time, such as a 1 kHz loop, makes no system call.
@@ -30,8 +29,6 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(250);
 // Epoll tokens. Those of connections count up from 1 and are never reused, so an event for a
 // closed connection finds nothing.
 const MAIL: u64 = u64::MAX;
-const SNAPSHOT_DUE: u64 = MAIL - 1;
-const PAUSE_OVER: u64 = MAIL - 2;
 const FIRST_LISTENER: u64 = 1 << 63;
 
 pub(crate) struct Reactor {
@@ -39,31 +36,17 @@ pub(crate) struct Reactor {
     epoll: Arc<Epoll>,
     listeners: Vec<Listener>,
     socket_buffer: Option<usize>,
-    pause: TimerFd,
+    /// When to watch the listeners again, while they are ignored.
+    pause_end: Option<Instant>,
     last_token: u64,
     clients: Clients,
     scrapers: Scrapers,
-    snapshots: Snapshots,
+    snapshot_interval: Duration,
+    last_snapshot: Instant,
+    /// `None` while there are no clients, so that an unwatched program is never woken.
+    next_snapshot: Option<Instant>,
     /// The count of dropped messages that clients were last told.
     reported_drops: u64,
-}
-
-/// The timer runs only while there are clients, so that an unwatched program is never woken.
-struct Snapshots {
-    timer: TimerFd,
-    period: Duration,
-    running: bool,
-    previous: Instant,
-}
-
-impl Snapshots {
-    fn run_if(&mut self, wanted: bool) {
-        match (mem::replace(&mut self.running, wanted), wanted) {
-            (false, true) => self.timer.arm_every(self.period),
-            (true, false) => self.timer.disarm(),
-            _ => {}
-        }
-    }
 }
 
 impl Reactor {
@@ -73,10 +56,8 @@ impl Reactor {
         listeners: Vec<Listener>,
         requests: Sender<Request>,
     ) -> io::Result<Self> {
-        let (epoll, timer, pause) = (Epoll::new()?, TimerFd::new()?, TimerFd::new()?);
+        let epoll = Epoll::new()?;
         epoll.add(&shared.mail, MAIL, Interest::IN)?;
-        epoll.add(&timer, SNAPSHOT_DUE, Interest::IN)?;
-        epoll.add(&pause, PAUSE_OVER, Interest::IN)?;
         for (listener, token) in listeners.iter().zip(FIRST_LISTENER..) {
             epoll.add(&listener.socket, token, Interest::IN)?;
         }
@@ -84,52 +65,66 @@ impl Reactor {
             epoll: Arc::new(epoll),
             listeners,
             socket_buffer: settings.socket_buffer,
-            pause,
+            pause_end: None,
             last_token: 0,
             clients: Clients::new(settings, Arc::clone(&shared), requests),
             scrapers: Scrapers::new(settings.max_clients, Arc::clone(&shared)),
-            snapshots: Snapshots {
-                timer,
-                period: settings.snapshot_interval,
-                running: false,
-                previous: Instant::now(),
-            },
+            snapshot_interval: settings.snapshot_interval,
+            last_snapshot: Instant::now(),
+            next_snapshot: None,
             reported_drops: 0,
             shared,
         })
     }
 
     pub(crate) fn run(mut self) -> io::Result<()> {
-        let mut events = Events::with_capacity(BATCH);
-        let served = self.serve(&mut events);
+        let served = self.serve();
         // After an error it is still open.
         self.shared.mailbox.queue.close();
-        served.and_then(|()| self.shut_down(&mut events))
+        served.and_then(|()| self.shut_down())
     }
 
-    fn serve(&mut self, events: &mut Events) -> io::Result<()> {
+    fn serve(&mut self) -> io::Result<()> {
         while !self.shared.mailbox.queue.is_closed() {
             let delivered = self.deliver_mail();
+            let until_due = self.do_timed_work()?;
             self.flush();
-            self.snapshots.run_if(!self.clients.is_empty());
-            let timeout = match delivered {
+            let for_mail = match delivered {
                 0 if self.shared.mailbox.may_sleep(self.reported_drops) => None,
                 1..BATCH => Some(LINGER),
                 _ => Some(Duration::ZERO),
             };
-            self.epoll.wait(events, timeout)?;
-            self.shared.mailbox.doorbell.awake();
-            events.iter().try_for_each(|event| self.dispatch(event))?;
+            self.wait_and_dispatch(for_mail.into_iter().chain(until_due).min())?;
         }
         Ok(())
     }
 
+    /// Ends a pause and sends a snapshot if they are due. Returns the time until either is next.
+    fn do_timed_work(&mut self) -> io::Result<Option<Duration>> {
+        let now = Instant::now();
+        if self.pause_end.take_if(|end| *end <= now).is_some() {
+            self.watch_listeners(true)?;
+        }
+        let due = self.next_snapshot.take_if(|due| *due <= now);
+        if due.is_some() {
+            self.send_snapshot();
+        }
+        // Counted from when the last was due, so that they do not drift, unless that is a whole
+        // interval ago.
+        let after = |start: Instant| start.checked_add(self.snapshot_interval);
+        let next = due
+            .and_then(after)
+            .filter(|&next| next > now)
+            .or(after(now));
+        self.next_snapshot = (self.next_snapshot.or(next)).filter(|_| !self.clients.is_empty());
+        let earliest = self.pause_end.into_iter().chain(self.next_snapshot).min();
+        Ok(earliest.map(|time| time.saturating_duration_since(Instant::now())))
+    }
+
     /// Sends what is left in the closed queue, and a last snapshot.
-    fn shut_down(&mut self, events: &mut Events) -> io::Result<()> {
+    fn shut_down(&mut self) -> io::Result<()> {
         self.watch_listeners(false)?;
         self.listeners.clear();
-        self.snapshots.run_if(false);
-        self.pause.disarm();
         while self.deliver_mail() > 0 {
             self.flush();
         }
@@ -141,26 +136,21 @@ impl Reactor {
             if left.is_zero() || !(self.clients.have_backlog() || self.scrapers.have_backlog()) {
                 return Ok(());
             }
-            self.epoll.wait(events, Some(left))?;
-            events.iter().try_for_each(|event| self.dispatch(event))?;
+            self.wait_and_dispatch(Some(left))?;
         }
     }
 
-    fn dispatch(&mut self, event: Event) -> io::Result<()> {
-        match event.token {
-            MAIL => drop(self.shared.mail.take()),
-            SNAPSHOT_DUE => {
-                self.snapshots.timer.take();
-                self.send_snapshot();
-            }
-            PAUSE_OVER => {
-                self.pause.disarm();
-                self.watch_listeners(true)?;
-            }
-            token @ FIRST_LISTENER.. => self.accept((token - FIRST_LISTENER) as usize)?,
-            _ => {
-                self.clients.ready(event);
-                self.scrapers.ready(event);
+    fn wait_and_dispatch(&mut self, timeout: Option<Duration>) -> io::Result<()> {
+        let events = self.epoll.wait::<BATCH>(timeout)?;
+        self.shared.mailbox.doorbell.awake();
+        for (token, ready) in events {
+            match token {
+                MAIL => self.shared.mail.take(),
+                FIRST_LISTENER.. => self.accept((token - FIRST_LISTENER) as usize)?,
+                _ => {
+                    self.clients.ready(ClientId(token), ready);
+                    self.scrapers.ready(token, ready);
+                }
             }
         }
         Ok(())
@@ -188,7 +178,7 @@ impl Reactor {
             // Most likely out of descriptors. The listener stays readable, and would spin the loop.
             Err(_) => {
                 self.watch_listeners(false)?;
-                self.pause.arm_every(ACCEPT_PAUSE);
+                self.pause_end = Some(Instant::now() + ACCEPT_PAUSE);
             }
         }
         Ok(())
@@ -205,11 +195,10 @@ impl Reactor {
     fn deliver_mail(&mut self) -> usize {
         let mut delivered = 0;
         let mail = iter::from_fn(|| self.shared.mailbox.queue.pop().ok());
-        for Message { to, time, text } in mail.take(BATCH) {
-            let text = text.as_str();
-            match to {
-                None => self.clients.broadcast(Line::Event { time, text }),
-                Some(client) if self.clients.send(client, Line::Reply { time, text }) => {}
+        for message in mail.take(BATCH) {
+            match message.to {
+                None => self.clients.broadcast(Line::Message(&message)),
+                Some(client) if self.clients.send(client, Line::Message(&message)) => {}
                 Some(_) => self.shared.own.replies_undelivered.increment(),
             }
             delivered += 1;
@@ -226,10 +215,8 @@ impl Reactor {
             return;
         }
         let now = Instant::now();
-        self.clients.broadcast(Line::Snapshot {
-            time: json::now(),
-            interval: now - mem::replace(&mut self.snapshots.previous, now),
-            readings: &self.shared.registry.read(Interval::End),
-        });
+        let interval = now - mem::replace(&mut self.last_snapshot, now);
+        let readings = self.shared.registry.read(Interval::End);
+        self.clients.broadcast(Line::Snapshot(interval, &readings));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::connection::{Connection, READ_SIZE};
-use crate::sys::event::Event;
+use crate::sys::event::Interest;
 use crate::telemetry::handle::ServerState;
 use crate::telemetry::metrics::Interval;
 use crate::telemetry::wire::http;
@@ -57,9 +57,9 @@ impl Scrapers {
         );
     }
 
-    pub(super) fn ready(&mut self, event: Event) {
+    pub(super) fn ready(&mut self, token: u64, event: Interest) {
         let mut buffer = [0; READ_SIZE];
-        let Some(scraper) = self.connected.get_mut(&event.token) else {
+        let Some(scraper) = self.connected.get_mut(&token) else {
             return;
         };
         let received = scraper.connection.ready(event, &mut buffer);

@@ -4,11 +4,12 @@
 //! never hand it back, because a thread-local destructor would cost an allocation and a lock on the
 //! first record. Later threads use the shared lanes, and move to the next when they meet another.
 
+use std::array;
 use std::cell::Cell;
 use std::hint::black_box;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{array, ptr};
 
+use crate::hazard::raw::thread_id::thread_id;
 use crate::sync::{AtomicU64, AtomicUsize, CachePadded, MODEL, thread_local};
 
 const OWNED_LANES: usize = if MODEL { 1 } else { 4 };
@@ -16,31 +17,25 @@ const SHARED_LANES: usize = if MODEL { 2 } else { 4 };
 const UNOWNED: usize = 0;
 
 thread_local! {
-    /// Which of the shared lanes this thread uses, modulo their number.
+    /// Which of the shared lanes this thread uses.
     static SHARED_LANE: Cell<usize> = const { Cell::new(0) };
 }
 
-/// The calling thread's key and its shared lane.
-///
-/// The key is an address that no other living thread has. A later thread may get the same one, and
-/// with it the lanes: whatever passed it the memory has also ordered it after the earlier thread.
+/// Moves the calling thread on by so many shared lanes, and returns the one that it is then in.
 ///
 /// A stackful coroutine may be on another thread at its next call. So this is not inlined, and
 /// `black_box` keeps the compiler from taking two calls for one.
 #[inline(never)]
-fn this_thread() -> (usize, usize) {
+fn shared_lane(step: usize) -> usize {
     black_box(());
-    SHARED_LANE.with(|lane| (ptr::from_ref(lane).addr(), lane.get()))
-}
-
-/// Moves the calling thread to the next shared lane. Not inlined, like `this_thread`.
-#[inline(never)]
-fn change_shared_lane() {
-    SHARED_LANE.with(|lane| lane.set(lane.get().wrapping_add(1)));
+    SHARED_LANE.with(|lane| {
+        lane.set((lane.get() + step) % SHARED_LANES);
+        lane.get()
+    })
 }
 
 pub(super) struct Lanes<T> {
-    /// Each changes once, from `UNOWNED` to a thread's key.
+    /// Each changes once, from `UNOWNED` to a thread's id. A later thread with that id inherits it.
     owners: [AtomicUsize; OWNED_LANES],
     lanes: [CachePadded<T>; OWNED_LANES + SHARED_LANES],
 }
@@ -60,7 +55,7 @@ impl Access {
         match self {
             Self::Sole => total.store(before.wrapping_add(amount), Relaxed),
             Self::Shared if total.fetch_add(amount, Relaxed) == before => {}
-            Self::Shared => change_shared_lane(),
+            Self::Shared => _ = shared_lane(1),
         }
     }
 }
@@ -78,17 +73,14 @@ impl<T> Lanes<T> {
     /// The calling thread's lane.
     #[inline]
     pub(super) fn mine(&self) -> (&T, Access) {
-        let (key, shared) = this_thread();
+        let id = thread_id().expect("std has one");
         for (owner, lane) in self.owners.iter().zip(&self.lanes) {
             let seen = owner.load(Relaxed);
-            if seen == key || seen == UNOWNED && claim(owner, key) {
+            if seen == id || seen == UNOWNED && claim(owner, id) {
                 return (lane, Access::Sole);
             }
         }
-        (
-            &self.lanes[OWNED_LANES + shared % SHARED_LANES],
-            Access::Shared,
-        )
+        (&self.lanes[OWNED_LANES + shared_lane(0)], Access::Shared)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
@@ -97,8 +89,6 @@ impl<T> Lanes<T> {
 }
 
 #[cold]
-fn claim(owner: &AtomicUsize, key: usize) -> bool {
-    owner
-        .compare_exchange(UNOWNED, key, Relaxed, Relaxed)
-        .is_ok()
+fn claim(owner: &AtomicUsize, id: usize) -> bool {
+    (owner.compare_exchange(UNOWNED, id, Relaxed, Relaxed)).is_ok()
 }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter, Write};
 use std::time::{Duration, SystemTime};
 
+use crate::telemetry::message::Message;
 use crate::telemetry::metrics::{Reading, Value};
 use crate::telemetry::{ClientId, Stats, Summary};
 
@@ -15,21 +16,11 @@ pub(crate) fn now() -> u64 {
 /// Displays as one JSON object and a line feed.
 pub(crate) enum Line<'a> {
     Hello(ClientId),
-    Event {
-        time: u64,
-        text: &'a str,
-    },
-    Reply {
-        time: u64,
-        text: &'a str,
-    },
+    Message(&'a Message),
     Error(&'a str),
     Drops(Stats),
-    Snapshot {
-        time: u64,
-        interval: Duration,
-        readings: &'a [Reading],
-    },
+    /// The metrics, and the length of the interval that they cover.
+    Snapshot(Duration, &'a [Reading]),
 }
 
 impl Display for Line<'_> {
@@ -37,11 +28,10 @@ impl Display for Line<'_> {
         f.write_str(r#"{"type":"#)?;
         match *self {
             Self::Hello(client) => write!(f, r#""hello","client":{client}"#)?,
-            Self::Event { time, text } => {
-                write!(f, r#""event","time_us":{time},"text":{}"#, Quoted(text))?;
-            }
-            Self::Reply { time, text } => {
-                write!(f, r#""reply","time_us":{time},"text":{}"#, Quoted(text))?;
+            Self::Message(Message { to, time, text }) => {
+                let kind = if to.is_some() { "reply" } else { "event" };
+                let text = Quoted(text.as_str());
+                write!(f, r#""{kind}","time_us":{time},"text":{text}"#)?;
             }
             Self::Error(text) => write!(f, r#""error","text":{}"#, Quoted(text))?,
             Self::Drops(stats) => write!(
@@ -49,12 +39,8 @@ impl Display for Line<'_> {
                 r#""drops","messages":{},"clients":{}"#,
                 stats.messages_dropped, stats.clients_dropped
             )?,
-            Self::Snapshot {
-                time,
-                interval,
-                readings,
-            } => {
-                let interval = interval.as_micros();
+            Self::Snapshot(interval, readings) => {
+                let (time, interval) = (now(), interval.as_micros());
                 write!(
                     f,
                     r#""snapshot","time_us":{time},"interval_us":{interval},"metrics":["#

@@ -5,12 +5,6 @@ use crate::models::assert_outcomes;
 use crate::sync::thread;
 use crate::telemetry::{Counter, Gauge, Histogram, Summary};
 
-/// Gives this thread its key now. Loom allocates thread-locals lazily, and could otherwise hand it
-/// the address of a thread that has ended, without the ordering that a real reuse comes with.
-fn take_a_key() {
-    Counter::new().increment();
-}
-
 fn count_and_max(summary: Summary) -> (u64, u128) {
     assert!(summary.mean <= summary.max);
     (summary.count, summary.max.as_nanos())
@@ -19,7 +13,6 @@ fn count_and_max(summary: Summary) -> (u64, u128) {
 #[test]
 fn two_threads_race_for_a_counters_lane() {
     assert_outcomes(Exhaustive, [15], || {
-        take_a_key();
         let counter = Counter::new();
         let theirs = counter.clone();
         let other = thread::spawn(move || [1, 2].map(|amount| theirs.add(amount)));
