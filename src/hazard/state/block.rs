@@ -5,7 +5,6 @@
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
-use std::iter;
 use std::ptr::NonNull;
 
 /// The step between size classes, and their alignment.
@@ -15,7 +14,7 @@ const CLASSES: usize = 8;
 const USUAL_SPARES: usize = 128;
 
 /// The size class of a small block.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Class(usize);
 
 impl Class {
@@ -134,36 +133,29 @@ impl Spares {
         // SAFETY: the caller's promise.
         unsafe {
             match Class::of::<T>() {
-                Some(class) => self.recycle(class, iter::once(block.cast())),
+                Some(class) => self.recycle(class, block.cast()),
                 None => free(block),
             }
         }
     }
 
-    /// Keeps `blocks`, and frees those for which there is no room.
+    /// Keeps `block`, or frees it if there is no room.
     ///
     /// # Safety
     ///
-    /// They are unused allocations of this class.
+    /// It is an unused allocation of this class.
     #[inline]
-    pub(crate) unsafe fn recycle(&self, class: Class, mut blocks: impl Iterator<Item = *mut ()>) {
-        let room = if cfg!(hazq_no_pool) {
-            0
-        } else {
-            self.scan_size.get().max(USUAL_SPARES)
-        };
-        let mut below = self.tops[class.0].get();
+    pub(crate) unsafe fn recycle(&self, class: Class, block: *mut ()) {
+        let below = self.tops[class.0].get();
         // SAFETY: as in `pop`.
-        let had = below.map_or(0, |top| unsafe { top.as_ref() }.height);
-        for (under, block) in (had..room).zip(&mut blocks) {
-            let height = under + 1;
-            // SAFETY: a `Spare` fits the smallest class.
-            unsafe { block.cast::<Spare>().write(Spare { below, height }) };
-            below = NonNull::new(block.cast());
+        let height = below.map_or(0, |top| unsafe { top.as_ref() }.height) + 1;
+        if cfg!(hazq_no_pool) || height > self.scan_size.get().max(USUAL_SPARES) {
+            // SAFETY: the caller's promise.
+            return unsafe { class.free(block) };
         }
-        self.tops[class.0].set(below);
-        // SAFETY: the caller's promise.
-        blocks.for_each(|block| unsafe { class.free(block) });
+        // SAFETY: a `Spare` fits the smallest class.
+        unsafe { block.cast::<Spare>().write(Spare { below, height }) };
+        self.tops[class.0].set(NonNull::new(block.cast()));
     }
 
     /// Makes room for what this thread's scans free when they come only every so many `objects`.

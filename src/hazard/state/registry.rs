@@ -17,18 +17,14 @@ use crate::hazard::support::table::Table;
 use crate::sync::{Arc, AtomicUsize, CachePadded, MODEL, const_fn, fence, global};
 use crate::sys::membarrier;
 
-/// The size of a thread's cache of records. The global domain has the first place to itself.
-pub(crate) const CACHED_DOMAINS: usize = 8;
-
 global! {
-    static GLOBAL: Registry = Registry::new(Options::DEFAULT, false, 0);
+    static GLOBAL: Registry = Registry::new(Options::DEFAULT, false);
 }
 
 pub(crate) struct Registry {
     pub(crate) options: Options,
     /// Whether readers leave their fence to the scan. Never changes.
     pub(crate) asymmetric: bool,
-    pub(crate) cache_index: usize,
     pub(crate) directory: Directory,
     pub(crate) records: Pool<Record>,
     pub(crate) lists: Pool<ThreadList>,
@@ -63,11 +59,10 @@ pub(crate) fn reader_fence(asymmetric: bool) {
 
 impl Registry {
     const_fn! {
-        const fn new(options: Options, asymmetric: bool, cache_index: usize) -> Self {
+        const fn new(options: Options, asymmetric: bool) -> Self {
             Self {
                 options,
                 asymmetric,
-                cache_index,
                 directory: Directory::new(),
                 records: Pool::new(),
                 lists: Pool::new(),
@@ -155,13 +150,11 @@ impl RegistryHandle {
     }
 
     pub(crate) fn private(options: Options) -> Self {
-        static CREATED: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
-        let cache_index = 1 + CREATED.fetch_add(1, Relaxed) % (CACHED_DOMAINS - 1);
         // A filter may allow the one command and refuse the other.
         let asymmetric = options.asymmetric
             && membarrier::register().is_ok()
             && membarrier::fence_all_threads().is_ok();
-        let registry = Arc::new(Registry::new(options, asymmetric, cache_index));
+        let registry = Arc::new(Registry::new(options, asymmetric));
         Self {
             registry: NonNull::from(&*registry),
             private: Some(registry),
@@ -171,6 +164,12 @@ impl RegistryHandle {
     #[inline]
     pub(crate) fn is_private(&self) -> bool {
         self.private.is_some()
+    }
+
+    /// Whether this is the global domain of this copy of the crate.
+    #[inline]
+    pub(crate) fn is_global(&self) -> bool {
+        self.key() == Self::global().key()
     }
 
     /// Whether a `Domain` is left. Once false, it stays so.

@@ -73,26 +73,14 @@ impl Retired {
 
     /// Takes the blocks out of `unprotected`, and gives them to `spares`.
     pub(crate) fn recycle_blocks(unprotected: &mut Vec<Self>, spares: &Spares) {
-        let mut has_others = false;
-        for run in unprotected.chunk_by(|a, b| a.class() == b.class()) {
-            match run[0].class() {
-                // SAFETY: `plain_block` was given blocks of this class, and nothing uses them now.
-                Some(class) => unsafe { spares.recycle(class, run.iter().map(|it| it.object)) },
-                None => has_others = true,
-            }
-        }
-        match has_others {
-            true => unprotected.retain(|retired| retired.class().is_none()),
-            false => unprotected.clear(),
-        }
-    }
-
-    #[inline]
-    fn class(&self) -> Option<Class> {
-        match self.disposal {
-            Disposal::Recycle(class) => Some(class),
-            Disposal::Call(..) => None,
-        }
+        unprotected.retain(|retired| {
+            let Disposal::Recycle(class) = retired.disposal else {
+                return true;
+            };
+            // SAFETY: `plain_block` was given a block of this class, and nothing uses it now.
+            unsafe { spares.recycle(class, retired.object) };
+            false
+        });
     }
 
     /// Frees an object that nothing protects.

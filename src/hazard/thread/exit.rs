@@ -51,6 +51,7 @@ pub(super) enum IfAbsent {
 /// # Safety
 ///
 /// Every call names the same `T`.
+#[inline]
 pub(super) unsafe fn with<T: Default, R>(
     if_absent: IfAbsent,
     access: impl FnOnce(&T) -> R,

@@ -1,12 +1,11 @@
 //! How a thread finds its record in each domain, and gives them all back when it exits.
 //!
-//! A thread leases a record at its first use of a domain, and keeps the lease in `Leases`. `CACHE`
-//! names only records whose leases are there.
+//! A thread leases a record at its first use of a domain, and keeps the lease in `Leases`.
 //!
 //! A thread cannot keep a lease late in its exit, or when the allocator calls in while `Leases` is
 //! being changed. It then borrows a record for the one call.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::ptr::NonNull;
@@ -15,34 +14,18 @@ use std::sync::atomic::compiler_fence;
 
 use super::exit::{self, IfAbsent};
 use crate::hazard::state::record::{Owner, Record};
-use crate::hazard::state::registry::{CACHED_DOMAINS, Registry, RegistryHandle};
+use crate::hazard::state::registry::{Registry, RegistryHandle};
 use crate::hazard::state::slot::{EMPTY, HeldSlot, INLINE_SLOTS, Slots};
 use crate::hazard::support::pool::Member;
-use crate::sync::thread_local;
 
-/// A domain's key, and this thread's record in that domain.
-type Cached = (usize, NonNull<Member<Record>>);
-
-const NOT_CACHED: Cached = (0, NonNull::dangling());
-
-thread_local! {
-    static CACHE: [Cell<Cached>; CACHED_DOMAINS] =
-        const { [const { Cell::new(NOT_CACHED) }; CACHED_DOMAINS] };
-}
-
-fn with_cached<R>(domain: &RegistryHandle, access: impl FnOnce(&Cell<Cached>) -> R) -> Option<R> {
-    let index = domain.cache_index % CACHED_DOMAINS;
-    CACHE.try_with(|cache| access(&cache[index])).ok()
-}
-
+/// The record that this thread has leased in `domain`, if any.
 #[inline(never)]
-fn cached(domain: &RegistryHandle) -> Option<Owner<'_>> {
+fn leased(domain: &RegistryHandle) -> Option<Owner<'_>> {
     // Loom cannot see this: it only keeps the compiler from merging two calls.
     compiler_fence(SeqCst);
-    let (key, record) = with_cached(domain, Cell::get)?;
-    // SAFETY: the domain keeps its records alive. A lease leaves the cache before it ends, and ends
-    // only with the thread or the domain.
-    (key == domain.key()).then(|| unsafe { Owner::from_raw(record) })
+    let find = |leases: &RefCell<Leases>| leases.try_borrow().ok()?.find(domain);
+    // SAFETY: only this file calls it, with this type.
+    unsafe { exit::with(IfAbsent::Skip, find) }?
 }
 
 /// This thread's record in a domain, for the length of one call.
@@ -55,7 +38,7 @@ pub(crate) struct ThreadRecord<'domain> {
 impl<'domain> ThreadRecord<'domain> {
     #[inline]
     pub(crate) fn get(domain: &'domain RegistryHandle) -> Self {
-        cached(domain).map_or_else(|| Self::get_uncached(domain), Self::kept)
+        leased(domain).map_or_else(|| Self::lease(domain), Self::kept)
     }
 
     #[inline]
@@ -68,8 +51,8 @@ impl<'domain> ThreadRecord<'domain> {
 
     #[cold]
     #[inline(never)]
-    fn get_uncached(domain: &'domain RegistryHandle) -> Self {
-        match with_leases(IfAbsent::Create, |leases| leases.find_or_add(domain)) {
+    fn lease(domain: &'domain RegistryHandle) -> Self {
+        match with_leases(IfAbsent::Create, |leases| leases.add(domain)) {
             Some(owner) => Self::kept(owner),
             None => Self {
                 owner: Owner::lease(&domain.records),
@@ -114,7 +97,7 @@ pub(crate) fn take_slot(domain: &RegistryHandle, skip: usize) -> HeldSlot<'_> {
 #[inline(never)]
 fn take_any_slot(domain: &RegistryHandle, skip: usize) -> HeldSlot<'_> {
     let inline = |slots| Slots::take_inline(slots, skip..INLINE_SLOTS);
-    if let Some(slot) = cached(domain).and_then(|owner| inline(&owner.record().slots)) {
+    if let Some(slot) = leased(domain).and_then(|owner| inline(&owner.record().slots)) {
         return slot;
     }
     let owner = ThreadRecord::get(domain);
@@ -136,7 +119,7 @@ pub(crate) fn end_lease(domain: &RegistryHandle) {
 /// `None` if the thread has no leases and can keep none, or if they are being changed.
 fn with_leases<R>(if_absent: IfAbsent, access: impl FnOnce(&mut Leases) -> R) -> Option<R> {
     let borrow = |leases: &RefCell<Leases>| Some(access(&mut *leases.try_borrow_mut().ok()?));
-    // SAFETY: this is the only call.
+    // SAFETY: only this file calls it, with this type.
     unsafe { exit::with(if_absent, borrow) }?
 }
 
@@ -150,20 +133,29 @@ struct Leases {
 }
 
 impl Leases {
-    fn find_or_add<'domain>(&mut self, domain: &'domain RegistryHandle) -> Owner<'domain> {
-        let record = if domain.key() == RegistryHandle::global().key() {
-            self.global.get_or_insert_with(|| Lease::new(domain)).record
+    #[inline]
+    fn find<'domain>(&self, domain: &'domain RegistryHandle) -> Option<Owner<'domain>> {
+        let lease = match domain.is_global() {
+            true => self.global.as_ref(),
+            false => self.others.get(&domain.key()),
+        };
+        // SAFETY: the domain keeps its records alive, and a lease ends only with the thread or the
+        // domain.
+        Some(unsafe { Owner::from_raw(lease?.record) })
+    }
+
+    fn add<'domain>(&mut self, domain: &'domain RegistryHandle) -> Owner<'domain> {
+        let lease = if domain.is_global() {
+            self.global.get_or_insert_with(|| Lease::new(domain))
         } else {
             if self.others.len() >= self.prune_at.max(1) {
                 self.others.retain(|_, lease| lease.domain.is_open());
                 self.prune_at = 2 * self.others.len();
             }
-            let lease = self.others.entry(domain.key());
-            lease.or_insert_with(|| Lease::new(domain)).record
+            (self.others.entry(domain.key())).or_insert_with(|| Lease::new(domain))
         };
-        with_cached(domain, |cached| cached.set((domain.key(), record)));
-        // SAFETY: as in `cached`.
-        unsafe { Owner::from_raw(record) }
+        // SAFETY: as in `find`.
+        unsafe { Owner::from_raw(lease.record) }
     }
 }
 
@@ -188,7 +180,6 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let Self { domain, record } = &*self;
-        with_cached(domain, |cached| cached.set(NOT_CACHED));
         // SAFETY: the record is this domain's, and nothing names it once it is given back.
         unsafe {
             let owner = Owner::from_raw(*record);
