@@ -14,8 +14,7 @@ impl<T> Receiver<T> {
 
     fn poll_ready(&mut self, context: &Context<'_>) -> Poll<()> {
         let mut listener = std::mem::take(&mut self.listener);
-        let poll =
-            (self.shared.waiters).poll(&mut listener, context.waker(), &mut || self.is_ready());
+        let poll = (self.shared.waiters).poll(&mut listener, context.waker(), &|| self.is_ready());
         self.listener = listener;
         poll
     }

@@ -77,7 +77,7 @@ pub(crate) fn with_slack<T>(capacity: usize, slack: usize) -> (Sender<T>, Receiv
     };
     let sender = Sender::new(Arc::new(Feed {
         buffer,
-        waiters: CachePadded::new(Event::new()),
+        waiters: CachePadded::default(),
         senders: Counter::new(0),
         receivers: Counter::new(0),
     }));

@@ -165,20 +165,14 @@ impl Ring {
     #[inline]
     pub(super) fn publish(&self, cell: u32) -> Expired {
         // Read once, while its line is here. An old value can only cause a needless scan.
-        let (end, next_scan) = (self.end_hint(), self.next_scan());
-        (self.publish_at(end, cell, next_scan))
-            .unwrap_or_else(|| self.publish_contended(end, cell, next_scan))
-    }
-
-    #[cold]
-    fn publish_contended(&self, mut end: u64, cell: u32, next_scan: u64) -> Expired {
+        let (mut end, next_scan) = (self.end_hint(), self.next_scan());
         let mut backoff = Backoff::NEW;
         loop {
-            backoff.after_conflict(|| None);
-            end = self.end_from(end);
             if let Some(expired) = self.publish_at(end, cell, next_scan) {
                 return expired;
             }
+            backoff.after_conflict(|| None);
+            end = self.end_from(end);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::rendezvous::Rendezvous;
-use super::wait::End;
+use super::wait::{End, Waitable};
 pub(super) use crate::array_queue::{Popped, Pushed, Reserved};
 pub(super) use crate::concurrent_queue::store::DEFAULT_THREADS;
 use crate::concurrent_queue::store::Store;
@@ -19,7 +19,7 @@ pub(super) enum Buffer<T> {
     /// A capacity that is too large for that.
     Limited(Box<Limited<T>>),
     /// No room at all: to `push` and `pop` it is always both full and empty.
-    Rendezvous(Rendezvous<T>),
+    Rendezvous(Rendezvous),
 }
 
 /// A list with a capacity. A send takes its room before it pushes, so one in progress counts.
@@ -110,7 +110,7 @@ impl<T> Buffer<T> {
 
     /// The queue that holds the messages, or else the rendezvous.
     #[inline]
-    fn store(&self) -> Result<&Store<T>, &Rendezvous<T>> {
+    fn store(&self) -> Result<&Store<T>, &Rendezvous> {
         match self {
             Self::Plain(store) => Ok(store),
             Self::Limited(limited) => Ok(&limited.list),
@@ -119,7 +119,7 @@ impl<T> Buffer<T> {
     }
 
     #[inline]
-    pub(super) fn rendezvous(&self) -> Option<&Rendezvous<T>> {
+    pub(super) fn rendezvous(&self) -> Option<&Rendezvous> {
         self.store().err()
     }
 
@@ -214,10 +214,7 @@ impl<T> Buffer<T> {
         match self.store() {
             Ok(Store::Ring(ring)) => out.extend((0..max).map_while(|_| ring.pop().ok())),
             Ok(Store::List(list)) => return list.pop_batch(out, max),
-            Err(rendezvous) => {
-                let max = max.min(rendezvous.on_offer());
-                out.extend((0..max).map_while(|_| rendezvous.take_message()));
-            }
+            Err(_) => {}
         }
         out.len() - before
     }
@@ -232,31 +229,14 @@ impl<T> Buffer<T> {
         (self.store()).map_or_else(Rendezvous::is_closed, Store::is_closed)
     }
 
-    /// Whether a send would be done or refused, rather than find it full.
-    pub(super) fn can_send(&self) -> bool {
-        match self {
-            Self::Plain(Store::Ring(ring)) => ring.has_room(),
-            Self::Plain(Store::List(_)) => true,
-            Self::Limited(limited) => {
-                limited.has_room(limited.admitted()) || limited.list.is_closed()
-            }
-            Self::Rendezvous(rendezvous) => rendezvous.is_ready(End::Send),
-        }
-    }
-
-    /// Whether a receive would be done or refused, rather than find it empty.
-    pub(super) fn can_recv(&self) -> bool {
-        (self.store()).map_or_else(|rendezvous| rendezvous.is_ready(End::Recv), Store::can_pop)
-    }
-
     /// How many messages it holds, but at most its capacity.
     pub(super) fn len(&self) -> usize {
-        self.held().min(self.capacity().unwrap_or(usize::MAX))
+        self.store().map_or(0, Store::len).min(self.limit())
     }
 
-    /// How many messages it holds. `force` overfills a list for a moment.
-    pub(super) fn held(&self) -> usize {
-        self.store().map_or(0, Store::len)
+    /// The most messages that could be received now. `force` overfills a list for a moment.
+    pub(super) fn receivable(&self) -> usize {
+        self.store().map_or_else(Rendezvous::on_offer, Store::len)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -270,10 +250,35 @@ impl<T> Buffer<T> {
             Self::Rendezvous(_) => Some(0),
         }
     }
+}
 
-    /// A wrapping count that rises between any two times at which it is empty, or full, unless it
-    /// has been so all along.
-    pub(super) fn progress(&self) -> usize {
+impl<T> Waitable for Buffer<T> {
+    fn is_ready(&self, end: End) -> bool {
+        match (self, end) {
+            (Self::Rendezvous(rendezvous), _) => rendezvous.is_ready(end),
+            (_, End::Recv) => self.store().is_ok_and(Store::can_pop),
+            (Self::Plain(Store::Ring(ring)), End::Send) => ring.has_room(),
+            (Self::Plain(Store::List(_)), End::Send) => true,
+            (Self::Limited(limited), End::Send) => {
+                limited.has_room(limited.admitted()) || limited.list.is_closed()
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn has_more_than(&self, end: End, count: usize) -> bool {
+        let available = match end {
+            End::Recv => self.receivable(),
+            End::Send => self.limit() - self.len(),
+        };
+        available > count || self.is_closed()
+    }
+
+    fn progress(&self) -> usize {
         (self.store()).map_or_else(Rendezvous::arrivals, Store::popped)
+    }
+
+    fn limit(&self) -> usize {
+        self.capacity().unwrap_or(usize::MAX)
     }
 }

@@ -4,13 +4,15 @@
 //! future undoes nothing.
 
 use std::borrow::Cow;
+use std::mem;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll, Waker, ready};
 
-use super::receiving::Receiving;
+use super::buffer::{Popped, Pushed};
+use super::rendezvous::Id;
 use super::sender::outcome;
-use super::sending::Sending;
-use super::wait::Kind;
+use super::timer::Alarm;
+use super::wait::{End, Kind, Waiter};
 use super::{Receiver, RecvError, SendError, Sender};
 use crate::std_traits::opaque_debug;
 
@@ -18,14 +20,21 @@ use crate::std_traits::opaque_debug;
 #[must_use = "nothing is sent unless this future is awaited"]
 pub struct SendFut<'a, T> {
     pub(super) sender: Cow<'a, Sender<T>>,
-    pub(super) state: Sending<T>,
+    pub(super) unsent: Option<T>,
+    waiter: Waiter,
+    /// At capacity 0 it waits with this offer instead, which holds the message meanwhile.
+    offer: Id,
 }
 
 impl<'a, T> SendFut<'a, T> {
     #[inline]
-    pub(super) fn new(sender: Cow<'a, Sender<T>>, message: Option<T>) -> Self {
-        let state = Sending::new(message);
-        Self { sender, state }
+    pub(super) fn new(sender: Cow<'a, Sender<T>>, unsent: Option<T>) -> Self {
+        Self {
+            sender,
+            unsent,
+            waiter: Waiter::default(),
+            offer: 0,
+        }
     }
 
     /// Cancels the send and returns its message, or `None` if that has been sent.
@@ -36,8 +45,14 @@ impl<'a, T> SendFut<'a, T> {
     /// assert!(receiver.is_empty());
     /// ```
     pub fn into_inner(mut self) -> Option<T> {
-        self.state.cancel(&self.sender.shared);
-        self.state.unsent.take()
+        self.cancel();
+        self.unsent.take()
+    }
+
+    /// Whether it has a message that has yet to be sent or refused.
+    #[inline]
+    pub(super) fn is_under_way(&self) -> bool {
+        self.unsent.is_some() || self.offer != 0
     }
 
     #[inline]
@@ -46,8 +61,32 @@ impl<'a, T> SendFut<'a, T> {
         kind: Kind,
         context: &Context<'_>,
     ) -> Poll<Result<(), SendError<T>>> {
-        ready!(self.state.poll(&self.sender.shared, context.waker(), kind));
-        Poll::Ready(outcome(&mut self.state.unsent, SendError))
+        assert!(self.is_under_way(), "this send has already completed");
+        if self.waiter.is_waiting() || !self.sender.shared.send_at_once(&mut self.unsent, kind) {
+            ready!(self.wait(kind, context.waker()));
+        }
+        Poll::Ready(outcome(&mut self.unsent, SendError))
+    }
+
+    #[inline(never)]
+    fn wait(&mut self, kind: Kind, waker: &Waker) -> Poll<()> {
+        let shared = &*self.sender.shared;
+        if let Some(mut call) = shared.rendezvous(End::Send, &mut self.unsent) {
+            return call.poll_send(&mut self.offer, waker, kind);
+        }
+        let attempt = &mut || shared.push(&mut self.unsent) != Pushed::Full;
+        self.waiter
+            .poll(shared.side(End::Send), kind, waker, attempt)
+    }
+
+    /// Stops waiting. The message is then in `unsent`, unless it has been received.
+    #[inline]
+    fn cancel(&mut self) {
+        let shared = &*self.sender.shared;
+        match shared.rendezvous(End::Send, &mut self.unsent) {
+            Some(mut call) if self.offer != 0 => _ = call.withdraw(mem::take(&mut self.offer)),
+            _ => self.waiter.leave(shared.side(End::Send)),
+        }
     }
 }
 
@@ -66,7 +105,7 @@ impl<T> Future for SendFut<'_, T> {
 impl<T> Drop for SendFut<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.state.cancel(&self.sender.shared);
+        self.cancel();
     }
 }
 
@@ -74,7 +113,11 @@ impl<T> Drop for SendFut<'_, T> {
 #[must_use = "nothing is received unless this future is awaited"]
 pub struct RecvFut<'a, T> {
     pub(super) receiver: Cow<'a, Receiver<T>>,
-    state: Receiving,
+    waiter: Waiter,
+    /// At capacity 0: whether senders know that it waits.
+    is_counted: bool,
+    /// For a timer, which has no wait list.
+    alarm: Option<Box<Alarm>>,
     /// Whether its latest poll was ready. In a stream, whether that has ended.
     pub(super) is_done: bool,
 }
@@ -82,19 +125,44 @@ pub struct RecvFut<'a, T> {
 impl<'a, T> RecvFut<'a, T> {
     #[inline]
     pub(super) fn new(receiver: Cow<'a, Receiver<T>>) -> Self {
-        let state = Receiving::new();
-        let is_done = false;
         Self {
             receiver,
-            state,
-            is_done,
+            waiter: Waiter::default(),
+            is_counted: false,
+            alarm: None,
+            is_done: false,
         }
     }
 
+    /// Ready with no message if the channel is disconnected.
     #[inline]
     pub(super) fn poll_as(&mut self, kind: Kind, context: &Context<'_>) -> Poll<Option<T>> {
-        self.state
-            .poll(&self.receiver.source, context.waker(), kind)
+        let mut received = None;
+        if self.waiter.is_waiting() || !self.receiver.source.recv_at_once(&mut received, kind) {
+            ready!(self.wait(&mut received, kind, context.waker()));
+        }
+        Poll::Ready(received)
+    }
+
+    #[inline(never)]
+    fn wait(&mut self, received: &mut Option<T>, kind: Kind, waker: &Waker) -> Poll<()> {
+        let source = &self.receiver.source;
+        let Some(shared) = source.channel() else {
+            self.alarm = None;
+            if source.try_recv(received) == Popped::Done {
+                return Poll::Ready(());
+            }
+            self.alarm = (source.due().time()).map(|due| Box::new(Alarm::set(due, waker.clone())));
+            return Poll::Pending;
+        };
+        let attempt = &mut || {
+            if let Some(mut call) = shared.rendezvous(End::Recv, received) {
+                return call.attempt_as_task(&mut self.is_counted);
+            }
+            shared.pop(received) != Popped::Empty
+        };
+        self.waiter
+            .poll(shared.side(End::Recv), kind, waker, attempt)
     }
 }
 
@@ -113,7 +181,14 @@ impl<T> Future for RecvFut<'_, T> {
 impl<T> Drop for RecvFut<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.state.cancel(&self.receiver.source);
+        if let Some(shared) = self.receiver.source.channel() {
+            if let (true, Some(mut call)) =
+                (self.is_counted, shared.rendezvous(End::Recv, &mut None))
+            {
+                call.uncount_task();
+            }
+            self.waiter.leave(shared.side(End::Recv));
+        }
     }
 }
 
@@ -121,14 +196,8 @@ impl<T> Drop for RecvFut<'_, T> {
 #[must_use = "nothing is received unless this future is awaited"]
 pub struct RecvBatchFut<'a, T> {
     pub(super) first: RecvFut<'a, T>,
-    out: &'a mut Vec<T>,
-    max: usize,
-}
-
-impl<'a, T> RecvBatchFut<'a, T> {
-    pub(super) fn new(first: RecvFut<'a, T>, out: &'a mut Vec<T>, max: usize) -> Self {
-        Self { first, out, max }
-    }
+    pub(super) out: &'a mut Vec<T>,
+    pub(super) max: usize,
 }
 
 impl<T> Future for RecvBatchFut<'_, T> {

@@ -31,8 +31,8 @@
 // | File | Job |
 // |---|---|
 // | `sender`, `receiver`, `iter`, `future`, `stream`, `error` | the public types |
-// | `sending`, `receiving` | a call that may wait, as a thread or as a task |
-// | `shared`, `handle` | one attempt and its wake-up; closing; counting the ends |
+// | `source` | what a receiver reads: a channel or a timer |
+// | `shared` | an attempt and its wake-up; blocking; closing; counting the ends |
 // | `buffer` | the messages: a ring, a linked queue or nothing |
 // | `rendezvous` | capacity 0 |
 // | `select` | waiting for the first of several operations |
@@ -42,15 +42,13 @@
 mod buffer;
 mod error;
 mod future;
-mod handle;
 mod iter;
 mod receiver;
-mod receiving;
 mod rendezvous;
 mod select;
 mod sender;
-mod sending;
 mod shared;
+mod source;
 #[cfg(feature = "futures")]
 mod stream;
 mod timer;
@@ -74,9 +72,10 @@ pub use timer::{after, at, never, tick};
 #[doc(inline)]
 pub use crate::{__hazq_select as select, __hazq_select_biased as select_biased};
 
+use crate::sync::Arc;
 use buffer::Buffer;
-use receiving::Source;
-use shared::Shared;
+use shared::Channel;
+use source::Source;
 
 /// The most that [`bounded`] preallocates for, in bytes of messages: 64 MiB.
 ///
@@ -157,7 +156,7 @@ pub(crate) fn on_demand<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
 
 #[inline]
 fn connect<T>(buffer: Buffer<T>) -> (Sender<T>, Receiver<T>) {
-    let (shared, receiver) = handle::pair(Box::new(Shared::new(buffer)));
-    let source = Source::Channel(receiver);
+    let shared = Arc::new(Channel::new(buffer));
+    let source = Source::Channel(Arc::clone(&shared));
     (Sender { shared }, Receiver { source })
 }

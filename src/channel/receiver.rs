@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{fmt, ptr, vec};
+use std::{ptr, vec};
 
 use super::buffer::Popped;
 use super::error::{RecvError, RecvTimeoutError, TryRecvError};
 use super::future::{RecvBatchFut, RecvFut};
 use super::iter::{Iter, TryIter};
-use super::receiving::Source;
+use super::source::Source;
 use super::wait::{End, Timeout};
 
 /// The receiving end of a channel. Clone it or share it: each message goes to one receiver.
@@ -118,7 +118,8 @@ impl<T> Receiver<T> {
     /// Like [`recv_batch`](Self::recv_batch), but as a future. Dropped before it completes, it
     /// takes nothing.
     pub fn recv_batch_async<'a>(&'a self, out: &'a mut Vec<T>, max: usize) -> RecvBatchFut<'a, T> {
-        RecvBatchFut::new(self.recv_async(), out, max)
+        let first = self.recv_async();
+        RecvBatchFut { first, out, max }
     }
 
     pub(super) fn complete_batch(&self, first: T, out: &mut Vec<T>, max: usize) -> usize {
@@ -140,11 +141,8 @@ impl<T> Receiver<T> {
         let mut messages = Vec::new();
         match self.source.channel() {
             None => messages.extend(self.try_recv()),
-            Some(shared) if shared.buffer.rendezvous().is_some() => {
-                shared.pop_many(&mut messages, usize::MAX);
-            }
             Some(shared) => {
-                let len = shared.buffer.held();
+                let len = shared.buffer.receivable();
                 messages.reserve_exact(len);
                 shared.pop_many(&mut messages, len);
             }
@@ -209,13 +207,13 @@ impl<T> Receiver<T> {
 
     /// The number of senders. A timer has none.
     pub fn sender_count(&self) -> usize {
-        (self.source.channel()).map_or(0, |shared| shared.counts.at(End::Send))
+        (self.source.channel()).map_or(0, |shared| shared.handles(End::Send))
     }
 
     /// The number of receivers, this one included. For [`never`](super::never()) it is 1.
     pub fn receiver_count(&self) -> usize {
         match &self.source {
-            Source::Channel(shared) => shared.counts.at(End::Recv),
+            Source::Channel(shared) => shared.handles(End::Recv),
             Source::Timer(timer) => Arc::strong_count(timer),
             Source::Never => 1,
         }
@@ -248,7 +246,10 @@ impl<T> Receiver<T> {
 impl<T> Clone for Receiver<T> {
     fn clone(&self) -> Self {
         let source = match &self.source {
-            Source::Channel(shared) => Source::Channel(shared.clone()),
+            Source::Channel(shared) => {
+                shared.add_handle(End::Recv);
+                Source::Channel(shared.clone())
+            }
             Source::Timer(timer) => Source::Timer(timer.clone()),
             Source::Never => Source::Never,
         };
@@ -256,11 +257,16 @@ impl<T> Clone for Receiver<T> {
     }
 }
 
-impl<T> fmt::Debug for Receiver<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Receiver").finish_non_exhaustive()
+impl<T> Drop for Receiver<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(shared) = self.source.channel() {
+            shared.remove_handle(End::Recv);
+        }
     }
 }
+
+crate::std_traits::opaque_debug!(Receiver);
 
 #[cfg(all(test, not(loom)))]
 mod tests {

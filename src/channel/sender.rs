@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::iter::Chain;
 use std::time::{Duration, Instant};
-use std::{fmt, vec};
+use std::vec;
 
 use super::buffer::Pushed;
 use super::error::{SendError, SendTimeoutError, TrySendError};
 use super::future::SendFut;
-use super::handle::{Handle, Owner};
+use super::shared::Channel;
 use super::wait::{End, Timeout};
+use crate::sync::Arc;
 
 /// The most messages that a batch sends at once, and the most bytes that they may take.
 const CHUNK: (usize, usize) = (256, 16 << 10);
@@ -21,7 +22,7 @@ pub type Unsent<I> = Chain<vec::IntoIter<<I as Iterator>::Item>, I>;
 ///
 /// When the last one is dropped, receivers get what was sent and then a disconnection error.
 pub struct Sender<T> {
-    pub(super) shared: Handle<T, true>,
+    pub(super) shared: Arc<Channel<T>>,
 }
 
 impl<T> Sender<T> {
@@ -105,11 +106,8 @@ impl<T> Sender<T> {
         match pushed {
             Pushed::Done => {
                 // To displace a message it may have overfilled the channel, and turned a send away.
-                if in_hand.is_some()
-                    && shared.waiters.has_sleepers(End::Send)
-                    && shared.buffer.can_send()
-                {
-                    shared.waiters.notify(End::Send, 1).ignore();
+                if in_hand.is_some() {
+                    shared.side(End::Send).notify_if_ready();
                 }
                 shared.waiters.notify(End::Recv, 1).ignore();
             }
@@ -223,17 +221,17 @@ impl<T> Sender<T> {
     /// assert!(weak.upgrade().is_none() && receiver.iter().eq([1]));
     /// ```
     pub fn downgrade(&self) -> WeakSender<T> {
-        WeakSender(self.shared.downgrade())
+        WeakSender(Arc::clone(&self.shared))
     }
 
     /// The number of senders, this one included.
     pub fn sender_count(&self) -> usize {
-        self.shared.counts.at(End::Send)
+        self.shared.handles(End::Send)
     }
 
     /// The number of receivers.
     pub fn receiver_count(&self) -> usize {
-        self.shared.counts.at(End::Recv)
+        self.shared.handles(End::Recv)
     }
 
     /// Whether `other` belongs to the same channel.
@@ -266,18 +264,27 @@ pub(super) fn outcome<T, E>(unsent: &mut Option<T>, error: impl FnOnce(T) -> E) 
 
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
-        let shared = self.shared.clone();
+        self.shared.add_handle(End::Send);
+        let shared = Arc::clone(&self.shared);
         Self { shared }
     }
 }
 
+impl<T> Drop for Sender<T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.shared.remove_handle(End::Send);
+    }
+}
+
 /// A way to get a [`Sender`] for as long as another exists. From [`Sender::downgrade`].
-pub struct WeakSender<T>(Owner<T>);
+pub struct WeakSender<T>(Arc<Channel<T>>);
 
 impl<T> WeakSender<T> {
     /// A new sender, or `None` if the last one has been dropped.
     pub fn upgrade(&self) -> Option<Sender<T>> {
-        self.0.upgrade().map(|shared| Sender { shared })
+        let shared = self.0.try_add_sender().then(|| Arc::clone(&self.0))?;
+        Some(Sender { shared })
     }
 }
 
@@ -287,10 +294,4 @@ impl<T> Clone for WeakSender<T> {
     }
 }
 
-crate::std_traits::opaque_debug!(WeakSender);
-
-impl<T> fmt::Debug for Sender<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sender").finish_non_exhaustive()
-    }
-}
+crate::std_traits::opaque_debug!(Sender, WeakSender);

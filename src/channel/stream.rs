@@ -128,18 +128,17 @@ impl<T> Sink<T> for SendSink<'_, T> {
         if self.is_closed {
             return Err(SendError(message));
         }
-        let state = &mut self.send.state;
         assert!(
-            !state.is_under_way(),
+            !self.send.is_under_way(),
             "`poll_ready` must succeed before each `start_send`"
         );
-        state.unsent = Some(message);
+        self.send.unsent = Some(message);
         Ok(())
     }
 
     #[inline]
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Flushed<T> {
-        match self.send.state.is_under_way() {
+        match self.send.is_under_way() {
             true => self.send.poll_as(Kind::Stream, context),
             false => Poll::Ready(Ok(())),
         }
@@ -157,7 +156,7 @@ impl<T> Sink<T> for SendSink<'_, T> {
 
 impl<T> FusedFuture for SendFut<'_, T> {
     fn is_terminated(&self) -> bool {
-        !self.state.is_under_way()
+        !self.is_under_way()
     }
 }
 

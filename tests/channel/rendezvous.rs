@@ -1,5 +1,6 @@
 //! Capacity 0, between threads and tasks in any mix.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::Poll;
 use std::thread;
@@ -205,54 +206,30 @@ fn a_batch_passes_over_a_sender_that_selects() {
     });
 }
 
-/// A task is promised a message under one hold of the lock, and stores its waker under the next. It
-/// clones that waker in between, which is where this test polls the other task.
 #[test]
-fn two_tasks_that_are_polled_at_once_wait_for_different_selected_sends() {
-    use std::cell::Cell;
-    use std::rc::Rc;
-    use std::task::{Poll, RawWaker, RawWakerVTable, Waker};
-
-    thread_local! {
-        static ON_CLONE: Cell<Option<Box<dyn FnOnce()>>> = Cell::default();
-        static WOKEN: Cell<bool> = const { Cell::new(false) };
-    }
-    fn raw_waker(_: *const ()) -> RawWaker {
-        ON_CLONE.take().into_iter().for_each(|step| step());
-        static TABLE: RawWakerVTable =
-            RawWakerVTable::new(raw_waker, |_| WOKEN.set(true), |_| WOKEN.set(true), drop);
-        RawWaker::new(std::ptr::null(), &TABLE)
-    }
-    // SAFETY: the functions use no data.
-    let waker = unsafe { Waker::from_raw(raw_waker(std::ptr::null())) };
-
-    let (sender, receiver) = hazq::channel::bounded(0);
-    let mut first = receiver.clone().into_recv_async();
-    assert!(crate::task::poll_with(&mut first, &waker).is_pending());
-    let second = Rc::new(Cell::new(Some(Task::pending(receiver.into_recv_async()))));
-    let mut selects = [(); 2].map(|()| hazq::channel::Select::new());
-    let sends = selects.each_mut().map(|select| {
-        select.send(&sender);
-        select.try_select().unwrap()
-    });
-
-    let polled = Rc::clone(&second);
-    ON_CLONE.set(Some(Box::new(move || {
-        let mut task = polled.take().unwrap();
-        assert!(task.poll().is_pending());
-        polled.set(Some(task));
-    })));
-    assert!(crate::task::poll_with(&mut first, &waker).is_pending());
-    assert!(ON_CLONE.take().is_none(), "the other task was not polled");
-    WOKEN.set(false);
+fn two_tasks_wait_for_different_selected_sends() {
+    let (sender, receiver) = bounded(0);
+    let mut tasks = [(); 2].map(|()| Task::pending(receiver.recv_async()));
+    let mut select = Select::new();
+    select.send(&sender);
+    let sends = [(); 2].map(|()| select.try_select().unwrap());
+    assert!(select.try_select().is_err());
+    assert!(tasks.iter_mut().all(|task| task.poll().is_pending()));
     for (send, message) in sends.into_iter().zip([1, 2]) {
         send.send(&sender, message).unwrap();
     }
+    assert_eq!(tasks.map(Task::finish), [Ok(1), Ok(2)]);
+}
 
-    assert!(WOKEN.get());
-    assert_eq!(
-        crate::task::poll_with(&mut first, &waker),
-        Poll::Ready(Ok(1))
-    );
-    assert_eq!(second.take().unwrap().finish(), Ok(2));
+#[test]
+fn a_task_whose_promise_is_broken_takes_the_message_that_it_passed_over() {
+    let (sender, receiver) = bounded(0);
+    let mut task = Task::pending(receiver.recv_async());
+    let mut select = Select::new();
+    select.send(&sender);
+    let selected = select.try_select().unwrap();
+    let other = Task::pending(sender.send_async(2));
+    assert!(task.poll().is_pending() && !task.is_woken());
+    assert!(catch_unwind(AssertUnwindSafe(|| drop(selected))).is_err());
+    assert_eq!((task.finish(), other.finish()), (Ok(2), Ok(())));
 }

@@ -1,23 +1,16 @@
 //! A message whose type has been erased, so that the rendezvous is compiled only once.
 
-use std::mem::ManuallyDrop;
-use std::ptr::NonNull;
+/// A trait object that can only be dropped.
+pub(super) trait Opaque {}
 
-/// A `Box<T>`.
-pub(super) struct Boxed {
-    pointer: NonNull<()>,
-    drop: unsafe fn(NonNull<()>),
-}
+impl<T> Opaque for T {}
 
-impl Drop for Boxed {
-    fn drop(&mut self) {
-        // SAFETY: `take` made the two together, and `put` would have forgotten them.
-        unsafe { (self.drop)(self.pointer) }
-    }
-}
+/// A `Box<T>`, which must not outlive `T`.
+pub(super) type Boxed = Box<dyn Opaque>;
 
 /// The `Option<T>` in which a caller has its message, or is to get one.
 pub(super) trait Message {
+    fn is_some(&self) -> bool;
     fn take(&mut self) -> Boxed;
 
     /// # Safety
@@ -27,18 +20,18 @@ pub(super) trait Message {
 }
 
 impl<T> Message for Option<T> {
+    fn is_some(&self) -> bool {
+        self.is_some()
+    }
+
     fn take(&mut self) -> Boxed {
         let message = Box::new(self.take().expect("this send has already completed"));
-        Boxed {
-            pointer: NonNull::from(Box::leak(message)).cast(),
-            // SAFETY: it is called once, with this pointer.
-            drop: |pointer| drop(unsafe { Box::<T>::from_raw(pointer.cast().as_ptr()) }),
-        }
+        // SAFETY: only the lifetime changes, and the box goes nowhere but into a channel of `T`.
+        unsafe { std::mem::transmute::<Box<dyn Opaque + '_>, Boxed>(message) }
     }
 
     unsafe fn put(&mut self, boxed: Boxed) {
-        let pointer = ManuallyDrop::new(boxed).pointer;
-        // SAFETY: the caller says that it is a `Box<T>`, and this consumes it.
-        *self = Some(*unsafe { Box::from_raw(pointer.cast().as_ptr()) });
+        // SAFETY: the caller says that it is a `Box<T>`.
+        *self = Some(*unsafe { Box::from_raw(Box::into_raw(boxed).cast()) });
     }
 }

@@ -8,41 +8,52 @@
 //! It is only counted here, and waits in the channel's wait list like a task at any other capacity.
 //! A send that can wait posts its offer for the task to take. One that cannot is *accepted* if a task
 //! is to spare: its message joins a queue from which any receiver takes, before it takes an offer.
+//! So does a message that was promised to the tasks.
 //!
 //! No waker is called or dropped under the lock, and no message is dropped there.
 
 mod boxed;
 mod state;
 
-use std::marker::PhantomData;
 use std::mem;
 use std::sync::{Arc, PoisonError};
-use std::task::{Poll, Waker, ready};
+use std::task::{Poll, Waker};
 
 use super::buffer::{Popped, Pushed};
-use super::wait::{Deadline, End, Kind, OwnSignal, Side, Signal, Waiter, block_on};
+use super::wait::{Deadline, End, Kind, Side, Signal, Waiter, block_on, with_own_signal};
 use crate::panics::Panics;
 use crate::sync::{Mutex, MutexGuard};
 use boxed::{Boxed, Message};
-use state::{Found, Offer, State, Wakeups};
+pub(super) use state::Taker;
+use state::{Found, Offer, State};
 
 /// Names an offer, and the promise that it may become. They rise, and 0 is none.
 pub(super) type Id = u64;
 
-/// Every message in it is a `T`.
-pub(super) struct Rendezvous<T>(Mutex<State>, PhantomData<std::sync::Mutex<T>>);
+pub(super) struct Rendezvous(Mutex<State>);
 
-impl<T> Rendezvous<T> {
+impl Rendezvous {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(State::default()), PhantomData)
+        Self(Mutex::new(State::default()))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A call from `side`, which sends from `message` or receives into it.
+    ///
+    /// # Safety
+    ///
+    /// `T` is the same in every call on this rendezvous.
     #[inline]
-    pub(super) fn call<'a>(&'a self, side: Side<'a>, message: &'a mut Option<T>) -> Call<'a> {
-        let state = &self.0;
+    pub(super) unsafe fn call<'a, T>(
+        &'a self,
+        side: Side<'a>,
+        message: &'a mut Option<T>,
+    ) -> Call<'a> {
         Call {
-            state,
+            rendezvous: self,
             side,
             message,
         }
@@ -50,106 +61,66 @@ impl<T> Rendezvous<T> {
 
     /// Returns whether it was open until now.
     pub(super) fn close(&self) -> bool {
-        close(&self.0)
+        let mut state = self.lock();
+        let was_open = !mem::replace(&mut state.closed, true);
+        // The offers stay until their owners take them back.
+        let offers = state.offers.iter_mut().flatten();
+        let wakers = Vec::from_iter(offers.map(|(_, offer)| match offer {
+            Offer::Thread(signal) => Arc::clone(signal).into(),
+            Offer::Message(_, waker) => mem::replace(waker, Waker::noop().clone()),
+        }));
+        drop(state);
+        wakers.into_iter().for_each(wake);
+        was_open
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        lock(&self.0).closed
+        self.lock().closed
     }
 
     pub(super) fn is_ready(&self, end: End) -> bool {
-        lock(&self.0).is_ready(end, None)
+        self.lock().is_ready(end, None)
     }
 
     pub(super) fn on_offer(&self) -> usize {
-        lock(&self.0).on_offer()
+        self.lock().on_offer()
     }
 
     pub(super) fn arrivals(&self) -> usize {
-        lock(&self.0).arrivals as usize
+        self.lock().arrivals as usize
     }
-
-    /// Takes a message that is already here, and so never waits for a selected send.
-    pub(super) fn take_message(&self) -> Option<T> {
-        let mut received = None;
-        // SAFETY: every message here is a `T`.
-        unsafe { received.put(take_message(&self.0)?) };
-        received
-    }
-}
-
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A panic is not passed on, since the caller may hold a message.
-fn wake(waker: Option<Waker>) {
-    if let Some(waker) = waker {
-        Panics::default().catch(|| waker.wake());
-    }
-}
-
-fn close(state: &Mutex<State>) -> bool {
-    let mut state = lock(state);
-    let was_open = !mem::replace(&mut state.closed, true);
-    // The offers stay until their owners take them back.
-    let offers = state.offers.iter_mut().flatten();
-    let wakers = Vec::from_iter(offers.map(|(_, offer)| match offer {
-        Offer::Thread(signal) => Arc::clone(signal).into(),
-        Offer::Message(_, waker) => mem::replace(waker, Waker::noop().clone()),
-    }));
-    drop(state);
-    wakers.into_iter().map(Some).for_each(wake);
-    was_open
-}
-
-fn take_message(state: &Mutex<State>) -> Option<Boxed> {
-    let mut wakeups = Wakeups::default();
-    let found = lock(state).take(false, false, &mut wakeups);
-    wake(wakeups.waker);
-    match found {
-        Found::Message(message) => Some(message),
-        _ => None,
-    }
+fn wake(waker: Waker) {
+    Panics::default().catch(|| waker.wake());
 }
 
 /// One call on a rendezvous, whatever the type of its messages.
 pub(super) struct Call<'a> {
-    state: &'a Mutex<State>,
+    rendezvous: &'a Rendezvous,
     side: Side<'a>,
-    /// Of the same type as every message in `state`.
+    /// Of the same type as every message in the rendezvous.
     message: &'a mut dyn Message,
-}
-
-/// The state of a task's receive.
-#[derive(Default)]
-pub(super) struct ReceivingTask {
-    waiter: Waiter,
-    /// Whether it is one of `State::tasks`.
-    is_counted: bool,
-    promise: Option<Id>,
 }
 
 impl Call<'_> {
     /// Calls `change` under the lock, and then wakes those who can proceed.
-    fn with<R>(
-        &mut self,
-        change: impl FnOnce(&mut State, &mut dyn Message, &mut Wakeups) -> R,
-    ) -> R {
-        let mut wakeups = Wakeups::default();
-        let result = change(&mut lock(self.state), self.message, &mut wakeups);
-        self.run(wakeups);
+    fn with<R>(&mut self, change: impl FnOnce(&mut State, &mut dyn Message) -> R) -> R {
+        let mut state = self.rendezvous.lock();
+        let result = change(&mut state, self.message);
+        self.unlock(state);
         result
     }
 
-    fn run(&self, wakeups: Wakeups) {
-        wake(wakeups.waker);
-        let list = self.side.list;
+    fn unlock(&self, mut state: MutexGuard<'_, State>) {
+        let wakeups = mem::take(&mut state.wakeups);
+        drop(state);
+        wakeups.waker.into_iter().for_each(wake);
+        let (list, end) = (self.side.list, End::Send);
         list.notify(End::Recv, wakeups.receiver.into()).ignore();
         // The only senders in the wait list are selects that wait for readiness.
-        if list.has_sleepers(End::Send) && lock(self.state).is_ready(End::Send, None) {
-            list.notify(End::Send, 1).ignore();
-        }
+        Side { end, ..self.side }.notify_if_ready();
     }
 
     fn put(&mut self, message: Boxed) {
@@ -160,69 +131,61 @@ impl Call<'_> {
     /// Posts a thread's offer as `id`, unless the operation could proceed. Returns whether it did.
     pub(super) fn post(&mut self, id: &mut Id, signal: &Arc<Signal>) -> bool {
         let end = self.side.end;
-        self.with(|state, _, wakeups| {
+        self.with(|state, _| {
             let must_wait = !state.is_ready(end, Some(signal));
             if must_wait {
-                state.post(end, id, Offer::Thread(Arc::clone(signal)), wakeups);
+                state.post(end, id, Offer::Thread(Arc::clone(signal)));
             }
             must_wait
         })
     }
 
-    /// Takes back a thread's offer, and returns whether it has become a promise instead.
+    /// Takes back an offer, and its message if it has one. Returns whether it had been met instead.
     pub(super) fn withdraw(&mut self, id: Id) -> bool {
         let end = self.side.end;
-        self.with(|state, _, _| state.withdraw(end, id).is_none())
+        match self.with(|state, _| state.withdraw(end, id)) {
+            None => return true,
+            Some(Offer::Message(message, _)) => self.put(message),
+            Some(Offer::Thread(_)) => {}
+        }
+        false
     }
 }
 
 /// Sending.
 impl Call<'_> {
     pub(super) fn try_send(&mut self) -> Pushed {
-        self.with(|state, unsent, wakeups| {
-            if let Some(promise) = state.promise_to_thread() {
-                (promise.message, wakeups.waker) = (Some(unsent.take()), promise.waker.take());
-            } else if state.has_spare_task() {
-                state.accept(unsent.take(), wakeups);
-            } else {
-                return state.refusal();
-            }
-            Pushed::Done
-        })
+        let sent =
+            self.with(|state, unsent| state.promise().map(|id| state.keep_promise(id, unsent)));
+        sent.err().unwrap_or(Pushed::Done)
     }
 
     /// Returns `false` if time ran out. The message has been sent unless the caller still has it.
     pub(super) fn send(&mut self, deadline: Deadline) -> bool {
         let mut id = 0;
-        block_on(deadline, &mut |waker| {
-            self.poll_send(&mut id, waker, Kind::Thread)
-        }) || !self.cancel_send(id)
+        let poll = &mut |waker: &Waker| self.poll_send(&mut id, waker, Kind::Thread);
+        block_on(deadline, poll) || self.withdraw(id)
     }
 
-    /// `id` is 0 at first. Once it is ready, the caller has its message only if the channel is closed.
+    /// `id` is 0 except while it is pending. Once it is ready, the caller has its message only if
+    /// the channel is closed.
     pub(super) fn poll_send(&mut self, id: &mut Id, waker: &Waker, kind: Kind) -> Poll<()> {
-        let mut waker = Some(waker.clone());
+        let mut waker = waker.clone();
         if *id != 0 {
-            let mut state = lock(self.state);
-            let (index, closed) = (state.find(End::Send, *id), state.closed);
-            match index.map(|index| &mut state.offers[End::Send as usize][index].1) {
-                Some(Offer::Message(_, old)) if !closed => {
-                    mem::swap(old, waker.as_mut().expect("it has not been taken"));
-                    return Poll::Pending;
-                }
-                Some(_) => drop(state),
-                None => return Poll::Ready(()),
+            if let Some(old) = self.rendezvous.lock().waiting_send(*id) {
+                mem::swap(old, &mut waker);
+                return Poll::Pending;
             }
-            self.cancel_send(*id);
+            self.withdraw(mem::take(id));
             return Poll::Ready(());
         }
-        self.with(|state, unsent, wakeups| {
-            if let Some(promise) = state.promise_to_thread() {
-                (promise.message, wakeups.waker) = (Some(unsent.take()), promise.waker.take());
-            } else if let Some(waker) = waker.take_if(|_| !state.closed) {
-                state.post(End::Send, id, Offer::Message(unsent.take(), waker), wakeups);
-            }
-        });
+        let mut state = self.rendezvous.lock();
+        match state.promise_to_thread() {
+            Some(promise) => state.keep_promise(promise, self.message),
+            None if state.closed => {}
+            None => state.post(End::Send, id, Offer::Message(self.message.take(), waker)),
+        }
+        self.unlock(state);
         match (*id, kind) {
             (0, _) => return Poll::Ready(()),
             (_, Kind::Thread) => self.side.notify_extra_task(),
@@ -231,70 +194,27 @@ impl Call<'_> {
         Poll::Pending
     }
 
-    /// Takes back an offer with its message. Returns `false` if that has been received.
-    pub(super) fn cancel_send(&mut self, id: Id) -> bool {
-        let Some(Offer::Message(message, _)) =
-            self.with(|state, _, _| state.withdraw(End::Send, id))
-        else {
-            return false;
-        };
-        self.put(message);
-        true
-    }
-
     /// Binds a receiver to wait for a selected send. The error is `Full` or `Closed`.
     pub(super) fn promise(&mut self) -> Result<Id, Pushed> {
-        self.with(|state, _, _| {
-            if let Some(promise) = state.promise_to_thread() {
-                return Ok(promise.id);
-            }
-            if !state.has_spare_task() {
-                return Err(state.refusal());
-            }
-            let id = state.next_id();
-            Ok(state.add_promise(id, true, None).id)
-        })
+        self.with(|state, _| state.promise())
     }
 
-    /// Keeps a promise. The caller still has its message if that was for a task, and the channel has
-    /// been closed since.
-    pub(super) fn keep_promise(&mut self, id: Id) {
-        let task = self.with(|state, unsent, wakeups| {
-            let index = state.promise_index(id)?;
-            let task =
-                (state.promises[index].is_to_task).then(|| state.promises.swap_remove(index));
-            let to_thread = match task {
-                None => Some(&mut state.promises[index]),
-                Some(_) => state.promise_to_thread(),
-            };
-            if let Some(promise) = to_thread {
-                (promise.message, wakeups.waker) = (Some(unsent.take()), promise.waker.take());
-            } else if !state.closed {
-                state.accept(unsent.take(), wakeups);
-            }
-            task?.waker
-        });
-        wake(task);
-    }
-
-    /// Lets the receiver that was promised a message look for another.
-    pub(super) fn break_promise(&mut self, id: Id) {
-        self.with(|state, _, wakeups| {
-            let promise = state
-                .promise_index(id)
-                .map(|at| state.promises.swap_remove(at));
-            wakeups.waker = promise.and_then(|promise| promise.waker);
-            state.arrivals += 1;
+    /// Completes a selected send, or gives it up if the caller has no message. The caller keeps its
+    /// message if that was for the tasks, and the channel has been closed since.
+    pub(super) fn settle_promise(&mut self, id: Id) {
+        self.with(|state, unsent| match unsent.is_some() {
+            true => state.keep_promise(id, unsent),
+            false => state.end_promise(id),
         });
     }
 }
 
 /// Receiving.
 impl Call<'_> {
-    /// Waits only for a message that a selected send has promised it.
-    pub(super) fn try_recv(&mut self) -> Popped {
+    /// Only a [`Taker::Thread`] may wait here, for a message that a selected send has promised it.
+    pub(super) fn try_recv(&mut self, taker: Taker) -> Popped {
         loop {
-            match self.with(|state, _, wakeups| state.take(true, false, wakeups)) {
+            match self.with(|state, _| state.take(taker)) {
                 Found::Message(message) => self.put(message),
                 Found::Promise(id) if !self.await_promise(id) => continue,
                 Found::Promise(_) => {}
@@ -307,86 +227,56 @@ impl Call<'_> {
 
     /// Returns `false` if time ran out. Otherwise no message means that the channel is closed.
     pub(super) fn recv(&mut self, deadline: Deadline) -> bool {
-        let (signal, mut id) = (OwnSignal::new(), 0);
-        loop {
-            signal.reset();
-            if !deadline.has_passed() && self.post(&mut id, &signal) {
-                signal.spin_or_sleep(deadline);
-                if (signal.stop_claims() || self.withdraw(id)) && self.await_promise(id) {
+        let mut id = 0;
+        with_own_signal(|signal| {
+            loop {
+                signal.reset();
+                if !deadline.has_passed() && self.post(&mut id, signal) {
+                    signal.spin_or_sleep(deadline);
+                    if (signal.stop_claims() || self.withdraw(id)) && self.await_promise(id) {
+                        return true;
+                    }
+                } else if self.try_recv(Taker::Thread) != Popped::Empty {
                     return true;
+                } else if deadline.has_passed() {
+                    return false;
                 }
-            } else if self.try_recv() != Popped::Empty {
-                return true;
-            } else if deadline.has_passed() {
-                return false;
             }
-        }
+        })
     }
 
     /// Waits until a promise to this thread has been kept or broken. Returns whether it was kept.
     pub(super) fn await_promise(&mut self, id: Id) -> bool {
         let mut message = None;
-        if self.poll_promise(id, None, &mut message).is_pending() {
-            let poll =
-                &mut |waker: &Waker| self.poll_promise(id, Some(waker.clone()), &mut message);
-            block_on(Deadline::Never, poll);
-        }
+        block_on(Deadline::Never, &mut |waker| {
+            let mut waker = Some(waker.clone());
+            let mut state = self.rendezvous.lock();
+            match state.promise_index(id) {
+                Some(at) if state.promises[at].message.is_none() => {
+                    mem::swap(&mut state.promises[at].waker, &mut waker);
+                    return Poll::Pending;
+                }
+                Some(at) => message = state.promises.swap_remove(at).message,
+                None => {}
+            }
+            Poll::Ready(())
+        });
         message.map(|message| self.put(message)).is_some()
     }
 
-    /// A promise to a task ends with no `message`, since that joins the accepted ones.
-    fn poll_promise(
-        &self,
-        id: Id,
-        mut waker: Option<Waker>,
-        message: &mut Option<Boxed>,
-    ) -> Poll<()> {
-        let mut state = lock(self.state);
-        match state.promise_index(id) {
-            Some(at) if state.promises[at].message.is_none() => {
-                mem::swap(&mut state.promises[at].waker, &mut waker);
-                return Poll::Pending;
-            }
-            Some(at) => *message = state.promises.swap_remove(at).message,
-            None => {}
+    /// Returns whether a task's receive is over. Until then, or `uncount_task`, the task
+    /// `is_counted` among those that wait.
+    pub(super) fn attempt_as_task(&mut self, is_counted: &mut bool) -> bool {
+        if !mem::replace(is_counted, true) {
+            let mut state = self.rendezvous.lock();
+            state.tasks += 1;
+            state.arrivals += 1;
         }
-        Poll::Ready(())
+        *is_counted = self.try_recv(Taker::Task) == Popped::Empty;
+        !*is_counted
     }
 
-    /// Once it is ready, no message means that the channel is closed.
-    pub(super) fn poll_recv(
-        &mut self,
-        task: &mut ReceivingTask,
-        waker: &Waker,
-        kind: Kind,
-    ) -> Poll<()> {
-        let ReceivingTask {
-            waiter,
-            is_counted,
-            promise,
-        } = task;
-        loop {
-            if let Some(id) = *promise {
-                ready!(self.poll_promise(id, Some(waker.clone()), &mut None));
-                *promise = None;
-            }
-            ready!(waiter.poll(self.side, kind, waker, false, &mut || {
-                match self.with(|state, _, wakeups| state.take_as_task(is_counted, wakeups)) {
-                    Found::Message(message) => self.put(message),
-                    Found::Promise(id) => *promise = Some(id),
-                    Found::Nothing => return false,
-                    Found::Closed => {}
-                }
-                true
-            }));
-            if promise.is_none() {
-                return Poll::Ready(());
-            }
-        }
-    }
-
-    pub(super) fn cancel_recv(&mut self, mut task: ReceivingTask) {
-        self.with(|state, _, _| state.tasks -= usize::from(task.is_counted));
-        task.waiter.leave(self.side);
+    pub(super) fn uncount_task(&mut self) {
+        self.with(|state, _| state.tasks -= 1);
     }
 }

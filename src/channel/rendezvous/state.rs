@@ -5,22 +5,26 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use super::Id;
-use super::boxed::Boxed;
+use super::boxed::{Boxed, Message};
 use crate::channel::buffer::Pushed;
 use crate::channel::wait::{End, Signal};
 
 #[derive(Default)]
 pub(super) struct State {
     /// Messages whose sends have completed, oldest first.
-    pub(super) accepted: VecDeque<Boxed>,
+    accepted: VecDeque<Boxed>,
     /// By [`End`], each in the order of its ids.
     pub(super) offers: [VecDeque<(Id, Offer)>; 2],
+    /// The promises to threads. Any other is to the tasks, and is only counted.
     pub(super) promises: Vec<Promise>,
+    promised_to_tasks: usize,
     /// How many tasks wait to receive.
     pub(super) tasks: usize,
     /// Rises whenever either end may have become ready. It is also the latest id.
     pub(super) arrivals: Id,
     pub(super) closed: bool,
+    /// Whom the present call has to wake once it has released the lock.
+    pub(super) wakeups: Wakeups,
 }
 
 pub(super) enum Offer {
@@ -30,15 +34,24 @@ pub(super) enum Offer {
     Message(Boxed, Waker),
 }
 
-/// A message that is on its way to a receiver.
+/// A message that is on its way to a thread.
 pub(super) struct Promise {
-    pub(super) id: Id,
-    pub(super) is_to_task: bool,
-    /// The receiver's. A promise to the tasks has none until one of them waits for it. Until that
-    /// one has stored its own, a waker that does nothing keeps the others off.
+    id: Id,
+    /// The thread's.
     pub(super) waker: Option<Waker>,
-    /// Once a promise to a thread has been kept.
+    /// Once the promise has been kept.
     pub(super) message: Option<Boxed>,
+}
+
+/// Who is receiving, and so what it does on meeting a sender that selects.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::channel) enum Taker {
+    /// Gets a promise, and waits for it.
+    Thread,
+    /// Gets a promise for the tasks, and stays in the wait list. It is one of `State::tasks`.
+    Task,
+    /// Passes over that sender.
+    Batch,
 }
 
 /// What a receiver finds.
@@ -49,7 +62,6 @@ pub(super) enum Found {
     Closed,
 }
 
-/// What a call has to do once it has released the lock.
 #[derive(Default)]
 pub(super) struct Wakeups {
     pub(super) waker: Option<Waker>,
@@ -58,23 +70,27 @@ pub(super) struct Wakeups {
 }
 
 impl State {
-    pub(super) fn next_id(&mut self) -> Id {
-        self.arrivals += 1;
-        self.arrivals
-    }
-
     /// An `id` of 0 is replaced by a new one. With an earlier id, the offer has its place again.
-    pub(super) fn post(&mut self, end: End, id: &mut Id, offer: Offer, wakeups: &mut Wakeups) {
-        let new = self.next_id();
-        *id = if *id == 0 { new } else { *id };
+    pub(super) fn post(&mut self, end: End, id: &mut Id, offer: Offer) {
+        self.arrivals += 1;
+        *id = if *id == 0 { self.arrivals } else { *id };
         let offers = &mut self.offers[end as usize];
         offers.insert(offers.partition_point(|it| it.0 < *id), (*id, offer));
-        wakeups.receiver = end == End::Send;
+        self.wakeups.receiver = end == End::Send;
     }
 
-    pub(super) fn find(&self, end: End, id: Id) -> Option<usize> {
+    fn find(&self, end: End, id: Id) -> Option<usize> {
         let offers = &self.offers[end as usize];
         offers.binary_search_by_key(&id, |it| it.0).ok()
+    }
+
+    /// The waker of the send that offers its message as `id`, if it has to wait on.
+    pub(super) fn waiting_send(&mut self, id: Id) -> Option<&mut Waker> {
+        let index = self.find(End::Send, id)?;
+        match &mut self.offers[End::Send as usize][index].1 {
+            Offer::Message(_, waker) if !self.closed => Some(waker),
+            _ => None,
+        }
     }
 
     pub(super) fn withdraw(&mut self, end: End, id: Id) -> Option<Offer> {
@@ -97,31 +113,58 @@ impl State {
         self.promises.iter().position(|promise| promise.id == id)
     }
 
-    pub(super) fn add_promise(
-        &mut self,
-        id: Id,
-        is_to_task: bool,
-        waker: Option<Waker>,
-    ) -> &mut Promise {
-        self.promises.push(Promise {
-            id,
-            is_to_task,
-            waker,
-            message: None,
-        });
-        self.promises.last_mut().expect("one has just been added")
+    fn add_promise(&mut self, id: Id, waker: Option<Waker>) -> Id {
+        let message = None;
+        self.promises.push(Promise { id, waker, message });
+        id
     }
 
     /// Binds the oldest receiving thread to wait for a message.
-    pub(super) fn promise_to_thread(&mut self) -> Option<&mut Promise> {
+    pub(super) fn promise_to_thread(&mut self) -> Option<Id> {
         let (id, Offer::Thread(signal)) = self.meet(End::Recv, true)? else {
             unreachable!("a receiver offers no message");
         };
-        Some(self.add_promise(id, false, Some(signal.into())))
+        Some(self.add_promise(id, Some(signal.into())))
     }
 
-    fn promised_to_tasks(&self) -> usize {
-        self.promises.iter().filter(|it| it.is_to_task).count()
+    /// Binds a thread, or else the tasks, to wait for a message. The error is `Full` or `Closed`.
+    pub(super) fn promise(&mut self) -> Result<Id, Pushed> {
+        match self.promise_to_thread() {
+            Some(id) => Ok(id),
+            None if self.closed => Err(Pushed::Closed),
+            None if !self.has_spare_task() => Err(Pushed::Full),
+            None => {
+                self.promised_to_tasks += 1;
+                Ok(0)
+            }
+        }
+    }
+
+    /// The message stays in `unsent` if it was for the tasks, and the channel has been closed since.
+    pub(super) fn keep_promise(&mut self, id: Id, unsent: &mut dyn Message) {
+        if let Some(index) = self.promise_index(id) {
+            let promise = &mut self.promises[index];
+            (promise.message, self.wakeups.waker) = (Some(unsent.take()), promise.waker.take());
+            return;
+        }
+        self.end_promise(id);
+        // A thread that has begun to wait since would sleep beside an accepted message.
+        match self.promise_to_thread() {
+            Some(id) => self.keep_promise(id, unsent),
+            None if self.closed => {}
+            None => self.accepted.push_back(unsent.take()),
+        }
+    }
+
+    /// Lets the receiver that was promised a message look for one afresh.
+    pub(super) fn end_promise(&mut self, id: Id) {
+        self.arrivals += 1;
+        if let Some(index) = self.promise_index(id) {
+            self.wakeups.waker = self.promises.swap_remove(index).waker;
+        } else {
+            self.promised_to_tasks -= 1;
+            self.wakeups.receiver = true;
+        }
     }
 
     /// The most messages that could be received now.
@@ -130,64 +173,36 @@ impl State {
     }
 
     /// Whether more tasks wait than there are messages for.
-    pub(super) fn has_spare_task(&self) -> bool {
-        !self.closed && self.tasks > self.on_offer() + self.promised_to_tasks()
+    fn has_spare_task(&self) -> bool {
+        !self.closed && self.tasks > self.on_offer() + self.promised_to_tasks
     }
 
-    /// Why a send has found no receiver.
-    pub(super) fn refusal(&self) -> Pushed {
-        match self.closed {
-            true => Pushed::Closed,
-            false => Pushed::Full,
-        }
-    }
-
-    /// Completes a send that a task waits for.
-    pub(super) fn accept(&mut self, message: Boxed, wakeups: &mut Wakeups) {
-        self.arrivals += 1;
-        self.accepted.push_back(message);
-        wakeups.receiver = true;
-    }
-
-    /// Takes a message. A receiver that `can_wait` may get a promise from a sender that selects.
-    pub(super) fn take(&mut self, can_wait: bool, is_task: bool, wakeups: &mut Wakeups) -> Found {
-        if let Some(message) = self.accepted.pop_front() {
-            return Found::Message(message);
-        }
-        // If every task has been promised a message, taking another would leave that one over.
-        if is_task && !self.closed && self.tasks <= self.promised_to_tasks() {
-            let mut promises = self.promises.iter_mut();
-            if let Some(promise) = promises.find(|it| it.is_to_task && it.waker.is_none()) {
-                promise.waker = Some(Waker::noop().clone());
-                return Found::Promise(promise.id);
-            }
-        }
-        match self.meet(End::Send, can_wait) {
-            Some((_, Offer::Message(message, waker))) => {
-                wakeups.waker = Some(waker);
-                Found::Message(message)
-            }
-            Some((id, Offer::Thread(signal))) => {
-                wakeups.waker = Some(signal.into());
-                let waker = is_task.then(|| Waker::noop().clone());
-                Found::Promise(self.add_promise(id, is_task, waker).id)
-            }
+    pub(super) fn take(&mut self, taker: Taker) -> Found {
+        let found = match self.accepted.pop_front() {
+            Some(message) => Found::Message(message),
             None if self.closed => Found::Closed,
-            None => Found::Nothing,
-        }
+            None => self.take_offer(taker).unwrap_or(Found::Nothing),
+        };
+        self.tasks -= usize::from(taker == Taker::Task && !matches!(found, Found::Nothing));
+        found
     }
 
-    /// Like `take`. The task `is_counted` among those that wait for as long as it has to.
-    pub(super) fn take_as_task(&mut self, is_counted: &mut bool, wakeups: &mut Wakeups) -> Found {
-        if !std::mem::replace(is_counted, true) {
-            self.tasks += 1;
-            self.arrivals += 1;
+    fn take_offer(&mut self, taker: Taker) -> Option<Found> {
+        // If every task has been promised a message, taking another would leave that one over.
+        if taker == Taker::Task && self.tasks <= self.promised_to_tasks {
+            return None;
         }
-        let found = self.take(true, true, wakeups);
-        if matches!(found, Found::Message(_) | Found::Closed) {
-            (self.tasks, *is_counted) = (self.tasks - 1, false);
+        match self.meet(End::Send, taker != Taker::Batch)? {
+            (_, Offer::Message(message, waker)) => {
+                self.wakeups.waker = Some(waker);
+                Some(Found::Message(message))
+            }
+            (id, Offer::Thread(signal)) => {
+                self.wakeups.waker = Some(signal.into());
+                self.promised_to_tasks += usize::from(taker == Taker::Task);
+                (taker == Taker::Thread).then(|| Found::Promise(self.add_promise(id, None)))
+            }
         }
-        found
     }
 
     /// Whether a call at `end` would not have to wait. It cannot meet offers of its `own` select.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::parcel::Parcel;
 use crate::channel::buffer::{Popped, Pushed, Reserved};
 use crate::channel::rendezvous::Id;
-use crate::channel::shared::Shared;
+use crate::channel::shared::Channel;
 use crate::channel::wait::{Deadline, End, Side, Signal, Timeout};
 use crate::channel::{Receiver, Sender};
 use crate::panics::Panics;
@@ -43,7 +43,7 @@ pub(super) enum Room {
     Closed,
 }
 
-impl<T> Shared<T> {
+impl<T> Channel<T> {
     fn take_room(&self) -> Option<Room> {
         if let Some(mut call) = self.rendezvous(End::Send, &mut None) {
             return match call.promise() {
@@ -61,16 +61,18 @@ impl<T> Shared<T> {
         }
     }
 
-    /// Leaves the message in `unsent` if the channel is closed.
-    pub(super) fn use_room(&self, room: Room, unsent: &mut Option<T>) {
+    /// Sends the message in `unsent`, unless the channel is closed. With none, gives the room back.
+    pub(super) fn settle(&self, room: Room, unsent: &mut Option<T>) {
         match room {
+            Room::Reserved if unsent.is_none() => {
+                self.buffer.cancel_reservation();
+                self.notify_after_reservation(End::Send).ignore();
+            }
             Room::Reserved => {
                 let pushed = self.buffer.push_reserved(unsent);
                 // For a moment the message and its reservation both counted, and may have turned
                 // a sender away.
-                if self.waiters.has_sleepers(End::Send) && self.buffer.can_send() {
-                    self.waiters.notify(End::Send, 1).ignore();
-                }
+                self.side(End::Send).notify_if_ready();
                 match pushed {
                     Pushed::Done => self.notify_after_reservation(End::Recv).resume(),
                     Pushed::Full => _ = self.send(unsent, Timeout::Forever),
@@ -79,22 +81,7 @@ impl<T> Shared<T> {
             }
             Room::Promised(id) => {
                 if let Some(mut call) = self.rendezvous(End::Send, unsent) {
-                    call.keep_promise(id);
-                }
-            }
-            Room::Closed => {}
-        }
-    }
-
-    pub(super) fn give_back(&self, room: Room) {
-        match room {
-            Room::Reserved => {
-                self.buffer.cancel_reservation();
-                self.notify_after_reservation(End::Send).ignore();
-            }
-            Room::Promised(id) => {
-                if let Some(mut call) = self.rendezvous(End::Send, &mut None) {
-                    call.break_promise(id);
+                    call.settle_promise(id);
                 }
             }
             Room::Closed => {}
@@ -152,7 +139,7 @@ impl<T> Endpoint for Sender<T> {
 
     unsafe fn abandon(&self, parcel: &mut Parcel) {
         // SAFETY: a sender fills a parcel with its room.
-        self.shared.give_back(unsafe { parcel.take() });
+        self.shared.settle(unsafe { parcel.take() }, &mut None);
     }
 }
 
@@ -172,10 +159,14 @@ impl<T> Endpoint for Receiver<T> {
 
     #[inline]
     fn attempt(&self, parcel: &mut Parcel) -> bool {
-        parcel.put_if(|received| match self.source.channel() {
-            Some(shared) => shared.pop_or_meet(received) != Popped::Empty,
-            None => self.source.try_recv(received) != Popped::Empty,
-        })
+        let mut received = None;
+        let popped = match self.source.channel() {
+            Some(shared) => shared.pop_or_meet(&mut received),
+            None => self.source.try_recv(&mut received),
+        };
+        (popped != Popped::Empty)
+            .then(|| parcel.put(received))
+            .is_some()
     }
 
     fn post(&self, id: &mut Id, signal: &Arc<Signal>) -> bool {

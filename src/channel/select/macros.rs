@@ -1,44 +1,8 @@
 //! `select!` and `select_biased!`, and what they expand to. None of the items here is stable.
 
-pub use super::operation::Permit;
+pub use super::operation::{Permit, choose};
 pub use super::run::Case;
-use super::{NO_LIMIT, SelectedOperation};
 pub use crate::channel::wait::Timeout;
-use crate::channel::{Receiver, RecvError, Sender};
-
-/// The outcome of a select. Every arm consumes it, which ends its borrows before the arm's body.
-#[expect(missing_debug_implementations)]
-pub struct Choice<'a>(Option<SelectedOperation<'a>>);
-
-impl<'a> Choice<'a> {
-    /// Runs the select.
-    #[inline]
-    pub fn among<const N: usize>(mut cases: [Case<'a>; N], biased: bool, timeout: Timeout) -> Self {
-        Self(SelectedOperation::among(&mut cases, biased, timeout))
-    }
-
-    /// Whether the case of that `index` was chosen.
-    #[inline]
-    pub fn is(&self, index: usize) -> bool {
-        (self.0.as_ref()).is_some_and(|operation| operation.index() == index)
-    }
-
-    /// Completes the chosen receive.
-    #[inline]
-    pub fn recv<T>(self, receiver: &Receiver<T>) -> Result<T, RecvError> {
-        self.0.expect(NO_LIMIT).recv(receiver)
-    }
-
-    /// Takes the room of the chosen send.
-    #[inline]
-    pub fn send<T>(self, sender: &Sender<T>) -> Permit<T> {
-        self.0.expect(NO_LIMIT).into_permit(sender)
-    }
-
-    /// Ends a select that chose nothing.
-    #[inline]
-    pub fn none(self) {}
-}
 
 /// Waits for the first of several sends and receives that can proceed, and runs its arm.
 ///
@@ -144,16 +108,18 @@ macro_rules! __hazq_select_arms {
         // The `match` keeps temporaries alive.
         match ($(&$end,)*) {
             ($($name,)*) => {
-                let choice = $crate::channel::__select::Choice::among(
-                    [$($crate::channel::__select::Case::$kind($name, $index)),*],
+                // Every arm consumes it, which ends its borrows before the arm's body.
+                let choice = $crate::channel::__select::choose(
+                    &mut [$($crate::channel::__select::Case::$kind($name, $index)),*],
                     $biased,
                     $crate::__hazq_select_arms!(@timeout $($timeout)?),
                 );
-                $(if choice.is($index) {
+                let index = choice.as_ref().map($crate::channel::SelectedOperation::index);
+                $(if index == ::core::option::Option::Some($index) {
                     let $result = $crate::__hazq_select_arms!(@$kind choice, $name, $message);
                     $body
                 } else)* {
-                    choice.none();
+                    ::core::mem::drop(choice);
                     $crate::__hazq_select_arms!(@default $($default)?)
                 }
             }
@@ -165,8 +131,10 @@ macro_rules! __hazq_select_arms {
     (@timeout ($timeout:expr)) => { $crate::channel::__select::Timeout::For($timeout) };
     (@default) => { ::core::unreachable!() };
     (@default $body:expr) => { $body };
-    (@recv $choice:ident, $name:ident, []) => { $choice.recv($name) };
-    (@send $choice:ident, $name:ident, [$message:expr]) => { $choice.send($name).send($message) };
+    (@recv $choice:ident, $name:ident, []) => { $choice.unwrap().recv($name) };
+    (@send $choice:ident, $name:ident, [$message:expr]) => {
+        $crate::channel::__select::Permit::new($choice.unwrap(), $name).send($message)
+    };
 
     ($state:tt default $($rest:tt)*) => {
         ::core::compile_error!(

@@ -178,7 +178,7 @@ impl<'a> Select<'a> {
 
     #[inline]
     fn select_with(&mut self, timeout: Timeout) -> Option<SelectedOperation<'a>> {
-        SelectedOperation::among(&mut self.cases, self.biased, timeout)
+        operation::choose(&mut self.cases, self.biased, timeout)
     }
 
     fn ready_with(&mut self, timeout: Timeout) -> Option<usize> {

@@ -1,7 +1,7 @@
 //! An operation that has been selected, and has yet to be completed.
 
 use std::fmt;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 
 use super::endpoint::{Endpoint, Room};
 use super::parcel::Parcel;
@@ -25,21 +25,23 @@ pub struct SelectedOperation<'a> {
     parcel: Parcel,
 }
 
-impl<'a> SelectedOperation<'a> {
-    #[inline]
-    pub(super) fn among(cases: &mut [Case<'a>], biased: bool, timeout: Timeout) -> Option<Self> {
-        let mut parcel = Parcel::empty();
-        let position = run(cases, biased, timeout, Some(&mut parcel))?;
-        let Case {
-            index, endpoint, ..
-        } = cases[position];
-        Some(Self {
-            index,
-            endpoint,
-            parcel,
-        })
-    }
+/// Runs a select, and commits to the operation that it finds.
+#[inline]
+pub fn choose<'a>(
+    cases: &mut [Case<'a>],
+    biased: bool,
+    timeout: Timeout,
+) -> Option<SelectedOperation<'a>> {
+    let mut parcel = Parcel::empty();
+    let case = &cases[run(cases, biased, timeout, Some(&mut parcel))?];
+    Some(SelectedOperation {
+        index: case.index,
+        endpoint: case.endpoint,
+        parcel,
+    })
+}
 
+impl SelectedOperation<'_> {
     /// The number that [`Select::send`](super::Select::send) or
     /// [`Select::recv`](super::Select::recv) returned for this operation.
     #[inline]
@@ -55,7 +57,7 @@ impl<'a> SelectedOperation<'a> {
     #[track_caller]
     pub fn send<T>(self, sender: &Sender<T>, message: T) -> Result<(), SendError<T>> {
         let unsent = &mut Some(message);
-        sender.shared.use_room(self.into_room(sender), unsent);
+        sender.shared.settle(self.into_room(sender), unsent);
         outcome(unsent, SendError)
     }
 
@@ -75,11 +77,6 @@ impl<'a> SelectedOperation<'a> {
     fn into_room<T>(self, sender: &Sender<T>) -> Room {
         // SAFETY: a sender of `T` fills a parcel with a `Room`.
         unsafe { self.unpack(sender) }
-    }
-
-    #[track_caller]
-    pub(super) fn into_permit<T>(self, sender: &Sender<T>) -> Permit<T> {
-        Permit(Some(self.into_room(sender)), sender.clone())
     }
 
     /// # Safety
@@ -118,23 +115,30 @@ impl fmt::Debug for SelectedOperation<'_> {
 /// The room of a send that `select!` has chosen. It borrows nothing, so the expression for the
 /// message may use what owns the sender. If that expression leaves early, the room is given back.
 #[expect(missing_debug_implementations)]
-pub struct Permit<T>(Option<Room>, Sender<T>);
+pub struct Permit<T>(Room, Sender<T>);
 
 impl<T> Permit<T> {
+    /// Takes the room of a send to `sender`.
+    pub fn new(operation: SelectedOperation<'_>, sender: &Sender<T>) -> Self {
+        Self(operation.into_room(sender), sender.clone())
+    }
+
     /// Completes the send.
     pub fn send(mut self, message: T) -> Result<(), SendError<T>> {
         let unsent = &mut Some(message);
-        if let Some(room) = self.0.take() {
-            self.1.shared.use_room(room, unsent);
-        }
+        self.settle(unsent);
         outcome(unsent, SendError)
+    }
+
+    fn settle(&mut self, unsent: &mut Option<T>) {
+        self.1
+            .shared
+            .settle(mem::replace(&mut self.0, Room::Closed), unsent);
     }
 }
 
 impl<T> Drop for Permit<T> {
     fn drop(&mut self) {
-        if let Some(room) = self.0.take() {
-            self.1.shared.give_back(room);
-        }
+        self.settle(&mut None);
     }
 }

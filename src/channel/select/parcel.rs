@@ -30,26 +30,6 @@ impl Parcel {
         }
     }
 
-    /// Lets `fill` work on a `None`, and puts that in if it returns `true`. One that fits is filled
-    /// where it is to stay, which saves a copy.
-    #[inline]
-    pub(super) fn put_if<V>(&mut self, fill: impl FnOnce(&mut Option<V>) -> bool) -> bool {
-        let mut elsewhere = None;
-        let place = match fits::<Option<V>>() {
-            true => {
-                self.put(None::<V>);
-                // SAFETY: `put` has just written one there.
-                unsafe { &mut *self.0.as_mut_ptr().cast() }
-            }
-            false => &mut elsewhere,
-        };
-        let is_filled = fill(place);
-        if is_filled && !fits::<Option<V>>() {
-            self.put(elsewhere);
-        }
-        is_filled
-    }
-
     /// # Safety
     ///
     /// A `V` was put in, and has not been taken since.

@@ -5,12 +5,13 @@
 //! commits twice, a select makes attempts only while it has no offer posted.
 
 use std::cell::Cell;
+use std::sync::Arc;
 use std::{mem, ptr};
 
 use super::endpoint::Endpoint;
 use super::parcel::Parcel;
 use crate::channel::rendezvous::Id;
-use crate::channel::wait::{Deadline, End, OwnSignal, Side, Timeout, Waiter, pace};
+use crate::channel::wait::{Deadline, End, Side, Signal, Timeout, Waiter, pace, with_own_signal};
 use crate::channel::{Receiver, Sender};
 use crate::hash::GOLDEN;
 use crate::sync::{MODEL, replayable};
@@ -66,7 +67,7 @@ impl<'a> Case<'a> {
     }
 
     fn is_rendezvous(&self) -> bool {
-        self.side().is_some_and(|side| side.channel.capacity() == 0)
+        self.side().is_some_and(|side| side.channel.limit() == 0)
     }
 
     fn leave(&mut self) {
@@ -187,7 +188,7 @@ impl Run<'_, '_> {
             return self.pass(false);
         }
         let is_buffered_receive =
-            |side: Side<'_>| side.end == End::Recv && side.channel.capacity() > 0;
+            |side: Side<'_>| side.end == End::Recv && side.channel.limit() > 0;
         let needs_one =
             (self.cases.iter()).all(|case| case.side().is_some_and(is_buffered_receive));
         let mut before = self.progress();
@@ -232,25 +233,26 @@ impl Waiting<'_, '_, '_> {
         if !posts && pace::spin(None, deadline, &mut pass) {
             return found;
         }
-        let signal = OwnSignal::new();
-        while found.is_none() && !deadline.has_passed() {
-            signal.reset();
-            match deadline.min(self.enlist(&signal)) {
-                Deadline::Passed => {}
-                deadline if posts => signal.spin_or_sleep(deadline),
-                deadline => signal.sleep(deadline),
+        with_own_signal(|signal| {
+            while found.is_none() && !deadline.has_passed() {
+                signal.reset();
+                match deadline.min(self.enlist(signal)) {
+                    Deadline::Passed => {}
+                    deadline if posts => signal.spin_or_sleep(deadline),
+                    deadline => signal.sleep(None, deadline),
+                }
+                if posts {
+                    found = self.withdraw(signal);
+                }
+                found = found.or_else(|| self.0.pass(true));
             }
-            if posts {
-                found = self.withdraw(&signal);
-            }
-            found = found.or_else(|| self.0.pass(true));
-        }
+        });
         found
     }
 
     /// Returns how long the thread may then sleep.
-    fn enlist(&mut self, signal: &OwnSignal) -> Deadline {
-        let (mut deadline, waker) = (Deadline::Never, signal.waker());
+    fn enlist(&mut self, signal: &Arc<Signal>) -> Deadline {
+        let (mut deadline, waker) = (Deadline::Never, Arc::clone(signal).into());
         let commits = self.0.parcel.is_some();
         for case in &mut *self.0.cases {
             let may_sleep = match case.side() {
@@ -275,7 +277,7 @@ impl Waiting<'_, '_, '_> {
     }
 
     /// Takes back the offers. Returns the case whose offer has been met, if there is one.
-    fn withdraw(&mut self, signal: &OwnSignal) -> Option<usize> {
+    fn withdraw(&mut self, signal: &Arc<Signal>) -> Option<usize> {
         let is_ready = |case: &Case<'_>| case.is_rendezvous() && case.is_ready();
         if signal.stop_claims() || self.0.cases.iter().any(is_ready) {
             // It may have to wait for a promised message, and must hold up no other thread then.

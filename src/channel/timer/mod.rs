@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::Receiver;
-use super::receiving::Source;
+use super::source::Source;
 use super::wait::Deadline;
 use super::wait::clock::now;
 use crate::sync::AtomicU64;

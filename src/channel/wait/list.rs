@@ -19,7 +19,7 @@ use std::task::Waker;
 use std::sync::{Mutex, MutexGuard};
 
 use super::signal::Signal;
-use super::slot::{NONE, Sleeper, Slot, Slots};
+use super::slot::{NONE, Sleeper, WaiterSlot, WaiterSlots};
 use super::{End, Kind};
 use crate::panics::Panics;
 use crate::sync::{AtomicU32, AtomicU64};
@@ -42,7 +42,7 @@ pub(crate) struct WaitList {
     turns: [AtomicU32; 2],
     /// By [`End`].
     ends: Mutex<[Queues; 2]>,
-    slots: Slots,
+    slots: WaiterSlots,
 }
 
 #[derive(Default)]
@@ -64,14 +64,10 @@ impl Queues {
 pub(super) struct Entry {
     number: u32,
     end: End,
-    kind: Kind,
+    pub(super) kind: Kind,
 }
 
 impl Entry {
-    pub(super) fn kind(&self) -> Kind {
-        self.kind
-    }
-
     fn queue(&self) -> usize {
         usize::from(self.kind != Kind::Thread)
     }
@@ -145,7 +141,7 @@ impl WaitList {
                 return None;
             }
             let slot = self.slots.get(number);
-            // Partner: `Slot::open`. With a younger waiter's ticket comes the cursor's change.
+            // Partner: `WaiterSlot::open`. With a younger waiter's ticket comes the cursor's change.
             let ticket = slot.ticket.load(Acquire);
             // Otherwise the slot may have passed to a younger waiter.
             if cursor.load(Relaxed) != seen {
@@ -154,15 +150,10 @@ impl WaitList {
             if ticket > youngest {
                 return None;
             }
-            if let Some(visit) = slot.visit() {
-                // A stream that is met a second time is being polled, and so counts. Without that
-                // it could keep this loop going.
-                let counts = (visit.is_first && slot.ticket.load(Relaxed) == ticket)
-                    && (!visit.is_stream || ticket <= passed);
-                wanted -= usize::from(panics.catch(|| visit.wake()) && counts);
-                panics.catch(|| drop(visit));
-                passed = passed.max(ticket);
-            }
+            // A stream that is met a second time is being polled, and so counts. Without that it
+            // could keep this loop going.
+            wanted -= usize::from(slot.visit(ticket, ticket <= passed, panics));
+            passed = passed.max(ticket);
             // Partner: `connect`.
             let next = slot.next.load(Acquire);
             let moved = (seen - u64::from(number)) | u64::from(next);
@@ -198,7 +189,7 @@ impl WaitList {
     }
 
     #[inline]
-    fn slot(&self, entry: &Entry) -> &Slot {
+    fn slot(&self, entry: &Entry) -> &WaiterSlot {
         self.slots.get(entry.number)
     }
 
@@ -206,7 +197,7 @@ impl WaitList {
     pub(super) fn enlist(&self, end: End, kind: Kind, waker: Option<&Waker>) -> Entry {
         let sleeper = match waker {
             Some(waker) => Sleeper::Waker(waker.clone()),
-            None => Sleeper::Thread(Signal::new()),
+            None => Sleeper::Thread(Some(Signal::new())),
         };
         let queues = &mut self.lock()[end as usize];
         let ticket = self.tickets.load(Relaxed) + 1;
@@ -226,8 +217,8 @@ impl WaitList {
     pub(super) fn signal<'a>(&'a self, entry: &'a Entry) -> &'a Signal {
         // SAFETY: the entry holds the slot open.
         match unsafe { self.slot(entry).sleeper() } {
-            Sleeper::Thread(signal) => signal,
-            Sleeper::Waker(_) => unreachable!("a waiter with a waker sleeps elsewhere"),
+            Sleeper::Thread(Some(signal)) => signal,
+            _ => unreachable!("a waiter with a waker sleeps elsewhere"),
         }
     }
 
@@ -296,7 +287,7 @@ impl WaitList {
         sleeper: Sleeper,
         ticket: u64,
         (older, younger): (u32, u32),
-    ) -> &Slot {
+    ) -> &WaiterSlot {
         let (number, slot) = self.slots.take();
         entry.number = number;
         // SAFETY: it has just been taken, under the lock.
@@ -310,7 +301,7 @@ impl WaitList {
 
     /// Returns the waiters that were before and after it.
     #[inline(always)]
-    fn unlink(&self, queues: &mut Queues, entry: &Entry, slot: &Slot) -> (u32, u32) {
+    fn unlink(&self, queues: &mut Queues, entry: &Entry, slot: &WaiterSlot) -> (u32, u32) {
         let (older, younger) = (slot.previous.load(Relaxed), slot.next.load(Relaxed));
         self.connect(queues, entry, (older, younger), (younger, older));
         // Only a waiter can move a cursor that has reached the end.
@@ -365,7 +356,7 @@ impl WaitList {
 /// The account of who is owed a message. It decides only who goes first, and so orders nothing.
 impl WaitList {
     #[inline]
-    fn set_owed(&self, queues: &Queues, entry: &Entry, slot: &Slot, is_owed: bool) {
+    fn set_owed(&self, queues: &Queues, entry: &Entry, slot: &WaiterSlot, is_owed: bool) {
         let (owed_in, epoch) = (&slot.owed_in, queues.epoch(entry.kind));
         let was_owed = owed_in.load(Relaxed) == epoch;
         if was_owed || is_owed {
@@ -381,7 +372,7 @@ impl WaitList {
     /// How many of the threads that are older than this one are owed a message.
     pub(super) fn owed_before(&self, entry: &Entry) -> usize {
         let _lock = self.lock();
-        let older = |slot: &&Slot| {
+        let older = |slot: &&WaiterSlot| {
             let number = slot.previous.load(Relaxed);
             (number != NONE).then(|| self.slots.get(number))
         };

@@ -45,7 +45,7 @@ pub use clock::Timeout;
 pub(crate) use event::{Event, Listener};
 use list::Entry;
 pub(crate) use list::WaitList;
-pub(crate) use signal::{OwnSignal, Signal, block_on};
+pub(crate) use signal::{Signal, block_on, with_own_signal};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum End {
@@ -79,9 +79,10 @@ pub(crate) trait Waitable {
     /// Whether more than `count` attempts at `end` would.
     fn has_more_than(&self, end: End, count: usize) -> bool;
     /// How many messages have been received, wrapping. At capacity 0, how many calls have arrived.
+    /// It rises between any two times at which the channel is empty, or full, unless it stayed so.
     fn progress(&self) -> usize;
-    /// `usize::MAX` if there is no limit.
-    fn capacity(&self) -> usize;
+    /// The capacity, or `usize::MAX` if there is none.
+    fn limit(&self) -> usize;
 }
 
 /// One end of one channel.
@@ -99,8 +100,16 @@ impl Side<'_> {
 
     /// Whether nothing is left after setting so many messages aside, if any.
     #[inline]
-    fn is_all_owed(self, owed: usize) -> bool {
+    pub(crate) fn is_all_owed(self, owed: usize) -> bool {
         owed > 0 && !unmodelled(|| self.channel.has_more_than(self.end, owed))
+    }
+
+    /// Wakes a waiter at this end, if there is one and it could proceed.
+    #[inline]
+    pub(crate) fn notify_if_ready(self) {
+        if self.list.has_sleepers(self.end) && unmodelled(|| self.is_ready()) {
+            self.list.notify(self.end, 1).ignore();
+        }
     }
 
     /// Call it when this end finds the channel full or empty. The other end can then proceed, so if
@@ -111,38 +120,25 @@ impl Side<'_> {
         (self.list).notify_task_if(other, || unmodelled(|| self.channel.is_ready(other)));
     }
 
-    /// Repeats `attempt` until it ends the wait. Returns `false` if time ran out first. The caller
-    /// notifies the other end afterwards, so that it needs no more than one slot at a time.
+    /// Repeats `attempt`, which must not unwind, until it ends the wait. Returns `false` if time ran
+    /// out first. The caller notifies the other end afterwards, so that it needs only one slot.
     pub(crate) fn block(self, deadline: Deadline, attempt: &mut dyn FnMut() -> bool) -> bool {
-        let waiter = &mut Blocked(self, Waiter::default()).1;
-        if pace::spin(Some(self), deadline, &mut || {
-            !waiter.defers(self) && attempt()
-        }) {
-            return true;
-        }
-        while !deadline.has_passed() {
+        let mut waiter = Waiter::default();
+        let mut in_turn = |waiter: &Waiter| !waiter.defers(self) && attempt();
+        let mut is_over = pace::spin(Some(self), deadline, &mut || in_turn(&waiter));
+        while !is_over && !deadline.has_passed() {
             if let Some(entry) = &waiter.entry {
                 self.list.signal(entry).reset();
             }
             if waiter.prepare_to_sleep(self, None, true) {
                 let entry = waiter.entry.as_ref().expect("it has enlisted");
-                self.list.signal(entry).sleep_at(Some(self), deadline);
+                self.list.signal(entry).sleep(Some(self), deadline);
             }
-            if !waiter.defers(self) && attempt() {
-                return true;
-            }
+            is_over = in_turn(&waiter);
         }
-        attempt()
-    }
-}
-
-/// Ends a thread's wait, even if it unwinds.
-struct Blocked<'a>(Side<'a>, Waiter);
-
-impl Drop for Blocked<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.1.leave(self.0);
+        is_over = is_over || attempt();
+        waiter.leave(self);
+        is_over
     }
 }
 
@@ -159,6 +155,11 @@ pub(crate) struct Waiter {
 }
 
 impl Waiter {
+    #[inline]
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.entry.is_some() || self.deferred.is_some()
+    }
+
     #[inline]
     fn arm(&mut self, side: Side<'_>, kind: Kind, waker: Option<&Waker>) {
         match &mut self.entry {
@@ -190,13 +191,12 @@ impl Waiter {
         !unmodelled(|| side.is_ready()) || (may_defer && self.defers(side))
     }
 
-    /// A task's round of waiting. If it `has_just_failed` an attempt, it does not start with one.
+    /// A task's round of waiting.
     pub(crate) fn poll(
         &mut self,
         side: Side<'_>,
         kind: Kind,
         waker: &Waker,
-        has_just_failed: bool,
         attempt: &mut dyn FnMut() -> bool,
     ) -> Poll<()> {
         let (is_new, mut has_armed) = (self.entry.is_none(), false);
@@ -208,9 +208,14 @@ impl Waiter {
             // since it armed in this poll, which cleared the first.
             let entry = self.entry.as_ref().filter(|_| !has_armed);
             let uses_notification = entry.is_some_and(|entry| side.list.is_notified(entry));
-            if (has_armed || !has_just_failed) && attempt() {
+            if attempt() {
                 self.end(side, !uses_notification);
                 return Poll::Ready(());
+            }
+            // At capacity 0 an attempt takes the lock, and so serves as the last look. There a task
+            // that has been promised a message fails although the channel is ready.
+            if has_armed && side.channel.limit() == 0 {
+                break;
             }
             self.deferred = None;
             self.arm(side, kind, Some(waker));
@@ -257,7 +262,7 @@ impl Waiter {
     /// Ends a thread's wait, or gives up a task's.
     #[inline]
     pub(crate) fn leave(&mut self, side: Side<'_>) {
-        if self.entry.is_some() || self.deferred.is_some() {
+        if self.is_waiting() {
             self.end(side, true);
         }
     }
@@ -273,13 +278,12 @@ impl Waiter {
             side.list.cancel_debts(side.end, kind);
         }
         let Some(entry) = entry else { return };
-        let kind = entry.kind();
+        let kind = entry.kind;
         let has_notification = side.list.leave(entry) && passes_on;
         // Others may sleep beside a message because they deferred to a thread, or were passed over
         // for it. So a thread always looks for a successor, whether it was notified or not.
-        let is_wanted = kind == Kind::Thread || has_notification;
-        if is_wanted && side.list.has_sleepers(side.end) && unmodelled(|| side.is_ready()) {
-            side.list.notify(side.end, 1).ignore();
+        if kind == Kind::Thread || has_notification {
+            side.notify_if_ready();
         }
     }
 }

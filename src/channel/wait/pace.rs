@@ -17,12 +17,10 @@ const HAS_NO_CLOCK: bool = cfg!(all(target_family = "wasm", target_os = "unknown
 /// How many attempts are made between spins, and then between yields. The yields outlast a wake-up
 /// at the other end: with fewer, two ends that keep pace with each other fall into sleeping in turn.
 const ATTEMPTS: usize = 16;
-/// The longest first pause, in spins: a few microseconds.
-const LONGEST_PAUSE: usize = 128;
 /// After a sleep this short, spinning might have done.
 const SHORT_SLEEP: Duration = Duration::from_micros(200);
-/// Each failure doubles the number of short sleeps before the next try, up to this.
-const MOST_SLEEPS: u16 = 256;
+/// How many short sleeps in a row come before a thread spins, at first or after spinning in vain.
+const SLEEPS_BEFORE_SPINNING: u8 = 8;
 /// A yield that takes this long has gone to a thread that does not yield back.
 const LONG_YIELD: Duration = Duration::from_micros(500);
 /// What a short yield that ends a wait is taken to save. Savings of up to 2,000 of them are set
@@ -34,12 +32,8 @@ const COOLDOWN: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy)]
 struct Statistics {
     /// How many more short sleeps come before the thread spins again.
-    sleeps_left: u16,
-    /// What `sleeps_left` becomes after the next failure.
-    backoff: u16,
+    sleeps_left: u8,
     savings: Duration,
-    /// The unbounded channel that the thread last waited on, and how many messages that had passed.
-    last_wait: (usize, usize),
     no_yield_before: Option<Instant>,
 }
 
@@ -49,10 +43,8 @@ fn update(change: &mut dyn FnMut(&mut Statistics)) -> Statistics {
     thread_local! {
         static STATISTICS: Cell<Statistics> = const {
             Cell::new(Statistics {
-                sleeps_left: 8,
-                backoff: 1,
+                sleeps_left: SLEEPS_BEFORE_SPINNING,
                 savings: Duration::ZERO,
-                last_wait: (0, 0),
                 no_yield_before: None,
             })
         };
@@ -72,7 +64,7 @@ fn watch_traffic(side: Option<Side<'_>>) -> impl Fn(Duration) -> bool {
             let received = side.channel.progress().wrapping_sub(start);
             // So many can be received although this thread is the only one to send.
             let backlog = if side.end == End::Send {
-                side.channel.capacity()
+                side.channel.limit()
             } else {
                 0
             };
@@ -92,20 +84,6 @@ pub(crate) fn spin(
     if HAS_NO_CLOCK || in_model() || before.sleeps_left > 0 {
         return false;
     }
-    // A receiver that follows close behind a stream of messages fights the sender for the cache
-    // line of each. So it first pauses, for one spin a message since it last waited: none in request
-    // and reply. A ring pauses by itself.
-    if let Some(side) = side.filter(|side| side.channel.capacity() == usize::MAX) {
-        let (channel, received) = (
-            std::ptr::from_ref(side.list).addr(),
-            side.channel.progress(),
-        );
-        update(&mut |it| it.last_wait = (channel, received));
-        if channel == before.last_wait.0 {
-            let streak = received.wrapping_sub(before.last_wait.1);
-            (1..streak.min(LONGEST_PAUSE)).for_each(|_| spin_loop());
-        }
-    }
     let spin_once = |_| {
         (0..2).for_each(|_| spin_loop());
         attempt()
@@ -113,10 +91,9 @@ pub(crate) fn spin(
     let may_yield = || before.no_yield_before.is_none_or(|time| time <= now());
     let has_succeeded =
         (0..ATTEMPTS).any(spin_once) || (may_yield() && yield_between(side, deadline, attempt));
-    update(&mut |it| match has_succeeded {
-        true => it.backoff = it.backoff.div_ceil(2),
-        false => (it.sleeps_left, it.backoff) = (it.backoff, MOST_SLEEPS.min(2 * it.backoff)),
-    });
+    if !has_succeeded {
+        update(&mut |it| it.sleeps_left = SLEEPS_BEFORE_SPINNING);
+    }
     has_succeeded
 }
 
@@ -166,7 +143,7 @@ pub(super) fn time_sleep(side: Option<Side<'_>>, sleep: &mut dyn FnMut()) {
             _ if is_busy => 0,
             true => it.sleeps_left.saturating_sub(1),
             // So that a trickle never leads to a yield.
-            false => it.sleeps_left.max(8),
+            false => SLEEPS_BEFORE_SPINNING,
         }
     });
 }

@@ -5,7 +5,6 @@
 //! or waits at a rendezvous, shares its own as a `Waker`.
 
 use std::cell::Cell;
-use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Poll, Wake, Waker};
@@ -44,13 +43,8 @@ impl Signal {
         }
     }
 
-    /// Sleeps until it is woken, or `deadline` has passed.
-    pub(crate) fn sleep(&self, deadline: Deadline) {
-        self.sleep_at(None, deadline);
-    }
-
-    /// Like `sleep`, for a thread that waits at one `side` only.
-    pub(super) fn sleep_at(&self, side: Option<Side<'_>>, deadline: Deadline) {
+    /// Sleeps until it is woken, or `deadline` has passed. `side` is as for [`pace::spin`].
+    pub(crate) fn sleep(&self, side: Option<Side<'_>>, deadline: Deadline) {
         pace::time_sleep(side, &mut || {
             // Either this sees the wake-up, or the notifier sees `ASLEEP`.
             let mut state = self.state.fetch_or(ASLEEP, Relaxed);
@@ -63,10 +57,9 @@ impl Signal {
 
     /// Like `sleep`, but spins first if that is likely to pay.
     pub(crate) fn spin_or_sleep(&self, deadline: Deadline) {
-        if !pace::spin(None, deadline, &mut || {
-            self.state.load(Relaxed) & WOKEN != 0
-        }) {
-            self.sleep(deadline);
+        let is_woken = &mut || self.state.load(Relaxed) & WOKEN != 0;
+        if !pace::spin(None, deadline, is_woken) {
+            self.sleep(None, deadline);
         }
     }
 
@@ -91,54 +84,29 @@ impl Wake for Signal {
     fn wake(self: Arc<Self>) {
         self.notify();
     }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        self.notify();
-    }
 }
 
 /// Calls `poll` again after each wake-up, until it is ready. Returns `false` if time ran out first.
 pub(crate) fn block_on(deadline: Deadline, poll: &mut dyn FnMut(&Waker) -> Poll<()>) -> bool {
-    let signal = OwnSignal::new();
-    let waker = signal.waker();
-    loop {
-        signal.reset();
-        if poll(&waker).is_ready() {
-            return true;
+    with_own_signal(|signal| {
+        let waker = Arc::clone(signal).into();
+        loop {
+            signal.reset();
+            let is_ready = poll(&waker).is_ready();
+            if is_ready || deadline.has_passed() {
+                return is_ready;
+            }
+            signal.spin_or_sleep(deadline);
         }
-        if deadline.has_passed() {
-            return false;
-        }
-        signal.spin_or_sleep(deadline);
-    }
+    })
 }
 
-/// The calling thread's signal, for the length of one call. Only a thread's first is allocated.
-pub(crate) struct OwnSignal(Option<Arc<Signal>>);
-
-impl OwnSignal {
-    pub(crate) fn new() -> Self {
-        let fresh = || Arc::new(Signal::new());
-        Self(Some(replace_spare(None).unwrap_or_else(fresh)))
-    }
-
-    pub(crate) fn waker(&self) -> Waker {
-        Arc::clone(self).into()
-    }
-}
-
-impl Deref for OwnSignal {
-    type Target = Arc<Signal>;
-
-    fn deref(&self) -> &Arc<Signal> {
-        self.0.as_ref().expect("it is taken only when dropped")
-    }
-}
-
-impl Drop for OwnSignal {
-    fn drop(&mut self) {
-        replace_spare(self.0.take());
-    }
+/// Lends `wait` a signal for the calling thread, which keeps it so as to allocate only its first.
+pub(crate) fn with_own_signal<R>(wait: impl FnOnce(&Arc<Signal>) -> R) -> R {
+    let signal = replace_spare(None).unwrap_or_else(|| Arc::new(Signal::new()));
+    let result = wait(&signal);
+    replace_spare(Some(signal));
+    result
 }
 
 /// Not inlined, so that no caller keeps the thread-local's address while a coroutine moves.

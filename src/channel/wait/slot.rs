@@ -4,12 +4,12 @@
 //! may *visit* it. Nobody waits for anybody: whoever is last to go empties the slot. Slots live as
 //! long as the channel, so a notifier that has stalled can still look at one.
 
-use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::task::Waker;
 
 use super::signal::Signal;
+use crate::panics::Panics;
 use crate::sync::{AtomicU32, AtomicU64, MODEL, UnsafeCell};
 
 /// Slots are numbered from 1, and this stands for none.
@@ -20,10 +20,18 @@ const INLINE: usize = if MODEL { 2 } else { 8 };
 const CHUNKS: usize = 28;
 
 pub(super) enum Sleeper {
-    /// A thread that waits for this one thing, and so needs no allocation.
-    Thread(Signal),
+    /// A thread that waits for this one thing, and so needs no allocation. `None` if vacant.
+    Thread(Option<Signal>),
     /// A task, or a thread that selects.
     Waker(Waker),
+}
+
+// An `Option<Sleeper>` would make every slot a word larger.
+impl Default for Sleeper {
+    #[inline]
+    fn default() -> Self {
+        Self::Thread(None)
+    }
 }
 
 const OPEN: u32 = 1;
@@ -33,7 +41,8 @@ const STREAM: u32 = 4;
 const IN_USE: u32 = 8;
 const VISITOR: u32 = 16;
 
-pub(super) struct Slot {
+#[derive(Default)]
+pub(super) struct WaiterSlot {
     /// `OPEN`, `NOTIFIED`, `STREAM`, `IN_USE` and a count of `VISITOR`s.
     ///
     /// | open | visitors | `sleeper` |
@@ -42,7 +51,7 @@ pub(super) struct Slot {
     /// | no | some | read by the visitors that remain; no more come |
     /// | no | none | emptied by whoever left last, who clears `IN_USE`; then filled by the next waiter |
     state: AtomicU32,
-    sleeper: UnsafeCell<MaybeUninit<Sleeper>>,
+    sleeper: UnsafeCell<Sleeper>,
     /// The waiter's number in order of arrival.
     pub(super) ticket: AtomicU64,
     /// The next younger waiter in its queue.
@@ -54,30 +63,15 @@ pub(super) struct Slot {
 }
 
 // SAFETY: `state` gives `sleeper` to one writer or to many readers, and `Sleeper` is `Send + Sync`.
-unsafe impl Sync for Slot {}
+unsafe impl Sync for WaiterSlot {}
 
-impl Default for Slot {
-    #[inline]
-    fn default() -> Self {
-        Self {
-            state: AtomicU32::new(0),
-            sleeper: UnsafeCell::new(MaybeUninit::uninit()),
-            ticket: AtomicU64::new(0),
-            next: AtomicU32::new(NONE),
-            previous: AtomicU32::new(NONE),
-            owed_in: AtomicU32::new(0),
-        }
-    }
-}
-
-impl Slot {
+impl WaiterSlot {
     /// # Safety
     ///
     /// The caller has opened the slot and not closed it, or visits it.
     pub(super) unsafe fn sleeper(&self) -> &Sleeper {
-        // SAFETY: the cell was filled when the slot opened, and stays so until both have left.
-        self.sleeper
-            .with(|cell| unsafe { (*cell).assume_init_ref() })
+        // SAFETY: nobody writes the cell until the waiter and the visitors have left.
+        self.sleeper.with(|cell| unsafe { &*cell })
     }
 
     /// Whether the waiter has been notified since it last began to sleep.
@@ -92,12 +86,11 @@ impl Slot {
 
     /// # Safety
     ///
-    /// The caller has the slot from [`Slots::take`].
+    /// The caller has the slot from [`WaiterSlots::take`].
     #[inline]
     pub(super) unsafe fn open(&self, sleeper: Sleeper, ticket: u64, is_stream: bool) {
         // SAFETY: the slot is empty, and the caller alone has taken it.
-        self.sleeper
-            .with_mut(|cell| unsafe { *cell = MaybeUninit::new(sleeper) });
+        self.sleeper.with_mut(|cell| unsafe { *cell = sleeper });
         // Partner: `WaitList::notify_queue`.
         // Loom cannot see this: the fence that stands for the previous waiter's SeqCst releases too.
         self.ticket.store(ticket, Release);
@@ -116,22 +109,30 @@ impl Slot {
         self.depart(OPEN)
     }
 
-    /// Marks the waiter as notified, and keeps the slot from being reused. `None` if the waiter has
-    /// left, or has been woken for sure: a visitor that is still here may have stalled before that.
+    /// Marks the waiter as notified and wakes it, unless it has left or has been woken for sure: a
+    /// visitor that is still here may have stalled before that.
+    ///
+    /// Returns whether that counts as delivery: this call was the first to mark the waiter of that
+    /// `ticket`, whose waker did not panic, and which is not a stream unless a `stream_counts`.
     #[inline]
-    pub(super) fn visit(&self) -> Option<Visit<'_>> {
+    pub(super) fn visit(&self, ticket: u64, stream_counts: bool, panics: &mut Panics) -> bool {
         let join = |state| {
             let needs_waking = state & NOTIFIED == 0 || state >= VISITOR;
             (state & OPEN != 0 && needs_waking).then_some((state + VISITOR) | NOTIFIED)
         };
         // Partner: `open`; and `depart`, so that a waiter that passes the notification on sees what
         // it was for. Loom cannot see this: the fence that stands for `has_sleepers` releases too.
-        let before = self.state.fetch_update(AcqRel, Relaxed, join).ok()?;
-        Some(Visit {
-            slot: self,
-            is_first: before & NOTIFIED == 0,
-            is_stream: before & STREAM != 0,
-        })
+        let Ok(before) = self.state.fetch_update(AcqRel, Relaxed, join) else {
+            return false;
+        };
+        let is_first = before & NOTIFIED == 0 && self.ticket.load(Relaxed) == ticket;
+        // SAFETY: this is a visit, until the `depart` below.
+        let is_woken = panics.catch(|| match unsafe { self.sleeper() } {
+            Sleeper::Thread(signal) => signal.iter().for_each(Signal::notify),
+            Sleeper::Waker(waker) => waker.wake_by_ref(),
+        });
+        panics.catch(|| drop(self.depart(VISITOR)));
+        is_first && is_woken && (stream_counts || before & STREAM == 0)
     }
 
     /// Gives up a `share` of the slot, which is `OPEN` or `VISITOR`.
@@ -141,8 +142,8 @@ impl Slot {
         let before = self.state.fetch_sub(share, AcqRel);
         let sleeper = (before & !(NOTIFIED | STREAM | IN_USE) == share).then(|| {
             // SAFETY: the slot is closed, so no visitor can come, and all the others have left.
-            let sleeper = (self.sleeper).with_mut(|cell| unsafe { (*cell).assume_init_read() });
-            // Partner: `Slots::take`.
+            let sleeper = (self.sleeper).with_mut(|cell| std::mem::take(unsafe { &mut *cell }));
+            // Partner: `WaiterSlots::take`.
             self.state.store(0, Release);
             sleeper
         });
@@ -152,20 +153,20 @@ impl Slot {
 
 /// Apart from `get`, it is used under the wait list's lock.
 #[derive(Default)]
-pub(super) struct Slots {
+pub(super) struct WaiterSlots {
     /// The top of a stack of the slots whose waiters have left. Some may still be in use.
     spare: AtomicU32,
     /// How many slots have ever been used.
     used: AtomicU32,
-    inline: [Slot; INLINE],
+    inline: [WaiterSlot; INLINE],
     /// Chunk `n` has `INLINE << n` slots.
     #[allow(clippy::type_complexity)]
-    chunks: OnceLock<Box<[OnceLock<Box<[Slot]>>; CHUNKS]>>,
+    chunks: OnceLock<Box<[OnceLock<Box<[WaiterSlot]>>; CHUNKS]>>,
 }
 
-impl Slots {
+impl WaiterSlots {
     #[inline]
-    pub(super) fn get(&self, number: u32) -> &Slot {
+    pub(super) fn get(&self, number: u32) -> &WaiterSlot {
         let index = number as usize - 1;
         self.inline.get(index).unwrap_or_else(|| {
             let chunk = (index / INLINE).ilog2() as usize;
@@ -182,7 +183,7 @@ impl Slots {
             self.chunks.get_or_init(Box::default)[chunk].get_or_init(|| {
                 let mut slots = Vec::new();
                 (slots.try_reserve_exact(INLINE << chunk)).expect("no memory for more waiters");
-                slots.resize_with(INLINE << chunk, Slot::default);
+                slots.resize_with(INLINE << chunk, WaiterSlot::default);
                 slots.into_boxed_slice()
             });
         }
@@ -190,7 +191,7 @@ impl Slots {
 
     /// Returns an empty slot, and its number.
     #[inline]
-    pub(super) fn take(&self) -> (u32, &Slot) {
+    pub(super) fn take(&self) -> (u32, &WaiterSlot) {
         let mut link = &self.spare;
         loop {
             let number = link.load(Relaxed);
@@ -201,7 +202,7 @@ impl Slots {
                 return (number, self.get(number));
             }
             let slot = self.get(number);
-            // Partner: `Slot::depart`.
+            // Partner: `WaiterSlot::depart`.
             if slot.state.load(Acquire) & IN_USE == 0 {
                 link.store(slot.previous.load(Relaxed), Relaxed);
                 return (number, slot);
@@ -212,45 +213,8 @@ impl Slots {
 
     /// Takes back a slot that is about to be closed.
     #[inline]
-    pub(super) fn give_back(&self, number: u32, slot: &Slot) {
+    pub(super) fn give_back(&self, number: u32, slot: &WaiterSlot) {
         slot.previous.store(self.spare.load(Relaxed), Relaxed);
         self.spare.store(number, Relaxed);
-    }
-}
-
-impl Drop for Slots {
-    fn drop(&mut self) {
-        for number in 1..=self.used.load(Relaxed) {
-            // A future that was forgotten never closes its slot.
-            if self.get(number).state.load(Relaxed) & OPEN != 0 {
-                self.get(number).depart(OPEN);
-            }
-        }
-    }
-}
-
-/// A notifier's hold on a slot. Dropping it may drop a `Waker`.
-pub(super) struct Visit<'a> {
-    slot: &'a Slot,
-    /// Whether it was this visit that marked the waiter as notified.
-    pub(super) is_first: bool,
-    pub(super) is_stream: bool,
-}
-
-impl Visit<'_> {
-    #[inline]
-    pub(super) fn wake(&self) {
-        // SAFETY: this is a visit.
-        match unsafe { self.slot.sleeper() } {
-            Sleeper::Thread(signal) => signal.notify(),
-            Sleeper::Waker(waker) => waker.wake_by_ref(),
-        }
-    }
-}
-
-impl Drop for Visit<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.slot.depart(VISITOR);
     }
 }

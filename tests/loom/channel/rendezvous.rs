@@ -79,6 +79,26 @@ fn a_receive_that_is_cancelled_after_a_promise_leaves_the_message() {
 }
 
 #[test]
+fn a_selected_send_meets_a_receiving_task() {
+    assert_outcomes(Exhaustive, [true, false], || {
+        let (sender, receiver) = bounded(0);
+        let mut receiving = receiver.into_recv_async();
+        let sending = thread::spawn(move || (select! { send(sender, 1) -> it => it }, sender));
+        let (first, task) = poll_once(&mut receiving);
+        let (sent, _sender) = sending.join().unwrap();
+        let at_once = first.is_ready();
+        assert!(sent.is_ok() && (at_once || task.is_woken()));
+        let last = if at_once {
+            first
+        } else {
+            poll_once(&mut receiving).0
+        };
+        assert_eq!(last, Poll::Ready(Ok(1)));
+        at_once
+    });
+}
+
+#[test]
 fn a_disconnection_hands_a_waiting_senders_message_back() {
     assert_outcomes(Exhaustive, [Some(1)], || {
         let (sender, receiver) = bounded(0);

@@ -46,8 +46,9 @@ fn room_that_a_select_gives_back_wakes_a_sender() {
         assert_outcomes(Exhaustive, [true, false], move || {
             let (sender, _receiver) = channel();
             let permit = {
-                use crate::channel::__select::{Case, Choice, Timeout};
-                Choice::among([Case::send(&sender, 0)], true, Timeout::None).send(&sender)
+                use crate::channel::__select::{Case, Permit, Timeout, choose};
+                let operation = choose(&mut [Case::send(&sender, 0)], true, Timeout::None);
+                Permit::new(operation.unwrap(), &sender)
             };
             let (sent, at_once) = poll_against(sender.send_async(1), move || drop(permit));
             assert_eq!(sent, Ok(()));

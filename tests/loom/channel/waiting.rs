@@ -21,7 +21,7 @@ impl Waitable for Permits {
         self.has_more_than(end, 0)
     }
 
-    fn capacity(&self) -> usize {
+    fn limit(&self) -> usize {
         usize::MAX
     }
 
@@ -87,7 +87,7 @@ impl Permits {
     fn poll_with(&self, task: Arc<Task>, mut waiter: Waiter, kind: Kind) -> Polled {
         task.0.store(false, SeqCst);
         let waker = Arc::clone(&task).into();
-        let poll = waiter.poll(self.side(), kind, &waker, false, &mut || self.take());
+        let poll = waiter.poll(self.side(), kind, &waker, &mut || self.take());
         let ready = poll.is_ready();
         Polled {
             task,
