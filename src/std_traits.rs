@@ -47,4 +47,19 @@ macro_rules! into_iter {
     };
 }
 
+/// Empties a queue that is being dropped: calls `drop_next` until it finds no item, and goes on even
+/// after an item's destructor has panicked.
+pub(crate) fn drop_all(drop_next: &mut dyn FnMut() -> bool) {
+    struct Rest<'a>(&'a mut dyn FnMut() -> bool);
+
+    impl Drop for Rest<'_> {
+        fn drop(&mut self) {
+            while self.0() {}
+        }
+    }
+
+    let after_a_panic = Rest(drop_next);
+    while after_a_panic.0() {}
+}
+
 pub(crate) use {into_iter, opaque_debug};

@@ -71,11 +71,7 @@ impl RawRing {
     }
 
     pub(super) fn pop_unshared(&mut self) -> Option<*mut u8> {
-        Some(self.lent.insert(self.fifo.pop(EVERYTHING).ok()?).start())
-    }
-
-    pub(super) fn drop_items(&mut self, drop_item: fn(*mut u8)) {
-        self.fifo.drop_items(drop_item);
+        Some(self.lent.insert(self.fifo.pop_unshared()?).start())
     }
 
     pub(crate) fn reserve(&self) -> Reserved {

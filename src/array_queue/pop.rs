@@ -1,7 +1,5 @@
 //! Popping, and giving back the cell.
 
-use core::mem;
-
 use super::ends::{Place, Side};
 use super::link::{Link, Position, State};
 use super::{Popped, RawRing};
@@ -154,23 +152,6 @@ impl RawRing {
             .set(self.laps.next_lap(link).with_state(State::Free));
         self.head.set_hint(self.laps.next(head.position));
         Some(self.cell(self.laps.cell(link)))
-    }
-
-    /// Gives each item up to `drop_item`, and goes on even if that panics.
-    pub(super) fn drop_items(&mut self, drop_item: fn(*mut u8)) {
-        struct Rest<'a>(&'a mut RawRing, fn(*mut u8));
-
-        impl Drop for Rest<'_> {
-            fn drop(&mut self) {
-                self.0.drop_items(self.1);
-            }
-        }
-
-        while let Some(cell) = self.pop_unshared() {
-            let after_a_panic = Rest(self, drop_item);
-            drop_item(cell);
-            mem::forget(after_a_panic);
-        }
     }
 }
 

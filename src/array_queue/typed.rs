@@ -13,6 +13,7 @@ use super::RawRing;
 use super::mock::RawRing;
 use super::push::Mode;
 use super::{Popped, Pushed};
+use crate::std_traits::drop_all;
 
 /// The queue behind [`ArrayQueue`](super::ArrayQueue) and bounded channels, which can also be
 /// closed and reserved. The calls that move no item are those of [`RawRing`].
@@ -151,8 +152,9 @@ impl<T> Drop for Ring<T> {
     #[inline]
     fn drop(&mut self) {
         if mem::needs_drop::<T>() {
-            // SAFETY: `drop_items` gives each item up once.
-            (self.raw).drop_items(|cell| unsafe { ptr::drop_in_place(cell.cast::<T>()) });
+            // SAFETY: `pop_unshared` gives the item up, and there is no other call.
+            let drop_item = |cell: *mut u8| unsafe { ptr::drop_in_place(cell.cast::<T>()) };
+            drop_all(&mut || self.raw.pop_unshared().map(drop_item).is_some());
         }
     }
 }

@@ -249,23 +249,11 @@ impl Fifo {
         self.step(|state| (state.closed.is_some(), state.closed.clone()))
     }
 
-    /// Gives every item to `drop_item`, even if that panics. This is no step.
-    pub(crate) fn drop_items(&mut self, drop_item: impl Fn(*mut u8)) {
-        struct Dropped<F: Fn(*mut u8)>(Bytes, F);
-
-        impl<F: Fn(*mut u8)> Drop for Dropped<F> {
-            fn drop(&mut self) {
-                self.1(self.0.start());
-            }
-        }
-
-        let items = mem::take(&mut self.lock().items);
+    /// Pops for the queue's only user. This is no step.
+    pub(crate) fn pop_unshared(&mut self) -> Option<Bytes> {
+        let item = self.lock().items.pop_front()?;
         // Loom does not see std's `Arc`, through which the last owner comes after the others.
-        items.iter().for_each(|item| item.pushed.acquire());
-        drop(Vec::from_iter(
-            items
-                .into_iter()
-                .map(|item| Dropped(item.bytes, &drop_item)),
-        ));
+        item.pushed.acquire();
+        Some(item.bytes)
     }
 }

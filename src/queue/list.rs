@@ -17,8 +17,6 @@ pub(super) enum End {
     Back,
 }
 
-type DropItem = unsafe fn(*const u8);
-
 /// A queue of items of one size. Its first cache line is all that most calls read, and changes only
 /// from node to node.
 #[repr(C, align(64))]
@@ -93,39 +91,16 @@ impl List {
         // through `next`, and the fences of hazard and scan keep that node alive.
         (self.head.compare_exchange(from, to, Release, Relaxed)).is_ok()
     }
+}
 
-    /// Calls `drop_item` for every item, even after it has panicked, and gives up every node.
-    ///
-    /// # Safety
-    /// `drop_item` can take over an item of this queue at an address that is not aligned.
-    pub(super) unsafe fn dismantle(&mut self, drop_item: Option<DropItem>) {
-        struct FinishAfterPanic<'a>(&'a mut List, Option<DropItem>);
-
-        impl Drop for FinishAfterPanic<'_> {
-            fn drop(&mut self) {
-                // SAFETY: the promise of `dismantle`.
-                unsafe { self.0.drain(self.1) };
-            }
-        }
-
-        // SAFETY: the caller's promise.
-        unsafe { FinishAfterPanic(self, drop_item).0.drain(drop_item) };
-    }
-
-    /// # Safety
-    /// As for [`dismantle`](Self::dismantle).
-    unsafe fn drain(&mut self, drop_item: Option<DropItem>) {
-        while let Some(header) = NonNull::new(self.head.load_pointer(Relaxed)) {
-            // SAFETY: a linked node is retired only by another call on the queue, and `&mut self`
-            // rules those out. For the same reason each claim succeeds.
+/// Gives up the nodes. Any items that are still in them are forgotten.
+impl Drop for List {
+    fn drop(&mut self) {
+        let mut next = self.head.load_pointer(Relaxed);
+        while let Some(header) = NonNull::new(next) {
+            // SAFETY: the node is linked, and `&mut self` shows that no call can reach it.
             unsafe {
-                let node = Node::at(header, self.pool.item_size());
-                if let Some(drop_item) = drop_item {
-                    while let Ok(cell) = node.claim_one(true) {
-                        drop_item(node.cell(cell));
-                    }
-                }
-                self.head.store(Tagged::new(node.next(), 0), Relaxed);
+                next = Node::at(header, self.pool.item_size()).next();
                 self.pool.discard(header);
             }
         }

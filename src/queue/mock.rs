@@ -109,13 +109,6 @@ impl List {
         )
     }
 
-    pub(super) unsafe fn dismantle(&mut self, drop_item: Option<unsafe fn(*const u8)>) {
-        if let Some(drop_item) = drop_item {
-            // SAFETY: each cell holds an item, which is given up.
-            self.fifo.drop_items(|cell| unsafe { drop_item(cell) });
-        }
-    }
-
     pub(super) fn thread_at(&self, _: End) -> Caller<'_> {
         Caller::GUEST
     }
@@ -132,8 +125,13 @@ impl List {
         Outcome::Undecided
     }
 
-    pub(super) unsafe fn pop_exclusively<T>(&mut self, _: *mut T) -> Outcome {
-        Outcome::Undecided
+    pub(super) unsafe fn pop_exclusively<T>(&mut self, out: *mut T) -> Outcome {
+        let Some(item) = self.fifo.pop_unshared() else {
+            return Outcome::Empty;
+        };
+        // SAFETY: there is room for an item.
+        unsafe { item.move_to(out.cast()) };
+        Outcome::Popped
     }
 }
 

@@ -202,7 +202,7 @@ impl Pool {
     /// Gives up a node of a queue that is being dropped.
     ///
     /// # Safety
-    /// The node is this pool's, holds no items, and is never reached again.
+    /// The node is this pool's, and is never reached again.
     pub(super) unsafe fn discard(&self, header: NonNull<Header>) {
         if self.reservation_of(header).is_none() {
             // SAFETY: the caller's promise, and it was allocated alone.

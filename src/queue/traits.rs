@@ -3,7 +3,7 @@
 use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::Queue;
-use crate::std_traits::{into_iter, opaque_debug};
+use crate::std_traits::{drop_all, into_iter, opaque_debug};
 
 // SAFETY: the queue owns its items, and its nodes belong to no thread.
 unsafe impl<T: Send> Send for Queue<T> {}
@@ -16,19 +16,9 @@ impl<T> RefUnwindSafe for Queue<T> {}
 
 impl<T> Drop for Queue<T> {
     fn drop(&mut self) {
-        /// # Safety
-        /// `cell` holds a `T` that nothing else uses.
-        unsafe fn drop_item<T>(cell: *const u8) {
-            // SAFETY: the caller's promise.
-            drop(unsafe { cell.cast::<T>().read_unaligned() });
+        if const { core::mem::needs_drop::<T>() } {
+            drop_all(&mut || self.pop_mut().is_some());
         }
-        let drop_item = if const { core::mem::needs_drop::<T>() } {
-            Some(drop_item::<T> as _)
-        } else {
-            None
-        };
-        // SAFETY: the items are `T`s.
-        unsafe { self.list.dismantle(drop_item) };
     }
 }
 

@@ -104,7 +104,7 @@ impl Node<'_> {
     }
 
     /// # Safety
-    /// The node was allocated alone, holds no items, and is never reached again.
+    /// The node was allocated alone, and is never reached again.
     pub(in crate::queue) unsafe fn free(self) {
         note_write(&self.header().canary);
         // SAFETY: it was allocated with this layout.
