@@ -7,7 +7,6 @@ use core::mem::MaybeUninit;
 use super::access::Caller;
 use super::link::Link;
 use super::list::End;
-use super::pop::Outcome;
 use super::sizing::Sizing;
 use super::{Consumer, List, Popped, Producer, Queue, split};
 use crate::sync::const_fn;
@@ -121,8 +120,8 @@ impl<T> Queue<T> {
         // SAFETY: there is room for an item, which is read only if one was moved there.
         unsafe {
             let found = match self.list.pop_exclusively(out as *mut T) {
-                Outcome::Undecided => self.list.pop(Caller::GUEST, out, 1).is_ok(),
-                outcome => outcome == Outcome::Popped,
+                Some(outcome) => outcome == Popped::Done,
+                None => self.list.pop(Caller::GUEST, out, 1).moved == 1,
             };
             found.then(|| value.assume_init_read())
         }
@@ -183,7 +182,7 @@ impl<T> Queue<T> {
 
     /// Whether the queue was empty at some moment of the call. Cheaper than `len() == 0`.
     pub fn is_empty(&self) -> bool {
-        self.list.peek_front().1.is_some()
+        self.list.count(End::Front).1.count() == 0
     }
 
     /// Turns the queue, with its items and any memory set aside, into handles to its two ends.
@@ -232,16 +231,15 @@ impl<T> Queue<T> {
 
     /// How many items had been popped at some moment of the call, wrapping.
     pub(crate) fn popped(&self) -> usize {
-        self.list.peek_front().0
+        self.list.count(End::Front).0
     }
 
     /// Whether a pop would get any answer but "empty".
     pub(crate) fn can_pop(&self) -> bool {
-        self.list.peek_front().1 != Some(Popped::Empty)
+        self.list.count(End::Front).1.outcome() != Popped::Empty
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        // SAFETY: the caller is this thread, at that end.
-        unsafe { self.list.back(self.list.thread_at(End::Back)) }.1 == Link::CLOSED
+        self.list.count(End::Back).1 == Link::CLOSED
     }
 }

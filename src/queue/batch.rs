@@ -81,9 +81,10 @@ impl<T> Queue<T> {
             let room = wanted.min(out.capacity() - out.len());
             let places = out.spare_capacity_mut().as_mut_ptr().cast();
             // SAFETY: the caller's promise, and there is room for so many.
-            let Ok(count) = (unsafe { self.list.pop(caller, places, room) }) else {
+            let count = unsafe { self.list.pop(caller, places, room) }.moved;
+            if count == 0 {
                 break;
-            };
+            }
             // SAFETY: `pop` moved that many items to the start of the spare capacity.
             unsafe { out.set_len(out.len() + count) };
             wanted -= count;

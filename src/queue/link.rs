@@ -2,6 +2,8 @@
 
 use core::ops::Range;
 
+use crate::outcome::Popped;
+
 /// One entry of a node's order. It is written once, by the operation that publishes it.
 ///
 /// | cells | first | meaning |
@@ -32,14 +34,13 @@ impl Link {
         high(self.0)
     }
 
-    /// The cell, if this link publishes just one.
-    #[inline(always)]
-    pub(super) fn only_cell(self) -> Option<usize> {
-        let cell = self.0.wrapping_sub(const { pack(1, 0) });
-        if high(cell) == 0 {
-            Some(cell as usize)
-        } else {
-            None
+    /// What a pop comes to if it finds this link at `taken`, and no later node.
+    #[inline]
+    pub(super) fn outcome(self) -> Popped {
+        match self {
+            Self::EMPTY | Self::SEALED => Popped::Empty,
+            Self::CLOSED => Popped::Closed,
+            _ => Popped::Done,
         }
     }
 
@@ -63,12 +64,6 @@ impl Position {
     #[inline(always)]
     pub(super) fn items_before(self) -> usize {
         low(self.0) + high(self.0)
-    }
-
-    /// The position after this one, given that its link has only one cell.
-    #[inline(always)]
-    pub(super) fn next_link(self) -> Self {
-        Self(self.0 + 1)
     }
 
     /// Steps over up to `most` items of `link`, which is the one at this position. Returns their

@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::access::Caller;
 use super::link::Link;
 use super::list::End;
-use super::pop::Outcome;
+use super::pop::Front;
 use super::sizing::Sizing;
 use super::{Popped, Queue};
 use crate::mock::{Bytes, Counter, EVERYTHING, Fifo, Room, View};
@@ -74,39 +74,28 @@ impl List {
         self.fifo.push(item, room, needs).is_ok().then_some(1)
     }
 
-    pub(super) unsafe fn pop(
-        &self,
-        _: Caller<'_>,
-        out: *mut u8,
-        _: usize,
-    ) -> Result<usize, Popped> {
+    pub(super) unsafe fn pop(&self, _: Caller<'_>, out: *mut u8, _: usize) -> Front {
         // SAFETY: there is room for at least one item.
-        unsafe { self.fifo.pop(self.view())?.move_to(out) };
-        Ok(1)
+        let link = link_for((self.fifo.pop(self.view())).map(|item| unsafe { item.move_to(out) }));
+        Front {
+            link,
+            popped: 0,
+            moved: link.count(),
+        }
     }
 
     pub(super) fn len(&self) -> usize {
         self.fifo.len(self.view())
     }
 
-    pub(super) fn peek_front(&self) -> (usize, Option<Popped>) {
-        let vacant = self.fifo.peek(self.view()).err();
-        (self.fifo.popped() as usize, vacant)
-    }
-
-    pub(super) unsafe fn front(&self, _: Caller<'_>) -> (usize, Option<Popped>) {
-        self.peek_front()
-    }
-
-    pub(super) unsafe fn back(&self, _: Caller<'_>) -> ((), Link) {
-        (
-            (),
-            if self.fifo.is_closed() {
-                Link::CLOSED
-            } else {
-                Link::EMPTY
-            },
-        )
+    /// Only the front's count is ever read.
+    pub(super) fn count(&self, end: End) -> (usize, Link) {
+        let link = match end {
+            End::Front => link_for(self.fifo.peek(self.view())),
+            End::Back if self.fifo.is_closed() => Link::CLOSED,
+            End::Back => Link::EMPTY,
+        };
+        (self.fifo.popped() as usize, link)
     }
 
     pub(super) fn thread_at(&self, _: End) -> Caller<'_> {
@@ -121,17 +110,26 @@ impl List {
         false
     }
 
-    pub(super) unsafe fn pop_as_guest<T>(&self, _: *mut T) -> Outcome {
-        Outcome::Undecided
+    pub(super) unsafe fn pop_as_guest<T>(&self, _: *mut T) -> Option<Popped> {
+        None
     }
 
-    pub(super) unsafe fn pop_exclusively<T>(&mut self, out: *mut T) -> Outcome {
+    pub(super) unsafe fn pop_exclusively<T>(&mut self, out: *mut T) -> Option<Popped> {
         let Some(item) = self.fifo.pop_unshared() else {
-            return Outcome::Empty;
+            return Some(Popped::Empty);
         };
         // SAFETY: there is room for an item.
         unsafe { item.move_to(out.cast()) };
-        Outcome::Popped
+        Some(Popped::Done)
+    }
+}
+
+/// The link at which a real pop gives this answer.
+fn link_for(answer: Result<(), Popped>) -> Link {
+    match answer {
+        Ok(()) => Link::to_cells(0, 1),
+        Err(Popped::Closed) => Link::CLOSED,
+        Err(_) => Link::EMPTY,
     }
 }
 

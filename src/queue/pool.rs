@@ -1,36 +1,30 @@
 //! Where a queue's nodes come from, and where they go.
 //!
 //! A drained node waits on a retire list. A producer that needs a node scans for one there, and a
-//! consumer scans and frees some once the list has reached its threshold. The lists are the queue's
-//! own, so `pop` never runs a stranger's destructor, and no node outlives its queue.
+//! consumer scans and frees some once the list is longer than the queue keeps. The lists are the
+//! queue's own, so `pop` never runs a stranger's destructor, and no node outlives its queue.
 
 use alloc::boxed::Box;
 use core::alloc::Layout;
 use core::mem::ManuallyDrop;
+use core::ops::Range;
 use core::ptr::NonNull;
-// Not from `sync`: these order nothing, and modelling them would multiply schedules.
-use core::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
+// Not from `sync`: it orders nothing, and modelling it would multiply schedules.
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::list::List;
 use super::node::{self, Header, Node};
-use super::sizing::{Demand, Load, Plan, RunLimits, Sizing};
+use super::sizing::{Demand, Plan, Sizing};
 use crate::hazard::raw::{Claimed, RetireList};
 use crate::sync::{const_fn, dealloc};
-
-/// Two races for a new node are no chance if at most this many nodes come between them.
-const NODES_BETWEEN_CONFLICTS: usize = 16;
 
 pub(super) struct Pool {
     sizing: Sizing,
     reservation: Option<Box<Reservation>>,
     /// Nodes that were allocated one by one.
     retired: RetireList,
-    /// The length of `retired` past which a consumer scans it, if that is more than is kept anyway.
-    threshold: AtomicUsize,
-    /// How many items had been pushed at the last race for a new node.
-    last_conflict: AtomicUsize,
-    /// A [`Load`].
-    load: AtomicU8,
+    /// Whether there has been a lease, or a race for a new node. Nodes then grow with the traffic.
+    is_busy: AtomicBool,
 }
 
 /// The nodes of a preallocated queue, in one block.
@@ -54,9 +48,7 @@ impl Pool {
                 sizing,
                 reservation: None,
                 retired: RetireList::new(),
-                threshold: AtomicUsize::new(0),
-                last_conflict: AtomicUsize::new(usize::MAX / 2),
-                load: AtomicU8::new(Load::Light as u8),
+                is_busy: AtomicBool::new(false),
             }
         }
     }
@@ -99,33 +91,16 @@ impl Pool {
             .map(|reservation| &reservation.plan)
     }
 
-    /// How many cells a producer may reserve at once in a node of this capacity.
+    pub(super) fn note_busy(&self) {
+        self.is_busy.store(true, Relaxed);
+    }
+
+    /// Whether the push that has reserved these `cells` is to prepare the node's successor.
     #[inline]
-    pub(super) fn run_limits(&self, capacity: usize) -> RunLimits {
-        match self.plan() {
-            Some(plan) if plan.capacity == capacity => plan.run_limits,
-            _ => RunLimits::unplanned(capacity),
-        }
-    }
-
-    pub(super) fn note(&self, load: Load) {
-        self.load.fetch_max(load as u8, Relaxed);
-    }
-
-    fn load(&self) -> Load {
-        [Load::Light, Load::Busy, Load::Contended][usize::from(self.load.load(Relaxed))]
-    }
-
-    /// Notes that a producer prepared a node of this capacity in vain, after `pushed` items.
-    pub(super) fn note_conflict(&self, pushed: usize, capacity: usize) {
-        let since_last = pushed.wrapping_sub(self.last_conflict.swap(pushed, Relaxed));
-        if since_last <= NODES_BETWEEN_CONFLICTS * capacity {
-            self.note(Load::Contended);
-        }
-    }
-
-    pub(super) fn prepares_early(&self) -> bool {
-        self.load() == Load::Contended && self.plan().is_none_or(|plan| plan.prepares_early)
+    pub(super) fn is_next_due(&self, node: Node<'_>, cells: Range<usize>) -> bool {
+        cells.contains(&(node.capacity() / 2))
+            && node.capacity() >= self.sizing.large.into()
+            && self.plan().is_none_or(|plan| plan.prepares_early)
     }
 
     /// Whether there is nothing to search.
@@ -134,7 +109,7 @@ impl Pool {
     }
 
     pub(super) fn capacity_for(&self, list: &List, demand: Demand) -> usize {
-        (self.sizing).next_capacity(demand, self.load(), || list.guests.listed())
+        (self.sizing).next_capacity(demand, self.is_busy.load(Relaxed), list.guests.listed())
     }
 
     pub(super) fn allocate(&self, capacity: usize) -> Spare<'_> {
@@ -186,16 +161,12 @@ impl Pool {
                 .add(header.as_ptr().cast(), None)
         };
         let kept = self.plan().map_or(self.sizing.kept_nodes.into(), |_| 0);
-        let mut excess = self.retired.len().saturating_sub(kept);
-        // A preallocated queue may never retire another extra node, so it waits for no threshold.
-        if excess > self.plan().map_or(self.threshold.load(Relaxed), |_| 0) {
+        let excess = self.retired.len().saturating_sub(kept);
+        if excess > 0 {
             for entry in list.unprotected(&self.retired).take(excess) {
                 // SAFETY: as in `reuse`.
                 unsafe { self.node_at(entry.take()).free() };
-                excess -= 1;
             }
-            // The rest are kept or protected. A quarter as many again pay for the next scan.
-            self.threshold.store(excess + (kept + excess) / 4, Relaxed);
         }
     }
 

@@ -1,44 +1,25 @@
 //! The consumer's side: read the link at `taken`, then claim its items in one step.
+//!
+//! A fast path gives `None` if the answer is not in its node, or another consumer was first.
 
+use core::ops::ControlFlow;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::access::{Access, Caller, Cursor, KeptCursor};
-use super::link::{Link, Position};
+use super::access::{Access, Caller, KeptCursor};
+use super::link::Link;
 use super::list::{End, List};
 use super::node::{Header, Node};
-use crate::backoff::Backoff;
-use crate::hazard::raw::Guest;
 use crate::outcome::Popped;
 
-/// Why a pop finds nothing, if the link at `taken` names no item.
-#[inline(always)]
-pub(super) fn vacancy(link: Link) -> Option<Popped> {
-    match link {
-        Link::EMPTY | Link::SEALED => Some(Popped::Empty),
-        Link::CLOSED => Some(Popped::Closed),
-        _ => None,
-    }
-}
-
-/// What a fast path did.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Outcome {
-    Popped,
-    Empty,
-    /// The answer is not in its node, or another consumer was first.
-    Undecided,
-}
-
-/// What the slow path finds at the head.
-enum Front {
-    Visited(usize),
-    Vacant {
-        why: Popped,
-        popped: usize,
-    },
-    /// The call unlinked this drained node. It is retired with no cursor in use, since that may free.
-    Unlinked(NonNull<Header>),
+/// What the slow path found at the front.
+pub(super) struct Front {
+    /// The link at `taken`.
+    pub(super) link: Link,
+    /// How many items had been popped before, wrapping.
+    pub(super) popped: usize,
+    /// How many this call moved.
+    pub(super) moved: usize,
 }
 
 impl KeptCursor {
@@ -47,12 +28,12 @@ impl KeptCursor {
     /// # Safety
     /// The caller holds the lease, which is of a front end. Otherwise as for [`pop_in`].
     #[inline(always)]
-    pub(super) unsafe fn pop<T>(&self, out: *mut T, sole: bool) -> Outcome {
+    pub(super) unsafe fn pop<T>(&self, out: *mut T, sole: bool) -> Option<Popped> {
         // SAFETY: the caller's promises, and the lease's slot protects its node.
         unsafe {
             match self.cursor.with(|cursor| (*cursor).node) {
                 Some(header) => pop_in(Node::at(header, size_of::<T>()), out, sole),
-                None => Outcome::Undecided,
+                None => None,
             }
         }
     }
@@ -64,30 +45,17 @@ impl List {
     /// # Safety
     /// As for [`pop`](Self::pop).
     #[inline(never)]
-    pub(super) unsafe fn pop_as_guest<T>(&self, out: *mut T) -> Outcome {
+    pub(super) unsafe fn pop_as_guest<T>(&self, out: *mut T) -> Option<Popped> {
         // Partner: the CAS in `append`. Before the first push, this load decides.
         let likely = self.head.load_pointer(SeqCst);
         if likely.is_null() {
-            return Outcome::Empty;
+            return Some(Popped::Empty);
         }
-        let Some((mut guest, header)) = self.borrow_slot_at(End::Front, likely) else {
-            return Outcome::Undecided;
-        };
+        let (guest, header) = self.borrow_slot_at(End::Front, likely)?;
         // SAFETY: the caller's promise, and the guest protects the node.
         let outcome = unsafe { pop_in(Node::at(header, size_of::<T>()), out, false) };
-        match guest.with_notes(|notes| notes.usage.count_call()) {
-            true => self.finish_pop_as_guest(guest, outcome),
-            false => outcome,
-        }
-    }
-
-    /// The outcome passes through, so that the fast path ends in a tail call and saves no registers,
-    /// which its locked instructions would have to wait for.
-    #[cold]
-    #[inline(never)]
-    fn finish_pop_as_guest(&self, guest: Guest<'_>, outcome: Outcome) -> Outcome {
-        self.sample_call(guest, End::Front, true);
-        core::hint::black_box(outcome)
+        self.end_call(guest, End::Front, true);
+        outcome
     }
 
     /// The fast path for the queue's only user, who needs no slot and no locked instruction.
@@ -95,123 +63,91 @@ impl List {
     /// # Safety
     /// As for [`pop`](Self::pop).
     #[inline(always)]
-    pub(super) unsafe fn pop_exclusively<T>(&mut self, out: *mut T) -> Outcome {
+    pub(super) unsafe fn pop_exclusively<T>(&mut self, out: *mut T) -> Option<Popped> {
         match NonNull::new(self.head.load_pointer(Relaxed)) {
             // SAFETY: the caller's promise, and no other call can retire the node or claim its items.
             Some(header) => unsafe { pop_in(Node::at(header, size_of::<T>()), out, true) },
-            None => Outcome::Empty,
+            None => Some(Popped::Empty),
         }
     }
 
-    /// Whether the first push is yet to come, which takes no slot to tell.
-    #[inline(always)]
-    pub(super) fn is_unused(&self) -> bool {
-        // Partner: the CAS in `append`.
-        self.head.load_pointer(SeqCst).is_null()
-    }
-
-    /// The slow path. Moves one or more items to the start of `out`, with one claim, and says how many.
+    /// The slow path. Moves up to `most` items to the start of `out`, with one claim. With a `most`
+    /// of 0 it only looks.
     ///
     /// # Safety
-    /// `out` has room for `most` of this queue's items, which is not 0. `caller` is true of the
-    /// front end.
+    /// `out` has room for `most` of this queue's items. `caller` is true of the front end.
     #[inline(never)]
-    pub(super) unsafe fn pop(
-        &self,
-        caller: Caller<'_>,
-        out: *mut u8,
-        most: usize,
-    ) -> Result<usize, Popped> {
-        let take = |cursor: &mut Cursor, node: Node<'_>, first: Position| {
-            // SAFETY: the caller's promises, and `at_front` found an item there.
-            let count = unsafe { node.take(first, most, out) }?;
-            // The fast path records nothing. So a call that it left here, after a lost race, finds
-            // a conflict.
-            if cursor
-                .backoff
-                .record(node.position(first.items_before()), count as u32)
-            {
-                back_off(node, &mut cursor.backoff);
-            }
-            Some(count)
-        };
-        // SAFETY: the caller's promise, and `take` touches only the cursor and the node.
-        unsafe { self.at_front(caller, take) }.map_err(|(why, _)| why)
-    }
-
-    /// Calls `visit` with the position of the first item, until it returns something. If there is
-    /// no item, says why, and how many have been popped.
-    ///
-    /// # Safety
-    /// `caller` is true of the front end. `visit` does not allocate, and runs no user code.
-    #[inline]
-    pub(super) unsafe fn at_front(
-        &self,
-        caller: Caller<'_>,
-        mut visit: impl FnMut(&mut Cursor, Node<'_>, Position) -> Option<usize>,
-    ) -> Result<usize, (Popped, usize)> {
-        if self.is_unused() {
-            return Err((Popped::Empty, 0));
+    pub(super) unsafe fn pop(&self, caller: Caller<'_>, out: *mut u8, most: usize) -> Front {
+        // Partner: the CAS in `append`. Before the first push, this load decides.
+        if self.head.load_pointer(SeqCst).is_null() {
+            return Front {
+                link: Link::EMPTY,
+                popped: 0,
+                moved: 0,
+            };
         }
         loop {
-            // SAFETY: the caller's promises, and `find_front` leaves freeing to this loop.
-            let front = unsafe {
+            // SAFETY: the caller's promises, and `take_first` leaves freeing to this loop.
+            let step = unsafe {
                 self.with_access(End::Front, caller, |access| {
-                    self.find_front(access, &mut visit)
+                    self.take_first(access, out, most)
                 })
             };
-            match front.expect("it may allocate") {
-                Front::Visited(result) => return Ok(result),
-                Front::Vacant { why, popped } => return Err((why, popped)),
+            match step.expect("it may allocate") {
+                ControlFlow::Break(front) => return front,
                 // SAFETY: `taken` had reached the node's end, and this thread moved the head.
-                Front::Unlinked(node) => unsafe { self.pool.retire(self, node) },
+                ControlFlow::Continue(unlinked) => unsafe { self.pool.retire(self, unlinked) },
             }
         }
     }
 
+    /// Pops, unless it first unlinks a drained node. It then returns that, to be retired with no
+    /// cursor in use, since that may free.
+    ///
+    /// # Safety
+    /// As for [`pop`](Self::pop).
     #[inline]
-    fn find_front(
+    unsafe fn take_first(
         &self,
         access: &mut Access<'_>,
-        visit: &mut impl FnMut(&mut Cursor, Node<'_>, Position) -> Option<usize>,
-    ) -> Front {
+        out: *mut u8,
+        most: usize,
+    ) -> ControlFlow<Front, NonNull<Header>> {
         loop {
             let (cursor, node) = access.node().expect("the queue has been used");
             let (first, link) = node.front();
-            let Some(why) = vacancy(link) else {
-                match visit(cursor, node, first) {
-                    Some(result) => return Front::Visited(result),
-                    None => continue,
+            let (index, next) = (first.items_before(), node.next_after(link));
+            if !next.is_null() {
+                let [from, to] = access.step_to(next, index);
+                let has_unlinked = self.move_head(from, to);
+                access.attach();
+                match NonNull::new(from.ptr) {
+                    Some(drained) if has_unlinked => return ControlFlow::Continue(drained),
+                    _ => continue,
                 }
-            };
-            let next = if link == Link::SEALED {
-                node.next()
-            } else {
-                core::ptr::null_mut()
-            };
-            if next.is_null() {
-                let popped = cursor.base.wrapping_add(first.items_before());
-                return Front::Vacant { why, popped };
             }
-            if let Some(unlinked) = self.leave_drained(access, next, first.items_before()) {
-                return Front::Unlinked(unlinked);
+            let (popped, mut moved) = (cursor.base.wrapping_add(index), 0);
+            if link.count() > 0 && most > 0 {
+                // SAFETY: the caller's promise, and there is an item at `first`.
+                moved = unsafe { node.take(first, most, out) };
+                if moved == 0 {
+                    continue;
+                }
+                // The fast path records nothing. So a call that it left here, after a lost race,
+                // finds a conflict.
+                if cursor.backoff.record(node.position(index), moved as u32) {
+                    cursor.backoff.after_conflict(|| {
+                        let (first, link) = node.front();
+                        (link != Link::SEALED).then(|| node.position(first.items_before()))
+                    });
+                }
             }
+            return ControlFlow::Break(Front {
+                link,
+                popped,
+                moved,
+            });
         }
-    }
-
-    /// Moves the cursor on from a node that held so many items. Returns it if this call unlinked it.
-    #[cold]
-    #[inline(never)]
-    fn leave_drained(
-        &self,
-        access: &mut Access<'_>,
-        next: *mut Header,
-        items: usize,
-    ) -> Option<NonNull<Header>> {
-        let [from, to] = access.step_to(next, items);
-        let unlinked = self.move_head(from, to);
-        access.attach();
-        NonNull::new(from.ptr).filter(|_| unlinked)
     }
 }
 
@@ -220,23 +156,15 @@ impl List {
 /// # Safety
 /// `out` has room for an item. With `sole`, there is no other consumer.
 #[inline(always)]
-unsafe fn pop_in<T>(node: Node<'_>, out: *mut T, sole: bool) -> Outcome {
+unsafe fn pop_in<T>(node: Node<'_>, out: *mut T, sole: bool) -> Option<Popped> {
     // SAFETY: the caller's promises, and the claim makes the cell this call's.
     unsafe {
         match node.claim_one(sole) {
             Ok(cell) => node.read(cell, out),
-            Err(Link::EMPTY) => return Outcome::Empty,
-            Err(_) => return Outcome::Undecided,
+            Err(Link::EMPTY) => return Some(Popped::Empty),
+            Err(Link::CLOSED) => return Some(Popped::Closed),
+            Err(_) => return None,
         }
     }
-    Outcome::Popped
-}
-
-#[cold]
-#[inline(never)]
-fn back_off(node: Node<'_>, backoff: &mut Backoff) {
-    backoff.after_conflict(|| {
-        let (first, link) = node.front();
-        (link != Link::SEALED).then(|| node.position(first.items_before()))
-    });
+    Some(Popped::Done)
 }

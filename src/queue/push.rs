@@ -3,25 +3,20 @@
 //! Until that step the values are still the caller's, and no other thread knows of them. So a push
 //! that is refused, or that has to start again in another node, has nothing to undo.
 
-use core::ops::Range;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::access::{Access, Caller, Cursor, KeptCursor};
 use super::link::Link;
 use super::list::{End, List};
-use super::node::{Header, Node};
+use super::node::Node;
 use super::pool::Spare;
-use super::sizing::{Demand, RunLimits};
+use super::sizing::{CREDIT_PER_CELL, Demand, run_length};
 use crate::backoff::Backoff;
-use crate::hazard::raw::Guest;
 
 /// A run pays only while other producers add at most this many items between two of its own. Each
 /// push could otherwise miss the cache on the way from its last link to the next empty one.
 const NEAR: usize = 2;
-
-/// A guest prefetches only with this many cells to go, so as to take no line of another node.
-const CELLS_TO_PREFETCH: usize = 64;
 
 /// A push in progress, on the slow path.
 pub(super) struct Attempt<'a> {
@@ -29,8 +24,8 @@ pub(super) struct Attempt<'a> {
     /// With no items, it closes the queue.
     pub(super) count: usize,
     pub(super) spare: Option<Spare<'a>>,
-    /// Whether it has reserved the middle cell of a node.
-    is_half_way: bool,
+    /// Whether it is to prepare the next node, once it has succeeded.
+    needs_next: bool,
 }
 
 /// How far an attempt got.
@@ -88,62 +83,20 @@ impl List {
             return false;
         };
         // SAFETY: the caller's promises. The guest protects the node, and the cell is its own.
-        unsafe {
+        let (published, needs_next) = guest.with_notes(|notes| unsafe {
             let node = Node::at(header, size_of::<T>());
-            let Range { start: cell, end } = node.reserve(1, false);
-            if cell == end {
-                return false;
+            let cells = node.reserve(1, false);
+            if cells.is_empty() {
+                return (false, false);
             }
-            node.write(cell, item);
-            let index = node.hint();
-            let position = node.position(index);
-            let is_usual = cell != node.capacity() / 2
-                && guest.with_notes(|notes| {
-                    !notes.usage.is_due()
-                        && !notes.backoff[End::Back as usize].is_conflict(position)
-                });
-            if !is_usual || node.publish(index, Link::to_cells(cell, 1), false).is_err() {
-                return self.finish_push_as_guest(guest, header, cell, may_allocate);
-            }
-            node.set_hint(index + 1);
-            if cell + CELLS_TO_PREFETCH < node.capacity() {
-                node.prefetch_past(cell);
-            }
-            guest.with_notes(|notes| {
-                notes.usage.count_call();
-                notes.backoff[End::Back as usize].record(position, 1);
-            });
-            true
-        }
-    }
-
-    /// Publishes a guest's cell when there is a rival, or housekeeping to do. The fast path then
-    /// ends in a tail call and saves no registers, which its locked instructions would wait for.
-    ///
-    /// # Safety
-    /// The guest protects the node. It has reserved and written the cell, and gives up the item if
-    /// this succeeds.
-    #[cold]
-    #[inline(never)]
-    unsafe fn finish_push_as_guest(
-        &self,
-        mut guest: Guest<'_>,
-        header: NonNull<Header>,
-        cell: usize,
-        may_allocate: bool,
-    ) -> bool {
-        // SAFETY: the caller's promises.
-        let (published, is_half_way) = guest.with_notes(|notes| unsafe {
-            let node = Node::at(header, self.pool.item_size());
-            let (index, is_half_way) = (node.hint(), cell == node.capacity() / 2);
+            node.write(cells.start, item);
+            let needs_next = self.pool.is_next_due(node, cells.clone());
             let backoff = &mut notes.backoff[End::Back as usize];
-            (
-                publish(node, index, Link::to_cells(cell, 1), backoff).is_some(),
-                is_half_way,
-            )
+            let published = publish(node, node.hint(), Link::to_cells(cells.start, 1), backoff);
+            (published.is_some(), needs_next)
         });
         self.end_call(guest, End::Back, may_allocate);
-        if published && is_half_way {
+        if published && needs_next {
             self.prepare_next(may_allocate);
         }
         published
@@ -191,7 +144,7 @@ impl List {
             items,
             count,
             spare: None,
-            is_half_way: false,
+            needs_next: false,
         };
         let mut searched_at = None;
         let published = loop {
@@ -217,10 +170,11 @@ impl List {
                 false => self.reuse_node(demand, caller.may_allocate),
             };
         };
-        if let Some((unused, pushed)) = attempt.spare.take().zip(searched_at) {
-            self.pool.note_conflict(pushed, unused.node().capacity());
+        if attempt.spare.take().is_some() {
+            // Producers have raced for a node, which larger ones make rarer.
+            self.pool.note_busy();
         }
-        if attempt.is_half_way {
+        if attempt.needs_next {
             self.prepare_next(caller.may_allocate);
         }
         Some(published)
@@ -230,13 +184,8 @@ impl List {
     /// As for [`push`](Self::push).
     #[inline]
     unsafe fn advance(&self, access: &mut Access<'_>, attempt: &mut Attempt<'_>) -> Progress {
-        let mut is_back_with_spare = attempt.spare.is_some();
         loop {
-            // A spare means that the node was found sealed, and most likely still is the last.
-            if let Some((cursor, node)) = access
-                .node()
-                .filter(|_| !core::mem::take(&mut is_back_with_spare))
-            {
+            if let Some((cursor, node)) = access.node() {
                 // SAFETY: the caller's promise, and the links before `next_link` are filled.
                 unsafe {
                     if let Some(count) = self.push_in(cursor, node, attempt) {
@@ -247,9 +196,8 @@ impl List {
                     } else {
                         Link::SEALED
                     };
-                    if node.publish_from(cursor.next_link as usize, last).is_some()
-                        && last == Link::CLOSED
-                    {
+                    let index = node.hint().max(cursor.next_link as usize);
+                    if node.publish_from(index, last).is_some() && last == Link::CLOSED {
                         return Progress::Published(0);
                     }
                 }
@@ -286,7 +234,7 @@ impl List {
         if attempt.count == 0 {
             return None;
         } else if cursor.cells_left() == 0 {
-            attempt.is_half_way |= self.reserve_run(cursor, node, attempt.count);
+            attempt.needs_next |= self.reserve_run(cursor, node, attempt.count);
         } else if is_far_behind(cursor, node) {
             cursor.next_link = cursor.next_link.max(node.hint() as u32);
         }
@@ -313,11 +261,19 @@ impl List {
     }
 
     /// Reserves cells for `wanted` items, and more if the cursor has credit. Says whether the
-    /// node's middle cell is among them.
+    /// caller is to prepare the next node.
     #[inline]
     fn reserve_run(&self, cursor: &mut Cursor, node: Node<'_>, wanted: usize) -> bool {
-        let limits = || self.pool.run_limits(node.capacity());
-        let length = RunLimits::length(cursor.credit.into(), wanted, limits);
+        let length = match wanted == 1 && usize::from(cursor.credit) < CREDIT_PER_CELL {
+            // The capacity is not read, so that the `fetch_add` is the first to fetch its line.
+            true => 1,
+            false => run_length(
+                node.capacity(),
+                cursor.credit.into(),
+                wanted,
+                self.pool.plan(),
+            ),
+        };
         let cells = node.reserve(length, false);
         let (last, hint) = (cursor.next_link as usize, node.hint());
         cursor.credit = match last == 0 || hint <= last + NEAR {
@@ -327,7 +283,7 @@ impl List {
         (cursor.next_cell, cursor.end_cell) = (cells.start as u32, cells.end as u32);
         cursor.next_link = last.max(hint) as u32;
         cursor.capacity = node.capacity() as u16;
-        cells.contains(&(node.capacity() / 2))
+        self.pool.is_next_due(node, cells)
     }
 }
 

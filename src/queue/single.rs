@@ -3,7 +3,6 @@
 use core::mem::MaybeUninit;
 
 use super::access::Caller;
-use super::pop::Outcome;
 use super::{Popped, Queue};
 
 impl<T> Queue<T> {
@@ -81,24 +80,20 @@ impl<T> Queue<T> {
                 let mut value = MaybeUninit::<T>::uninit();
                 let out = &raw mut value as *mut T;
                 match lease.pop(out, sole) {
-                    Outcome::Popped => return found(core::ptr::read(out)),
-                    Outcome::Empty => return vacant(Popped::Empty),
-                    Outcome::Undecided => {}
+                    Some(Popped::Done) => return found(core::ptr::read(out)),
+                    Some(why) => return vacant(why),
+                    None => {}
                 }
             }
             let mut value = MaybeUninit::<T>::uninit();
             let out = &raw mut value as *mut T;
-            let popped = match caller
-                .lease
-                .map_or_else(|| self.list.pop_as_guest(out), |_| Outcome::Undecided)
-            {
-                Outcome::Popped => Ok(1),
-                Outcome::Empty => Err(Popped::Empty),
-                Outcome::Undecided => self.list.pop(caller, out as *mut u8, 1),
+            let fast = match caller.lease {
+                Some(_) => None,
+                None => self.list.pop_as_guest(out),
             };
-            match popped {
-                Ok(_) => found(core::ptr::read(out)),
-                Err(why) => vacant(why),
+            match fast.unwrap_or_else(|| self.list.pop(caller, out.cast(), 1).link.outcome()) {
+                Popped::Done => found(core::ptr::read(out)),
+                why => vacant(why),
             }
         }
     }

@@ -7,10 +7,10 @@ use crate::sync::MODEL;
 const MOST_PLANNED_LEASES: usize = if MODEL { 3 } else { 8 };
 
 /// The most cells that a producer reserves at once.
-const LONGEST_RUN: usize = 256;
+const LONGEST_RUN: usize = if MODEL { 2 } else { 256 };
 
 /// A producer may reserve one cell ahead for each so many that it has used without wasting one.
-const CREDIT_PER_CELL: usize = if MODEL { 1 } else { 4 };
+pub(super) const CREDIT_PER_CELL: usize = if MODEL { 1 } else { 4 };
 
 /// The most cells in any node. A link counts them in 16 bits.
 const MOST_CELLS: usize = 1 << 14;
@@ -22,19 +22,11 @@ pub(super) struct Sizing {
     smallest: u16,
     /// What nodes grow to while a queue is busy but has no backlog.
     busy: u16,
+    /// From this size on, a node's successor is prepared early.
+    pub(super) large: u16,
     largest: u16,
     /// How many drained nodes are kept for reuse.
     pub(super) kept_nodes: u16,
-}
-
-/// The most that has been asked of a queue.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Load {
-    Light,
-    /// Somebody calls often enough to keep a lease.
-    Busy,
-    /// Producers race for new nodes.
-    Contended,
 }
 
 /// What a producer knows when it needs a node.
@@ -64,6 +56,7 @@ impl Sizing {
             item_size,
             smallest: if MODEL { 2 } else { smallest as u16 },
             busy: clamp(busy, 0, largest) as u16,
+            large: if MODEL { u16::MAX } else { 100 },
             largest: if MODEL { 5 } else { largest as u16 },
             kept_nodes: match cfg!(hazq_no_pool) {
                 true => 0,
@@ -78,20 +71,16 @@ impl Sizing {
     pub(super) fn next_capacity(
         self,
         demand: Demand,
-        load: Load,
-        slots_to_scan: impl FnOnce() -> usize,
+        is_busy: bool,
+        slots_to_scan: usize,
     ) -> usize {
-        let for_traffic = match load {
-            Load::Light if demand.pushed / 8 <= demand.last_capacity => 0,
+        let wanted = match is_busy {
+            true => self.busy.into(),
             // Each node costs a scan, which is to read no more cache lines than the node has.
-            Load::Light => {
-                (demand.pushed / 8).min(slots_to_scan() * 64 / cell_stride(self.item_size))
-            }
-            Load::Busy => demand.pushed / 8,
-            Load::Contended => demand.pushed / 2,
+            false => slots_to_scan * 64 / cell_stride(self.item_size),
         };
-        let for_traffic = for_traffic
-            .min(MOST_CELLS)
+        let for_traffic = wanted
+            .min(demand.pushed / 8)
             .next_power_of_two()
             .min(self.busy.into());
         let for_backlog = (demand.backlog / 8).next_power_of_two();
@@ -118,7 +107,8 @@ pub(super) struct Plan {
     pub(super) nodes: usize,
     /// Cells in each node.
     pub(super) capacity: usize,
-    pub(super) run_limits: RunLimits,
+    /// The most cells that a producer reserves at once for values that it has in hand.
+    pub(super) batch: usize,
     /// How many calls may be under way at once.
     pub(super) calls: usize,
     /// At each end.
@@ -149,13 +139,10 @@ impl Plan {
     /// that it had already loaded, and one taken from the pool until the queue grows.
     fn new(items: usize, threads: usize, capacity: usize) -> Option<Self> {
         let (calls, leases) = (threads.checked_add(1)?, threads.min(MOST_PLANNED_LEASES));
-        let run_limits = RunLimits {
-            longest: (capacity / if MODEL { 1 } else { 4 }).clamp(1, LONGEST_RUN),
-            batch: (capacity / 4 / threads).clamp(1, LONGEST_RUN),
-        };
-        let usable = capacity.saturating_sub(threads.checked_mul(run_limits.batch)?);
+        let batch = (capacity / 4 / threads).clamp(1, LONGEST_RUN);
+        let usable = capacity.saturating_sub(threads.checked_mul(batch)?);
         let wasted =
-            (leases * (run_limits.longest - 1)).checked_add(items.div_ceil(CREDIT_PER_CELL))?;
+            (leases * (longest_run(capacity) - 1)).checked_add(items.div_ceil(CREDIT_PER_CELL))?;
         let filled = items.checked_add(wasted)?.div_ceil(usable.max(1));
         // Unless nodes are appended empty, each has an item.
         let prepares_early = usable > 0 && filled <= items;
@@ -166,7 +153,7 @@ impl Plan {
         Some(Self {
             nodes: linked.checked_add(retired)?,
             capacity,
-            run_limits,
+            batch,
             calls,
             leases: leases as u8,
             prepares_early,
@@ -178,36 +165,21 @@ impl Plan {
     }
 }
 
-/// How many cells a producer may reserve at once.
-#[derive(Clone, Copy)]
-pub(super) struct RunLimits {
-    /// On credit.
-    longest: usize,
-    /// For values that it has in hand.
-    batch: usize,
+/// The most cells that a producer reserves on credit, in a node of this capacity.
+fn longest_run(capacity: usize) -> usize {
+    (capacity / if MODEL { 1 } else { 4 }).clamp(1, LONGEST_RUN)
 }
 
-impl RunLimits {
-    pub(super) fn unplanned(capacity: usize) -> Self {
-        // Half leaves room for a second producer. A small node is not worth dividing.
-        let longest = (capacity / 2).max(capacity.min(32)).min(LONGEST_RUN);
-        Self {
-            longest,
-            batch: longest,
-        }
-    }
-
-    /// The run for `wanted` values, after `credit` cells used and none wasted. The `limits` are
-    /// asked for only if that may be more than one cell.
-    #[inline]
-    pub(super) fn length(credit: usize, wanted: usize, limits: impl FnOnce() -> Self) -> usize {
-        let on_credit = credit / CREDIT_PER_CELL + 1;
-        if on_credit.max(wanted) == 1 {
-            return 1;
-        }
-        let limits = limits();
-        on_credit.min(limits.longest).max(wanted.min(limits.batch))
-    }
+/// The run for `wanted` values, after `credit` cells used and none wasted.
+#[inline]
+pub(super) fn run_length(
+    capacity: usize,
+    credit: usize,
+    wanted: usize,
+    plan: Option<&Plan>,
+) -> usize {
+    let on_credit = (credit / CREDIT_PER_CELL + 1).min(longest_run(capacity));
+    on_credit.max(wanted.min(plan.map_or(LONGEST_RUN, |plan| plan.batch)))
 }
 
 const fn clamp(value: usize, least: usize, most: usize) -> usize {

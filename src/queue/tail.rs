@@ -1,6 +1,5 @@
 //! Finding the end of the list, and adding nodes there.
 
-use core::ptr;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::access::{Access, Caller};
@@ -24,14 +23,7 @@ impl List {
                     // SAFETY: the links before `next_link` are filled.
                     let (index, link) = unsafe { node.find_end(cursor.next_link as usize) };
                     cursor.next_link = index as u32;
-                    (
-                        if link == Link::SEALED {
-                            node.next()
-                        } else {
-                            ptr::null_mut()
-                        },
-                        link,
-                    )
+                    (node.next_after(link), link)
                 }
                 // The first push sets the head and then the tail, and may have stalled in between.
                 // Partner: the CAS in `append`.
@@ -108,14 +100,11 @@ impl List {
         self.pool.reuse(self, least)
     }
 
-    /// Gives the tail's node an empty successor, if producers race for this queue's nodes. They
-    /// would otherwise all prepare one each, at the same moment.
+    /// Gives the tail's node an empty successor. A large one takes microseconds to prepare, and
+    /// otherwise all producers would prepare one each, at the same moment.
     #[cold]
     #[inline(never)]
     pub(super) fn prepare_next(&self, may_allocate: bool) {
-        if !self.pool.prepares_early() {
-            return;
-        }
         let caller = Caller {
             may_allocate,
             ..Caller::GUEST

@@ -39,24 +39,15 @@ impl Usage {
         }; BUCKETS],
     };
 
-    /// Whether the call under way is to be sampled. If not, it is only counted.
-    #[inline(always)]
-    pub(crate) fn is_due(&self) -> bool {
-        self.calls_since_sample == CALLS_PER_SAMPLE - 1
-    }
-
-    /// Counts the call, unless it is due. Says whether it is.
-    #[inline(always)]
-    pub(crate) fn count_call(&mut self) -> bool {
-        let is_due = self.is_due();
-        if !is_due {
-            self.calls_since_sample += 1;
-        }
-        is_due
-    }
-
     /// Notes a call to `target`, and says whether the guest keeps that busy.
-    pub(crate) fn sample(&mut self, target: usize) -> bool {
+    #[inline(always)]
+    pub(crate) fn count_call(&mut self, target: usize) -> bool {
+        self.calls_since_sample += 1;
+        self.calls_since_sample == CALLS_PER_SAMPLE && self.sample(target)
+    }
+
+    #[cold]
+    fn sample(&mut self, target: usize) -> bool {
         self.calls_since_sample = 0;
         let hash = hash_address(target, 24);
         let (bucket, candidate) = (&mut self.buckets[((hash >> 8) * BUCKETS) >> 16], hash as u8);
@@ -78,7 +69,7 @@ mod tests {
     /// The call at which a target is first found busy, and that target.
     fn first_busy(calls: impl Iterator<Item = usize>) -> Option<(usize, usize)> {
         let mut usage = Usage::NONE;
-        (calls.enumerate()).find(|&(_, target)| usage.count_call() && usage.sample(target))
+        (calls.enumerate()).find(|&(_, target)| usage.count_call(target))
     }
 
     #[test]

@@ -45,37 +45,22 @@ impl Cursor {
 }
 
 /// A cursor with its slot, for the length of one step of an operation.
+///
+/// Only `List::with_access` makes one. The call holds the slot, the queue's scans read it, and it
+/// protects the cursor's node. What it holds has been fenced.
 pub(in crate::queue) struct Access<'a> {
     pub(in crate::queue) cursor: &'a mut Cursor,
-    slot: &'a Slot,
-    /// The head or the tail.
-    end: &'a AtomicTagged<Header>,
-    item_size: usize,
+    pub(super) slot: &'a Slot,
+    /// The head or the tail, whichever the cursor belongs to.
+    pub(super) end: &'a AtomicTagged<Header>,
+    pub(super) item_size: usize,
 }
 
-impl<'a> Access<'a> {
-    /// # Safety
-    /// `end` is where the cursor belongs, in a queue of items of this size. The caller holds `slot`,
-    /// that queue's scans read it, and it protects the cursor's node. What it holds has been fenced.
-    #[inline]
-    pub(super) unsafe fn new(
-        cursor: &'a mut Cursor,
-        slot: &'a Slot,
-        end: &'a AtomicTagged<Header>,
-        item_size: usize,
-    ) -> Self {
-        Self {
-            cursor,
-            slot,
-            end,
-            item_size,
-        }
-    }
-
+impl Access<'_> {
     /// The cursor and its node. They borrow from `self`, so the slot cannot change meanwhile.
     #[inline]
     pub(in crate::queue) fn node(&mut self) -> Option<(&mut Cursor, Node<'_>)> {
-        // SAFETY: the promise of `new`, and changing the slot needs `&mut self`.
+        // SAFETY: the slot protects the node, and changing it needs `&mut self`.
         let node = unsafe { Node::at(self.cursor.node?, self.item_size) };
         Some((self.cursor, node))
     }

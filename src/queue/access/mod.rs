@@ -21,7 +21,6 @@ pub(super) use self::lease::{KeptCursor, Lease, Leases};
 pub(super) use self::threads::Threads;
 use super::list::{End, List};
 use super::node::Header;
-use super::sizing::Load;
 use crate::hash::hash_address;
 use crate::hazard::raw::{Claimed, Guest, RetireList};
 use crate::sync::{MODEL, UnsafeCell, fence};
@@ -70,15 +69,8 @@ impl List {
     /// Ends a guest's call, and counts it towards a lease.
     #[inline(always)]
     pub(super) fn end_call(&self, mut guest: Guest<'_>, end: End, may_allocate: bool) {
-        if guest.with_notes(|notes| notes.usage.count_call()) {
-            self.sample_call(guest, end, may_allocate);
-        }
-    }
-
-    #[cold]
-    pub(super) fn sample_call(&self, mut guest: Guest<'_>, end: End, may_allocate: bool) {
         let here = ptr::from_ref(self).addr() + end as usize;
-        let is_busy = guest.with_notes(|notes| notes.usage.sample(here));
+        let is_busy = guest.with_notes(|notes| notes.usage.count_call(here));
         drop(guest);
         if is_busy {
             self.lease_to_thread(end, may_allocate);
@@ -104,7 +96,7 @@ impl List {
                 false => self.leases.give_back(end, lease),
             }
         }
-        self.pool.note(Load::Busy);
+        self.pool.note_busy();
     }
 
     /// Takes back the leases of threads, and gives them to handles from now on.
@@ -112,7 +104,7 @@ impl List {
         self.threads = Threads::new();
         // SAFETY: only the table of threads referred to the leases.
         unsafe { self.leases.turn_to_handles(self.pool.plan()) };
-        self.pool.note(Load::Busy);
+        self.pool.note_busy();
     }
 
     /// Calls `step` with a cursor at `end`. Fails only if that would allocate, and may not.
@@ -152,8 +144,12 @@ impl List {
         };
         // SAFETY: the cursor and its slot are the caller's alone, and scans read all three kinds.
         let (result, backoff) = cursor.with_mut(|cursor| unsafe {
-            let (pointer, item_size) = (self.pointer_at(end), self.pool.item_size());
-            let mut access = Access::new(&mut *cursor, slot, pointer, item_size);
+            let mut access = Access {
+                cursor: &mut *cursor,
+                slot,
+                end: self.pointer_at(end),
+                item_size: self.pool.item_size(),
+            };
             if access.cursor.node.is_none() {
                 access.attach();
             }
@@ -251,7 +247,6 @@ mod tests {
     fn nodes_that_are_ready_early_take_nothing_from_the_capacity() {
         for capacity in [1, 40, 1_000] {
             let queue = Queue::with_capacity(capacity);
-            queue.list.pool.note(Load::Contended);
             for _ in 0..10_000 / capacity {
                 assert!((0..capacity).all(|item| queue.try_push(item).is_ok()));
                 assert!(queue.try_iter().eq(0..capacity));

@@ -12,9 +12,6 @@ use crate::sys::cache::prefetch_for_write;
 /// How far ahead of its writes a producer with a run asks for cache lines.
 const PREFETCH_BYTES: usize = 256;
 
-/// How many links a push tries blindly before it reads its way to the end.
-const BLIND_TRIES: usize = if MODEL { 1 } else { 32 };
-
 impl Node<'_> {
     /// Gives the caller up to `count` cells of its own; none if the node has run out. With
     /// `exclusive`, no other call is under way.
@@ -142,18 +139,14 @@ impl Node<'_> {
         mut index: usize,
         link: Link,
     ) -> Option<usize> {
+        // A load before the CAS would fetch each cache line twice: to share, and then to own.
         loop {
-            // A load before the CAS would fetch each cache line twice: to share, and then to own.
-            for _ in 0..BLIND_TRIES {
-                // SAFETY: the caller's promise, and `index` moves only past filled links.
-                match unsafe { self.publish(index, link, false) } {
-                    Ok(()) => return Some(index),
-                    Err(found) if found.count() == 0 => return None,
-                    Err(found) => index += found.count(),
-                }
+            // SAFETY: the caller's promise, and `index` moves only past filled links.
+            match unsafe { self.publish(index, link, false) } {
+                Ok(()) => return Some(index),
+                Err(found) if found.count() == 0 => return None,
+                Err(found) => index += found.count(),
             }
-            // SAFETY: as above.
-            index = unsafe { self.find_end(index) }.0;
         }
     }
 

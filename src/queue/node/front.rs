@@ -51,18 +51,13 @@ impl Node<'_> {
     #[inline(always)]
     pub(in crate::queue) unsafe fn claim_one(self, sole: bool) -> Result<usize, Link> {
         let (first, link) = self.front();
-        // With one cell, the new position does not depend on the link, so the claim need not wait for it.
-        let (cell, after) = match link.only_cell() {
-            Some(cell) => (cell, first.next_link()),
-            None if link.count() == 0 => return Err(link),
-            None => {
-                let (cells, after) = first.advance(link, 1);
-                (cells.start, after)
-            }
-        };
+        if link.count() == 0 {
+            return Err(link);
+        }
+        let (cells, after) = first.advance(link, 1);
         // SAFETY: `first` was `taken`, and `after` lies one item further.
         match unsafe { self.claim(first, after, sole) } {
-            true => Ok(cell),
+            true => Ok(cells.start),
             false => Err(link),
         }
     }
@@ -95,7 +90,7 @@ impl Node<'_> {
         };
     }
 
-    /// Moves up to `most` items to the array `out` with one claim, and says how many. Fails if
+    /// Moves up to `most` items to the array `out` with one claim, and says how many: none if
     /// another consumer was first.
     ///
     /// # Safety
@@ -107,13 +102,13 @@ impl Node<'_> {
         from: Position,
         most: usize,
         mut out: *mut u8,
-    ) -> Option<usize> {
+    ) -> usize {
         // SAFETY: `to` lies past filled links only. Links never change, so the second walk visits
         // the cells that the claim covered.
         unsafe {
             let to = self.walk(from, most, |_| ());
             if !self.claim(from, to, false) {
-                return None;
+                return 0;
             }
             let count = to.items_before() - from.items_before();
             self.with_constant_size(
@@ -127,7 +122,7 @@ impl Node<'_> {
                     })
                 },
             );
-            Some(count)
+            count
         }
     }
 

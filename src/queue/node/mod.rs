@@ -133,6 +133,16 @@ impl<'a> Node<'a> {
         self.header().next.load(SeqCst)
     }
 
+    /// The node in which the queue goes on from this one's `link`, or null. A successor counts only
+    /// after a seal.
+    #[inline]
+    pub(super) fn next_after(self, link: Link) -> *mut Header {
+        match link {
+            Link::SEALED => self.next(),
+            _ => core::ptr::null_mut(),
+        }
+    }
+
     /// Makes `next` this node's successor, unless it has one.
     pub(super) fn append(self, next: *mut Header) -> bool {
         // Partner: `next`. SeqCst for the reason given at `publish`.

@@ -32,7 +32,7 @@ impl World {
     /// Says whether it found the object.
     fn read(&self) -> bool {
         let mut guest = self.guests.borrow(OBJECT).unwrap();
-        guest.with_notes(|notes| notes.usage.count_call());
+        guest.with_notes(|notes| notes.usage.count_call(OBJECT));
         let found = self.source.load(SeqCst) == OBJECT;
         found.then(|| self.object.with(|_| ()));
         found
@@ -106,7 +106,7 @@ fn a_scan_that_skips_an_unlisted_slot_comes_after_its_reads() {
 fn a_slot_has_one_holder_at_a_time() {
     fn visit(world: &World) -> bool {
         let guest = world.guests.borrow(OBJECT);
-        let found = guest.map(|mut guest| guest.with_notes(|notes| notes.usage.count_call()));
+        let found = guest.map(|mut guest| guest.with_notes(|notes| notes.usage.count_call(OBJECT)));
         world.guests.unlist_idle();
         found.is_some()
     }

@@ -20,7 +20,7 @@ mod three_threads;
 mod two_queues;
 
 use self::item::Item;
-use super::sizing::{Plan, RunLimits};
+use super::sizing::Plan;
 use super::{Items, List, Queue};
 
 /// A queue that keeps no node, so that each retirement scans and frees.
@@ -47,7 +47,7 @@ fn preallocated(capacity: usize) -> Queue<Item> {
     let plan = Plan {
         nodes: 3,
         capacity,
-        run_limits: RunLimits::unplanned(2),
+        batch: 2,
         calls: 1,
         leases: 2,
         prepares_early: true,

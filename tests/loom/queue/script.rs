@@ -19,8 +19,6 @@ pub(super) enum Op {
     Switch,
     LeaseFront,
     LeaseBack,
-    /// Has the queue prepare its nodes early from now on.
-    Contend,
     /// Takes the guests' idle slots out of the scans.
     Unlist,
     CloneProducer,
@@ -101,7 +99,7 @@ impl Player {
                 *producers = *producers + 2 * usize::from(op == Op::CloneProducer) - 1;
                 return None;
             }
-            Op::Contend | Op::Unlist | Op::LeaseFront | Op::LeaseBack => return None,
+            Op::Unlist | Op::LeaseFront | Op::LeaseBack => return None,
             Op::CloneConsumer | Op::DropConsumer => return None,
             Op::Switch => {
                 self.queue ^= 1;

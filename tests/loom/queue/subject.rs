@@ -5,7 +5,6 @@ use std::rc::Rc;
 use super::item::Item;
 use super::script::{Answer, Op, Player};
 use crate::queue::list::End;
-use crate::queue::sizing::Load;
 use crate::queue::{Consumer, Producer, Queue};
 
 pub(super) enum Subject {
@@ -71,7 +70,6 @@ fn on_queue(queue: &Queue<Item>, op: Op, player: &mut Player) -> Vec<Answer> {
         Op::IsClosed => Is(queue.is_closed()),
         Op::LeaseFront => return silently(|| queue.list.lease_to_thread(End::Front, true)),
         Op::LeaseBack => return silently(|| queue.list.lease_to_thread(End::Back, true)),
-        Op::Contend => return silently(|| queue.list.pool.note(Load::Contended)),
         Op::Unlist => return silently(|| queue.list.guests.unlist_idle()),
         _ => panic!("a shared queue has no {op:?}"),
     }]
