@@ -134,12 +134,10 @@ impl<T> ArrayQueue<T> {
     #[inline]
     pub fn pop(&self) -> Option<T> {
         // Not `Ring::pop`, since converting its result would copy a large item twice.
-        // SAFETY: `taken` gives the item up, and keeps its cell until after the read.
-        unsafe {
-            match &self.ring.raw.take::<T>() {
-                Ok(taken) => Some(ptr::read(taken.cell as *const T)),
-                Err(_) => None,
-            }
+        match &self.ring.raw.take::<T>() {
+            // SAFETY: `taken` gives the item up, and keeps its cell until after the read.
+            Ok(taken) => Some(unsafe { ptr::read(taken.cell as *const T) }),
+            Err(_) => None,
         }
     }
 

@@ -80,12 +80,10 @@ impl RawRing {
     pub(super) fn prefetch_beyond<T>(&self, slot: usize) {
         let slot = slot + self.lookahead;
         if slot < self.laps.capacity {
-            prefetch_for_write(self.slots.word_for::<T>(slot));
+            prefetch_for_write(self.slots.word(slot));
             if const { size_of::<T>() >= LINE } {
                 for line in 1..=size_of::<T>().min(PREFETCH_LIMIT) / LINE {
-                    prefetch_for_write(
-                        self.slots.cell_for::<T>(slot).wrapping_add(line * LINE - 1),
-                    );
+                    prefetch_for_write(self.slots.cell(slot).wrapping_add(line * LINE - 1));
                 }
             }
         }

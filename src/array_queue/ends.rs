@@ -75,16 +75,13 @@ impl RawRing {
     }
 
     /// The hinted place of an `end` whose link the caller means to change, and its slot.
-    ///
-    /// # Safety
-    /// `T` must be the type of the ring's items.
     #[inline(always)]
-    pub(super) unsafe fn approach<T>(&self, end: &End) -> (Place<'_>, usize) {
+    pub(super) fn approach(&self, end: &End) -> (Place<'_>, usize) {
         let hint = end.load();
         let position = Position(hint & !POLLED);
         let slot = self.laps.slot(position);
-        // SAFETY: a position's slot is below the capacity, and `T` is the type of the items.
-        let word = unsafe { &*self.slots.word_for::<T>(slot) };
+        // SAFETY: a position's slot is below the capacity.
+        let word = unsafe { &*self.slots.word(slot) };
         // A load and then a CAS would fetch the line twice: to share it, and then to own it. But
         // calls that poll must share it, or they would keep it from the one that they wait for.
         if hint & POLLED == 0 {
@@ -122,7 +119,7 @@ impl RawRing {
     #[inline]
     fn find(&self, side: Side) -> (Place<'_>, Link) {
         let hinted = self.place(self.end(side).hint());
-        let (place, link) = self.search(side, hinted, false);
+        let (place, link) = self.search(side, hinted);
         if place.position != hinted.position {
             self.end(side).set_hint(place.position);
         }
@@ -140,32 +137,23 @@ impl RawRing {
         (last != self.laps.lap_before(position)).then_some(last)
     }
 
-    /// Finds an end, which is not before `from`. A caller that will change the link asks `to_own`
-    /// each cache line on the way.
+    /// Finds an end, which is not before `from`.
     #[inline]
-    pub(super) fn search<'a>(
-        &'a self,
-        side: Side,
-        from: Place<'a>,
-        to_own: bool,
-    ) -> (Place<'a>, Link) {
+    pub(super) fn search<'a>(&'a self, side: Side, from: Place<'a>) -> (Place<'a>, Link) {
         let link = from.word.link();
         match self.passed(side, from.position, link) {
             None => (from, link),
-            Some(behind) => self.search_beyond(side, behind, to_own),
+            Some(behind) => self.search_beyond(side, behind),
         }
     }
 
     #[inline(never)]
-    fn search_beyond(&self, side: Side, mut behind: Position, to_own: bool) -> (Place<'_>, Link) {
+    fn search_beyond(&self, side: Side, mut behind: Position) -> (Place<'_>, Link) {
         // The end is usually a few steps on. After those, gallop, so that a hint from long ago
         // costs a number of loads that is logarithmic in the capacity.
         let mut single_steps: u32 = if MODEL { 0 } else { 8 };
         loop {
             let place = self.place(self.laps.next(behind));
-            if to_own {
-                prefetch_for_write(place.word);
-            }
             let link = place.word.link();
             let Some(last) = self.passed(side, place.position, link) else {
                 return (place, link);

@@ -56,7 +56,7 @@ impl RawRing {
     }
 
     #[allow(clippy::extra_unused_type_parameters, reason = "as in the real one")]
-    pub(super) unsafe fn take<T>(&self) -> Result<Taken, Popped> {
+    pub(super) fn take<T>(&self) -> Result<Taken, Popped> {
         let mut bytes = self.fifo.pop(EVERYTHING)?;
         Ok(Taken {
             cell: bytes.start(),

@@ -34,17 +34,13 @@ impl Drop for Taken<'_> {
 }
 
 impl RawRing {
-    /// Takes the oldest item, for the caller to read.
-    ///
-    /// # Safety
-    /// `T` must be the type of the ring's items.
+    /// Takes the oldest item, for the caller to read. `T` says only how much to prefetch.
     #[inline(always)]
-    pub(super) unsafe fn take<T>(&self) -> Result<Taken<'_>, Popped> {
-        // SAFETY: the caller's promise.
-        let (mut head, slot) = unsafe { self.approach::<T>(&self.head) };
+    pub(super) fn take<T>(&self) -> Result<Taken<'_>, Popped> {
+        let (mut head, slot) = self.approach(&self.head);
         let full = head.position.home(State::Full);
         let mut reading = self.laps.lap_after(head.position).home(State::Reading);
-        let (mut cell, mut had_conflict) = (self.slots.cell_for::<T>(slot), false);
+        let (mut cell, mut had_conflict) = (self.slots.cell(slot), false);
         if head.word.link().0 == full.0 && {
             self.prefetch_beyond::<T>(slot);
             head.word.replace(full, reading)
@@ -73,7 +69,7 @@ impl RawRing {
         let may_be_displaced = hinted.word.link().state() == State::Full;
         loop {
             let link;
-            (head, link) = self.search(Side::Head, head, false);
+            (head, link) = self.search(Side::Head, head);
             let reading = self.laps.next_lap(link).with_state(State::Reading);
             if link.state() == State::Full {
                 if head.word.replace(link, reading) {

@@ -42,8 +42,7 @@ impl RawRing {
     /// another has been put in its place.
     #[inline(always)]
     pub(super) unsafe fn push<T>(&self, mut mode: Mode<'_>, item: &mut T) -> Pushed {
-        // SAFETY: the caller's promise.
-        let (tail, slot) = unsafe { self.approach::<T>(&self.tail) };
+        let (tail, slot) = self.approach(&self.tail);
         let free = tail.position.home(State::Free);
         let link = tail.word.link();
         if link.0 == free.0 && self.reserved() == 0 {
@@ -52,7 +51,7 @@ impl RawRing {
             if tail.word.replace(free, writing) {
                 tail.word.use_cell();
                 // SAFETY: this call made the link `Writing`, so it owns the cell.
-                unsafe { ptr::write(self.slots.cell_for::<T>(slot) as *mut T, ptr::read(item)) };
+                unsafe { ptr::write(self.slots.cell(slot) as *mut T, ptr::read(item)) };
                 if self.publish(tail, writing, tail.position.home(State::Full)) {
                     return Pushed::Done;
                 }
@@ -102,7 +101,7 @@ impl RawRing {
         let size = self.slots.item().size();
         let replaced = loop {
             let link;
-            (tail, link) = self.search(Side::Tail, tail, true);
+            (tail, link) = self.search(Side::Tail, tail);
             if link.is_closed() {
                 return Pushed::Closed;
             }

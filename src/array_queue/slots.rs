@@ -68,19 +68,10 @@ impl Word {
     }
 }
 
-/// The distances from one word to the next, and from one cell to the next.
-const fn strides(item: Layout) -> (usize, usize) {
-    if item.align() > MOST_ALIGNED_BESIDE_A_WORD {
-        return (size_of::<Word>(), item.size());
-    }
-    let slot = size_of::<Word>().next_multiple_of(item.align()) + item.size();
-    let stride = slot.next_multiple_of(align_of::<Word>());
-    (stride, stride)
-}
-
 pub(super) struct Slots {
     words: *mut u8,
     cells: *mut u8,
+    /// The distances from one word to the next, and from one cell to the next.
     strides: (usize, usize),
     len: usize,
     item: Layout,
@@ -93,10 +84,13 @@ impl Slots {
     #[inline]
     pub(super) fn new(len: usize, item: Layout) -> Option<Self> {
         assert!(len != 0);
-        let strides = strides(item);
-        let (first_word, first_cell) = match item.align() > MOST_ALIGNED_BESIDE_A_WORD {
-            true => (item.size().checked_mul(len)?, 0),
-            false => (0, size_of::<Word>().next_multiple_of(item.align())),
+        let (first_word, first_cell, strides) = if item.align() > MOST_ALIGNED_BESIDE_A_WORD {
+            let all_cells = item.size().checked_mul(len)?;
+            (all_cells, 0, (size_of::<Word>(), item.size()))
+        } else {
+            let word = size_of::<Word>().next_multiple_of(item.align());
+            let stride = (word + item.size()).next_multiple_of(align_of::<Word>());
+            (0, word, (stride, stride))
         };
         let size = strides.0.checked_mul(len)?.checked_add(first_word)?;
         let allocation =
@@ -129,25 +123,14 @@ impl Slots {
     }
 
     /// This pointer and those below are valid if `index` is below `len`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn word(&self, index: usize) -> *mut Word {
-        self.words.wrapping_add(index * self.strides.0).cast()
+        self.words.wrapping_add(index * self.strides.0) as *mut Word
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn cell(&self, index: usize) -> *mut u8 {
         self.cells.wrapping_add(index * self.strides.1)
-    }
-
-    /// Like `word`, and faster, where the items are known to be of type `T`.
-    #[inline(always)]
-    pub(super) fn word_for<T>(&self, index: usize) -> *mut Word {
-        (self.words).wrapping_add(index * const { strides(Layout::new::<T>()).0 }) as _
-    }
-
-    #[inline(always)]
-    pub(super) fn cell_for<T>(&self, index: usize) -> *mut u8 {
-        (self.cells).wrapping_add(index * const { strides(Layout::new::<T>()).1 })
     }
 }
 

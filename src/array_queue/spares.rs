@@ -18,8 +18,8 @@
 
 use alloc::alloc::handle_alloc_error;
 use core::alloc::Layout;
-use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::{iter, ptr};
 
 use super::RawRing;
 use super::link::{Link, State};
@@ -58,26 +58,21 @@ impl Spares {
         }
     }
 
+    /// The extra cells, newest first.
+    fn extras(&self) -> impl Iterator<Item = &Extra> {
+        // SAFETY: an extra cell is freed only with the ring.
+        let at = |extra: *mut Extra| unsafe { extra.as_ref() };
+        iter::successors(at(self.newest()), move |extra| at(extra.older))
+    }
+
     fn newest(&self) -> *mut Extra {
         // Partner: the CAS in `add_spare`, so the fields of each extra cell are written.
         self.extras.load(Acquire)
     }
 
-    fn find_extra<'a>(&'a self, mut wanted: impl FnMut(&'a Extra) -> bool) -> Option<&'a Extra> {
-        let mut next = self.newest();
-        loop {
-            // SAFETY: an extra cell is freed only with the ring.
-            let extra = unsafe { next.as_ref() }?;
-            if wanted(extra) {
-                return Some(extra);
-            }
-            next = extra.older;
-        }
-    }
-
     #[cold]
     pub(super) fn use_extra_cell(&self, index: usize) -> *mut u8 {
-        let extra = self.find_extra(|extra| extra.index == index);
+        let extra = self.extras().find(|extra| extra.index == index);
         let extra = extra.expect("a cell is listed before it is named");
         extra.entry.use_cell();
         extra.cell
@@ -111,7 +106,7 @@ impl RawRing {
             }
         }
         let spares = &self.spares;
-        visit(&spares.last_entry) || spares.find_extra(|extra| visit(&extra.entry)).is_some()
+        visit(&spares.last_entry) || spares.extras().any(|extra| visit(&extra.entry))
     }
 
     /// What an entry that holds `old` is changed to.

@@ -126,23 +126,19 @@ impl<T> Ring<T> {
     /// The oldest item. The error is never `Done`.
     #[inline]
     pub(crate) fn pop(&self) -> Result<T, Popped> {
+        let taken = self.raw.take::<T>()?;
         // SAFETY: `taken` gives the item up, and keeps its cell until after the read.
-        unsafe {
-            let taken = self.raw.take::<T>()?;
-            Ok(taken.cell.cast::<T>().read())
-        }
+        Ok(unsafe { taken.cell.cast::<T>().read() })
     }
 
     /// Like `pop`, into `received`, which is `None`.
     #[inline]
     pub(crate) fn pop_into(&self, received: &mut Option<T>) -> Popped {
         debug_assert!(received.is_none());
-        // SAFETY: as in `pop`, and a reference is valid for writes.
-        unsafe {
-            match self.raw.take::<T>() {
-                Ok(taken) => ptr::write(received, Some(taken.cell.cast::<T>().read())),
-                Err(reason) => return reason,
-            }
+        match self.raw.take::<T>() {
+            // SAFETY: as in `pop`, and a reference is valid for writes.
+            Ok(taken) => unsafe { ptr::write(received, Some(taken.cell.cast::<T>().read())) },
+            Err(reason) => return reason,
         }
         Popped::Done
     }
