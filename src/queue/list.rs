@@ -63,7 +63,7 @@ impl List {
         let mut list = Self::new(sizing);
         list.pool.preallocate(plan)?;
         list.threads.make_room(true);
-        list.leases = Leases::preallocated(plan);
+        list.leases = Leases::preallocated(plan.leases, plan.calls);
         list.guests.prefault();
         Some(list)
     }

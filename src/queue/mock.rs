@@ -1,20 +1,15 @@
-//! What stands in for the list, and for the handle of an owned end, in a dependent's loom model.
-//! See `crate::mock`.
+//! What stands in for the list in a dependent's loom model. See `crate::mock`.
 
-use alloc::sync::Arc;
 use core::alloc::Layout;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::Relaxed;
 
-use super::access::Caller;
+use super::Popped;
+use super::access::{Caller, Leases};
 use super::link::Link;
 use super::list::End;
 use super::pop::Front;
 use super::sizing::Sizing;
-use super::{Popped, Queue};
 use crate::mock::{Bytes, Counter, EVERYTHING, Fifo, Room, View};
-
-pub(super) const FRONT: usize = End::Front as usize;
-pub(super) const BACK: usize = End::Back as usize;
 
 /// Its methods mean what the real ones do, and ask the same of their callers. Every call takes the
 /// slow path.
@@ -23,14 +18,11 @@ pub(super) struct List {
     item_size: usize,
     /// `try_push` succeeds only as far as it is promised to.
     preallocated: usize,
-    split: Option<Split>,
-}
-
-struct Split {
-    handles: [Counter; 2],
+    /// Real ones, whose cursors never reach a node.
+    pub(super) leases: Leases,
     /// A sole producer's push is a plain store, which another thread may not see yet. Loom decides
     /// how stale a load of this count is, and so how many of those pushes a call sees.
-    sole_pushes: Counter,
+    sole_pushes: Option<Counter>,
 }
 
 impl List {
@@ -43,14 +35,25 @@ impl List {
             fifo: Fifo::new(None),
             item_size: sizing.item_size,
             preallocated: items,
-            split: None,
+            leases: Leases::new(),
+            sole_pushes: None,
         }
+    }
+
+    pub(super) fn turn_to_handles(&mut self) {
+        // Preallocated, so that a `try_push` can be sole too.
+        self.leases = Leases::preallocated(1, 0);
+        self.sole_pushes = Some(Counter::new(0));
+    }
+
+    pub(super) unsafe fn move_to_back(&self, _: Caller<'_>) -> (usize, Link) {
+        (0, Link::EMPTY)
     }
 
     fn view(&self) -> View {
         // A load while there is nothing to hide would multiply the schedules of a polling loop.
-        let split = self.split.as_ref().filter(|_| self.fifo.can_hide());
-        split.map_or(EVERYTHING, |split| split.sole_pushes.load(Relaxed))
+        let pushes = self.sole_pushes.as_ref().filter(|_| self.fifo.can_hide());
+        pushes.map_or(EVERYTHING, |pushes| pushes.load(Relaxed))
     }
 
     pub(super) unsafe fn push(
@@ -66,8 +69,8 @@ impl List {
             true => Room::Free,
             false => Room::Below(self.preallocated),
         };
-        let sole = (self.split.as_ref()).filter(|split| split.handles[BACK].peek() == 1);
-        let needs = sole.map_or(0, |split| split.sole_pushes.fetch_add(1, Relaxed) + 1);
+        let pushes = self.sole_pushes.as_ref().filter(|_| by.is_sole);
+        let needs = pushes.map_or(0, |pushes| pushes.fetch_add(1, Relaxed) + 1);
         let layout = Layout::array::<u8>(self.item_size).expect("it is the size of a type");
         // SAFETY: there is at least one item.
         let item = unsafe { Bytes::copy_of(items, layout) };
@@ -130,54 +133,5 @@ fn link_for(answer: Result<(), Popped>) -> Link {
         Ok(()) => Link::to_cells(0, 1),
         Err(Popped::Closed) => Link::CLOSED,
         Err(_) => Link::EMPTY,
-    }
-}
-
-pub(super) struct Handle<T, const END: usize>(Arc<Queue<T>>);
-
-pub(super) fn pair<T>(mut queue: Queue<T>) -> (Handle<T, BACK>, Handle<T, FRONT>) {
-    queue.list.split = Some(Split {
-        handles: [1, 1].map(Counter::new),
-        sole_pushes: Counter::new(0),
-    });
-    let queue = Arc::new(queue);
-    (Handle(Arc::clone(&queue)), Handle(queue))
-}
-
-impl<T, const END: usize> Handle<T, END> {
-    fn handles(&self, end: usize) -> &Counter {
-        &self.0.list.split.as_ref().expect("it is split").handles[end]
-    }
-
-    pub(super) fn queue(&self) -> &Queue<T> {
-        &self.0
-    }
-
-    pub(super) fn is_disconnected(&self) -> bool {
-        self.handles(1 - END).load(Acquire) == 0
-    }
-
-    pub(super) fn caller(&mut self, may_allocate: bool) -> (&Queue<T>, Caller<'_>, bool) {
-        (
-            &self.0,
-            Caller {
-                may_allocate,
-                ..Caller::GUEST
-            },
-            false,
-        )
-    }
-}
-
-impl<T, const END: usize> Clone for Handle<T, END> {
-    fn clone(&self) -> Self {
-        self.handles(END).fetch_add(1, Relaxed);
-        Self(Arc::clone(&self.0))
-    }
-}
-
-impl<T, const END: usize> Drop for Handle<T, END> {
-    fn drop(&mut self) {
-        self.handles(END).fetch_sub(1, Release);
     }
 }

@@ -50,7 +50,7 @@
 //! | `list`, `tail` | the head and the tail, and adding nodes |
 //! | `access/` | how a call comes by a cursor and a slot |
 //! | `node/`, `link` | the memory of a node, and who may touch what |
-//! | `mock` | what stands in for all but the entry points in a dependent's loom models |
+//! | `mock` | what stands in for the list in a dependent's loom models |
 //! | `pool`, `sizing` | reusing, freeing and sizing nodes |
 
 mod access;

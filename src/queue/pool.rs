@@ -95,12 +95,12 @@ impl Pool {
         self.is_busy.store(true, Relaxed);
     }
 
-    /// Whether the push that has reserved these `cells` is to prepare the node's successor.
+    /// The node's capacity, if the push that has reserved these `cells` is to prepare its successor.
     #[inline]
-    pub(super) fn is_next_due(&self, node: Node<'_>, cells: Range<usize>) -> bool {
-        cells.contains(&(node.capacity() / 2))
-            && node.capacity() >= self.sizing.large.into()
-            && self.plan().is_none_or(|plan| plan.prepares_early)
+    pub(super) fn half_full(&self, node: Node<'_>, cells: Range<usize>) -> Option<usize> {
+        let capacity = node.capacity();
+        let is_due = cells.contains(&(capacity / 2)) && capacity >= self.sizing.large.into();
+        (is_due && self.plan().is_none_or(|plan| plan.prepares_early)).then_some(capacity)
     }
 
     /// Whether there is nothing to search.

@@ -3,6 +3,7 @@
 //! Until that step the values are still the caller's, and no other thread knows of them. So a push
 //! that is refused, or that has to start again in another node, has nothing to undo.
 
+use core::ops::Range;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -24,8 +25,8 @@ pub(super) struct Attempt<'a> {
     /// With no items, it closes the queue.
     pub(super) count: usize,
     pub(super) spare: Option<Spare<'a>>,
-    /// Whether it is to prepare the next node, once it has succeeded.
-    needs_next: bool,
+    /// The capacity of a node whose successor it is to prepare, once it has succeeded.
+    half_full: Option<usize>,
 }
 
 /// How far an attempt got.
@@ -83,21 +84,21 @@ impl List {
             return false;
         };
         // SAFETY: the caller's promises. The guest protects the node, and the cell is its own.
-        let (published, needs_next) = guest.with_notes(|notes| unsafe {
+        let (published, half_full) = guest.with_notes(|notes| unsafe {
             let node = Node::at(header, size_of::<T>());
             let cells = node.reserve(1, false);
             if cells.is_empty() {
-                return (false, false);
+                return (false, None);
             }
             node.write(cells.start, item);
-            let needs_next = self.pool.is_next_due(node, cells.clone());
+            let half_full = self.pool.half_full(node, cells.clone());
             let backoff = &mut notes.backoff[End::Back as usize];
             let published = publish(node, node.hint(), Link::to_cells(cells.start, 1), backoff);
-            (published.is_some(), needs_next)
+            (published.is_some(), half_full)
         });
         self.end_call(guest, End::Back, may_allocate);
-        if published && needs_next {
-            self.prepare_next(may_allocate);
+        if let (true, Some(capacity)) = (published, half_full) {
+            self.prepare_next(capacity, may_allocate);
         }
         published
     }
@@ -144,7 +145,7 @@ impl List {
             items,
             count,
             spare: None,
-            needs_next: false,
+            half_full: None,
         };
         let mut searched_at = None;
         let published = loop {
@@ -174,8 +175,8 @@ impl List {
             // Producers have raced for a node, which larger ones make rarer.
             self.pool.note_busy();
         }
-        if attempt.needs_next {
-            self.prepare_next(caller.may_allocate);
+        if let Some(capacity) = attempt.half_full {
+            self.prepare_next(capacity, caller.may_allocate);
         }
         Some(published)
     }
@@ -234,7 +235,8 @@ impl List {
         if attempt.count == 0 {
             return None;
         } else if cursor.cells_left() == 0 {
-            attempt.needs_next |= self.reserve_run(cursor, node, attempt.count);
+            let cells = self.reserve_run(cursor, node, attempt.count);
+            attempt.half_full = self.pool.half_full(node, cells);
         } else if is_far_behind(cursor, node) {
             cursor.next_link = cursor.next_link.max(node.hint() as u32);
         }
@@ -260,10 +262,9 @@ impl List {
         Some(count)
     }
 
-    /// Reserves cells for `wanted` items, and more if the cursor has credit. Says whether the
-    /// caller is to prepare the next node.
+    /// Reserves cells for `wanted` items, and more if the cursor has credit. Returns them.
     #[inline]
-    fn reserve_run(&self, cursor: &mut Cursor, node: Node<'_>, wanted: usize) -> bool {
+    fn reserve_run(&self, cursor: &mut Cursor, node: Node<'_>, wanted: usize) -> Range<usize> {
         let length = match wanted == 1 && usize::from(cursor.credit) < CREDIT_PER_CELL {
             // The capacity is not read, so that the `fetch_add` is the first to fetch its line.
             true => 1,
@@ -283,7 +284,7 @@ impl List {
         (cursor.next_cell, cursor.end_cell) = (cells.start as u32, cells.end as u32);
         cursor.next_link = last.max(hint) as u32;
         cursor.capacity = node.capacity() as u16;
-        self.pool.is_next_due(node, cells)
+        cells
     }
 }
 

@@ -100,40 +100,28 @@ impl List {
         self.pool.reuse(self, least)
     }
 
-    /// Gives the tail's node an empty successor. A large one takes microseconds to prepare, and
-    /// otherwise all producers would prepare one each, at the same moment.
+    /// Gives the tail's node, which has about this capacity, an empty successor. A large one takes
+    /// microseconds to prepare, and otherwise all producers would prepare one each, at the same moment.
     #[cold]
     #[inline(never)]
-    pub(super) fn prepare_next(&self, may_allocate: bool) {
+    pub(super) fn prepare_next(&self, capacity: usize, may_allocate: bool) {
+        let pushed = (self.tail.load(Relaxed).tag as usize).wrapping_add(capacity / 2);
+        let demand = self.demand(capacity, pushed);
+        let spare = match self.reuse_node(demand, may_allocate) {
+            Some(spare) => spare,
+            None if may_allocate && self.pool.plan().is_none() => {
+                self.pool.allocate(self.pool.capacity_for(self, demand))
+            }
+            None => return,
+        };
+        let append = |access: &mut Access<'_>| Some(access.node()?.1.append(spare.node().as_ptr()));
         let caller = Caller {
             may_allocate,
             ..Caller::GUEST
         };
-        // SAFETY: a guest has no lease, and both steps only read and write the node.
-        unsafe {
-            let demand = self.with_access(End::Back, caller, |access| {
-                let (cursor, node) = access.node()?;
-                let pushed = cursor.base.wrapping_add(node.hint());
-                (node.next().is_null()).then(|| self.demand(node.capacity(), pushed))
-            });
-            let Some(demand) = demand.flatten() else {
-                return;
-            };
-            let may_grow = may_allocate && self.pool.plan().is_none();
-            let spare = self.reuse_node(demand, may_allocate);
-            let Some(spare) = spare.or_else(|| {
-                may_grow.then(|| self.pool.allocate(self.pool.capacity_for(self, demand)))
-            }) else {
-                return;
-            };
-            let append = |access: &mut Access<'_>| {
-                access
-                    .node()
-                    .is_some_and(|(_, last)| last.append(spare.node().as_ptr()))
-            };
-            if self.with_access(End::Back, caller, append) == Some(true) {
-                spare.keep_linked();
-            }
+        // SAFETY: a guest has no lease, and `append` only writes the node.
+        if unsafe { self.with_access(End::Back, caller, append) }.flatten() == Some(true) {
+            spare.keep_linked();
         }
     }
 }

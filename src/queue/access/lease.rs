@@ -51,11 +51,11 @@ impl Leases {
         }
     }
 
-    /// With room for those that are kept, and for each call that finds the domain's slots all held.
-    pub(in crate::queue) fn preallocated(plan: Plan) -> Self {
+    /// With room for those `kept` at each end, and for `calls` that find the domain's slots all held.
+    pub(in crate::queue) fn preallocated(kept: u8, calls: usize) -> Self {
         Self {
-            table: Table::with_capacity(2 * usize::from(plan.leases) + plan.calls),
-            left: [plan.leases; 2].map(AtomicU8::new),
+            table: Table::with_capacity(2 * usize::from(kept) + calls),
+            left: [kept; 2].map(AtomicU8::new),
             are_for_handles: false,
         }
     }

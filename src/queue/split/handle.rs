@@ -3,11 +3,15 @@
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::queue::Queue;
+#[cfg(all(loom, feature = "loom", not(test)))]
+use crate::mock::Counter;
 use crate::queue::access::{Caller, Lease};
 use crate::queue::link::Link;
-use crate::queue::list::{End, List};
-use crate::sync::{Arc, AtomicBool, AtomicUsize, MODEL};
+use crate::queue::list::End;
+use crate::queue::{List, Queue};
+#[cfg(not(all(loom, feature = "loom", not(test))))]
+use crate::sync::AtomicUsize as Counter;
+use crate::sync::{Arc, AtomicBool, MODEL};
 
 /// A handle that is not its end's only one asks for a lease after each so many calls without.
 const CALLS_PER_REQUEST: u8 = if MODEL { 2 } else { 64 };
@@ -18,7 +22,7 @@ pub(super) const BACK: usize = End::Back as usize;
 struct SplitQueue<T> {
     queue: Queue<T>,
     /// How many there are at each end.
-    handles: [AtomicUsize; 2],
+    handles: [Counter; 2],
 }
 
 pub(super) struct Handle<T, const END: usize> {
@@ -42,7 +46,7 @@ unsafe impl<T: Send, const END: usize> Sync for Handle<T, END> {}
 
 pub(super) fn pair<T>(mut queue: Queue<T>) -> (Handle<T, BACK>, Handle<T, FRONT>) {
     queue.list.turn_to_handles();
-    let handles = [1, 1].map(AtomicUsize::new);
+    let handles = [1, 1].map(Counter::new);
     let shared = Arc::new(SplitQueue { queue, handles });
     (Handle::new(Arc::clone(&shared)), Handle::new(shared))
 }
@@ -74,13 +78,17 @@ impl<T, const END: usize> Handle<T, END> {
         self.handles(1 - END) == 0
     }
 
-    /// The queue, a caller that is true of this end for one call, and whether that is sole.
+    /// The queue, and a caller that is true of this end for one call.
     #[inline(always)]
-    pub(super) fn caller(&mut self, may_allocate: bool) -> (&Queue<T>, Caller<'_>, bool) {
+    pub(super) fn caller(&mut self, may_allocate: bool) -> (&Queue<T>, Caller<'_>) {
         let mut is_sole = self.state.is_sole.load(Relaxed);
         if !is_sole {
             // Only this handle could be cloned, so with a count of one it stays alone until it is.
+            #[cfg(not(all(loom, feature = "loom", not(test))))]
             let is_alone = self.handles(END) == 1;
+            // In a dependent's model, the question is no step and orders nothing.
+            #[cfg(all(loom, feature = "loom", not(test)))]
+            let is_alone = self.shared.handles[END].peek() == 1;
             if is_alone || self.state.lease.is_none() {
                 let list = &self.shared.queue.list;
                 is_sole = self.state.catch_up(list, Self::AT, is_alone, may_allocate);
@@ -88,14 +96,12 @@ impl<T, const END: usize> Handle<T, END> {
         }
         // SAFETY: the queue keeps the lease alive, and `&mut self` shows that it is not in use.
         let lease = self.state.lease.map(|lease| unsafe { lease.as_ref() });
-        (
-            self.queue(),
-            Caller {
-                lease,
-                may_allocate,
-            },
+        let caller = Caller {
+            lease,
             is_sole,
-        )
+            may_allocate,
+        };
+        (self.queue(), caller)
     }
 }
 
@@ -112,15 +118,11 @@ impl State {
         // the cursor past the others' items, but one of them may also have sealed the node.
         // SAFETY: the lease is of the back end there, lives, and is not in use.
         let is_at_end = |lease: NonNull<Lease>| unsafe {
-            let lease = Some(lease.as_ref());
-            end == End::Front
-                || list
-                    .move_to_back(Caller {
-                        lease,
-                        ..Caller::GUEST
-                    })
-                    .1
-                    == Link::EMPTY
+            let caller = Caller {
+                lease: Some(lease.as_ref()),
+                ..Caller::GUEST
+            };
+            end == End::Front || list.move_to_back(caller).1 == Link::EMPTY
         };
         let is_sole = is_alone && self.lease.is_some_and(is_at_end);
         if is_sole {
