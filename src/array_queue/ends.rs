@@ -119,7 +119,7 @@ impl RawRing {
     #[inline]
     fn find(&self, side: Side) -> (Place<'_>, Link) {
         let hinted = self.place(self.end(side).hint());
-        let (place, link) = self.search(side, hinted);
+        let (place, link) = self.search(side, hinted, false);
         if place.position != hinted.position {
             self.end(side).set_hint(place.position);
         }
@@ -137,23 +137,32 @@ impl RawRing {
         (last != self.laps.lap_before(position)).then_some(last)
     }
 
-    /// Finds an end, which is not before `from`.
+    /// Finds an end, which is not before `from`. A caller that will change the link asks `to_own`
+    /// each cache line on the way.
     #[inline]
-    pub(super) fn search<'a>(&'a self, side: Side, from: Place<'a>) -> (Place<'a>, Link) {
+    pub(super) fn search<'a>(
+        &'a self,
+        side: Side,
+        from: Place<'a>,
+        to_own: bool,
+    ) -> (Place<'a>, Link) {
         let link = from.word.link();
         match self.passed(side, from.position, link) {
             None => (from, link),
-            Some(behind) => self.search_beyond(side, behind),
+            Some(behind) => self.search_beyond(side, behind, to_own),
         }
     }
 
     #[inline(never)]
-    fn search_beyond(&self, side: Side, mut behind: Position) -> (Place<'_>, Link) {
+    fn search_beyond(&self, side: Side, mut behind: Position, to_own: bool) -> (Place<'_>, Link) {
         // The end is usually a few steps on. After those, gallop, so that a hint from long ago
         // costs a number of loads that is logarithmic in the capacity.
         let mut single_steps: u32 = if MODEL { 0 } else { 8 };
         loop {
             let place = self.place(self.laps.next(behind));
+            if to_own {
+                prefetch_for_write(place.word);
+            }
             let link = place.word.link();
             let Some(last) = self.passed(side, place.position, link) else {
                 return (place, link);

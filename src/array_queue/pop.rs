@@ -69,7 +69,7 @@ impl RawRing {
         let may_be_displaced = hinted.word.link().state() == State::Full;
         loop {
             let link;
-            (head, link) = self.search(Side::Head, head);
+            (head, link) = self.search(Side::Head, head, false);
             let reading = self.laps.next_lap(link).with_state(State::Reading);
             if link.state() == State::Full {
                 if head.word.replace(link, reading) {

@@ -101,7 +101,7 @@ impl RawRing {
         let size = self.slots.item().size();
         let replaced = loop {
             let link;
-            (tail, link) = self.search(Side::Tail, tail);
+            (tail, link) = self.search(Side::Tail, tail, true);
             if link.is_closed() {
                 return Pushed::Closed;
             }

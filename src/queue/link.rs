@@ -43,11 +43,6 @@ impl Link {
             _ => Popped::Done,
         }
     }
-
-    #[inline(always)]
-    pub(super) fn cells(self) -> Range<usize> {
-        low(self.0)..low(self.0) + self.count()
-    }
 }
 
 /// An item's place in a node: a link, and an offset into that link's cells.
@@ -70,11 +65,10 @@ impl Position {
     /// cells and the position after them.
     #[inline(always)]
     pub(super) fn advance(self, link: Link, most: usize) -> (Range<usize>, Self) {
-        let cells = link.cells();
-        let first = cells.start + high(self.0);
-        if cells.end - first <= most {
-            let after = self.link_index() + link.count();
-            (first..cells.end, Self(pack(0, after)))
+        let (offset, count) = (high(self.0), high(link.0));
+        let (first, left) = (low(link.0) + offset, count - offset);
+        if left <= most {
+            (first..first + left, Self((low(self.0) + count) as u32))
         } else {
             (first..first + most, Self(self.0 + pack(most, 0)))
         }

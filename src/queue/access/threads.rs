@@ -49,13 +49,14 @@ impl Threads {
     }
 
     #[inline(always)]
+    #[allow(clippy::question_mark, reason = "unoptimised, `?` is a call")]
     pub(super) fn own_lease(&self, end: End) -> Option<&Lease> {
-        // Not `?`, which unoptimised is two calls on every fast path.
-        #[allow(clippy::question_mark)]
         let Some(entries) = self.entries() else {
             return None;
         };
-        let thread = thread_id()?;
+        let Some(thread) = thread_id() else {
+            return None;
+        };
         let mut index = first_choice(thread, end);
         loop {
             let entry = &entries[index];
