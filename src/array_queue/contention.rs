@@ -61,7 +61,7 @@ impl RawRing {
     #[cold]
     #[inline(never)]
     fn pause(&self, mut backoff: Backoff, rival: Side, from: Position) -> Backoff {
-        let (capacity, size) = (self.capacity() as u64, self.slots.item().size() as u64);
+        let (capacity, size) = (self.capacity() as u64, self.slots.item.size() as u64);
         // A large item takes as long as several small ones, and counts as so many.
         let weight = 1 + size / (4 * LINE as u64);
         let items = |position| self.laps.ordinal(position).wrapping_mul(weight) as u32;

@@ -123,7 +123,7 @@ impl RawRing {
     /// The address of a cell that the caller owns, and is about to use.
     #[inline]
     fn cell(&self, index: usize) -> *mut u8 {
-        if index >= self.slots.len() {
+        if index >= self.slots.len {
             return self.spares.use_extra_cell(index);
         }
         // SAFETY: the index is below the length.

@@ -98,7 +98,7 @@ impl RawRing {
         item: *mut u8,
     ) -> Pushed {
         let (mut tail, mut has_paused, mut wait) = (hinted, false, Wait::default());
-        let size = self.slots.item().size();
+        let size = self.slots.item.size();
         let replaced = loop {
             let link;
             (tail, link) = self.search(Side::Tail, tail, true);

@@ -73,8 +73,8 @@ pub(super) struct Slots {
     cells: *mut u8,
     /// The distances from one word to the next, and from one cell to the next.
     strides: (usize, usize),
-    len: usize,
-    item: Layout,
+    pub(super) len: usize,
+    pub(super) item: Layout,
     allocation: Layout,
 }
 
@@ -112,17 +112,7 @@ impl Slots {
         Some(slots)
     }
 
-    #[inline]
-    pub(super) fn len(&self) -> usize {
-        self.len
-    }
-
-    #[inline]
-    pub(super) fn item(&self) -> Layout {
-        self.item
-    }
-
-    /// This pointer and those below are valid if `index` is below `len`.
+    /// This pointer and the next are valid if `index` is below `len`.
     #[inline(always)]
     pub(super) fn word(&self, index: usize) -> *mut Word {
         self.words.wrapping_add(index * self.strides.0) as *mut Word

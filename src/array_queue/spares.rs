@@ -99,7 +99,7 @@ impl RawRing {
     #[inline(always)]
     fn any_entry<'a>(&'a self, mut visit: impl FnMut(&'a Word, Link) -> bool) -> bool {
         let mut visit = |entry: &'a Word| visit(entry, entry.link());
-        for index in self.capacity()..self.slots.len() {
+        for index in self.capacity()..self.slots.len {
             // SAFETY: the index is below the length.
             if visit(unsafe { &*self.slots.word(index) }) {
                 return true;
@@ -165,11 +165,11 @@ impl RawRing {
     pub(super) fn add_spare(&self) {
         let older = self.spares.newest();
         // SAFETY: an extra cell is freed only with the ring.
-        let index = unsafe { older.as_ref() }.map_or(self.slots.len(), |older| older.index + 1);
+        let index = unsafe { older.as_ref() }.map_or(self.slots.len, |older| older.index + 1);
         if !self.laps.can_name(index) {
             return;
         }
-        let (layout, offset) = (Layout::new::<Extra>().extend(self.slots.item()))
+        let (layout, offset) = (Layout::new::<Extra>().extend(self.slots.item))
             .expect("two slots have been allocated at once");
         // SAFETY: the size is not zero.
         let extra = unsafe { alloc(layout) }.cast::<Extra>();
@@ -220,6 +220,6 @@ impl RawRing {
         let mut cells = Vec::from_iter(links.into_iter().map(|link| self.laps.cell(link)));
         cells.sort_unstable();
         assert_eq!(cells, Vec::from_iter(all));
-        cells.len() - self.slots.len()
+        cells.len() - self.slots.len
     }
 }

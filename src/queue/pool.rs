@@ -12,9 +12,10 @@ use core::ptr::NonNull;
 // Not from `sync`: it orders nothing, and modelling it would multiply schedules.
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::distance;
 use super::list::List;
 use super::node::{self, Header, Node};
-use super::sizing::{Demand, Plan, Sizing};
+use super::sizing::{Plan, Sizing};
 use crate::hazard::raw::{Claimed, RetireList};
 use crate::sync::{const_fn, dealloc};
 
@@ -35,9 +36,17 @@ struct Reservation {
     layout: Layout,
 }
 
+/// A producer's need of a node.
+#[derive(Clone, Copy)]
+pub(super) struct Demand {
+    /// How many items the queue has received, wrapping.
+    pub(super) pushed: usize,
+    pub(super) capacity: usize,
+}
+
 /// An empty node that no other thread can reach. Dropping it puts it back, or frees it if it is new.
 pub(super) struct Spare<'a> {
-    node: Node<'a>,
+    pub(super) node: Node<'a>,
     entry: Option<Claimed<'a>>,
 }
 
@@ -108,8 +117,16 @@ impl Pool {
         self.reservation.is_none() && self.retired.len() == 0
     }
 
-    pub(super) fn capacity_for(&self, list: &List, demand: Demand) -> usize {
-        (self.sizing).next_capacity(demand, self.is_busy.load(Relaxed), list.guests.listed())
+    /// The node that is to follow one of `last` cells, once the queue has received `pushed` items.
+    pub(super) fn demand(&self, list: &List, last: usize, pushed: usize) -> Demand {
+        let wanted = match self.is_busy.load(Relaxed) {
+            true => usize::MAX,
+            // Each node costs a scan, which is to read no more cache lines than the node has.
+            false => list.guests.listed() * 64 / node::cell_stride(self.item_size()),
+        };
+        let backlog = distance(list.head.load(Relaxed).tag as usize, pushed);
+        let capacity = self.sizing.next_capacity(last, pushed, backlog, wanted);
+        Demand { pushed, capacity }
     }
 
     pub(super) fn allocate(&self, capacity: usize) -> Spare<'_> {
@@ -122,9 +139,16 @@ impl Pool {
         }
     }
 
-    /// Scans for a node to reuse, and frees those it meets that have fewer than `least` cells.
-    /// Reserved nodes are never too small.
-    pub(super) fn reuse<'a>(&'a self, list: &'a List, least: usize) -> Option<Spare<'a>> {
+    /// Scans for a node to reuse. With `may_free`, it frees those it meets that the queue has
+    /// outgrown. Reserved nodes are never too small.
+    pub(super) fn reuse<'a>(
+        &'a self,
+        list: &'a List,
+        demand: Demand,
+        may_free: bool,
+    ) -> Option<Spare<'a>> {
+        list.unlist_idle_guests(demand.pushed);
+        let least = if may_free { demand.capacity } else { 0 };
         let reserved = self.reservation.as_ref().map(|it| (&it.retired, 0));
         for (retired, least) in reserved.into_iter().chain([(&self.retired, least)]) {
             for entry in list.unprotected(retired) {
@@ -209,10 +233,6 @@ impl Drop for Pool {
 }
 
 impl Spare<'_> {
-    pub(super) fn node(&self) -> Node<'_> {
-        self.node
-    }
-
     /// Leaves the node to the list, which has linked it.
     pub(super) fn keep_linked(self) {
         ManuallyDrop::new(self).entry.take().map(Claimed::take);

@@ -11,8 +11,8 @@ use super::access::{Access, Caller, Cursor, KeptCursor};
 use super::link::Link;
 use super::list::{End, List};
 use super::node::Node;
-use super::pool::Spare;
-use super::sizing::{CREDIT_PER_CELL, Demand, run_length};
+use super::pool::{Demand, Spare};
+use super::sizing::{CREDIT_PER_CELL, run_length};
 use crate::backoff::Backoff;
 
 /// A run pays only while other producers add at most this many items between two of its own. Each
@@ -164,11 +164,9 @@ impl List {
             // spare only if the queue has not grown since.
             let is_exhausted = searched_at.replace(demand.pushed) == Some(demand.pushed);
             attempt.spare = match is_exhausted || self.pool.is_empty() {
-                true if caller.may_allocate => {
-                    Some(self.pool.allocate(self.pool.capacity_for(self, demand)))
-                }
+                true if caller.may_allocate => Some(self.pool.allocate(demand.capacity)),
                 true => return None,
-                false => self.reuse_node(demand, caller.may_allocate),
+                false => self.pool.reuse(self, demand, caller.may_allocate),
             };
         };
         if attempt.spare.take().is_some() {

@@ -29,17 +29,6 @@ pub(super) struct Sizing {
     pub(super) kept_nodes: u16,
 }
 
-/// What a producer knows when it needs a node.
-#[derive(Clone, Copy)]
-pub(super) struct Demand {
-    /// 0 before the first node.
-    pub(super) last_capacity: usize,
-    /// How many items the queue has received, wrapping.
-    pub(super) pushed: usize,
-    /// How many of those are in the head node or behind it.
-    pub(super) backlog: usize,
-}
-
 impl Sizing {
     pub(super) const fn new(item_size: usize) -> Self {
         let cell = cell_stride(item_size);
@@ -68,23 +57,22 @@ impl Sizing {
 
     /// The capacity of the next node. It never shrinks, so a steady queue settles on nodes that it
     /// can reuse. It stays a small share of a growing backlog, and of a queue's traffic.
+    ///
+    /// The queue has received `pushed` items, of which `backlog` are in the head node or behind it.
+    /// For its traffic alone, a node gets at most about `wanted` cells.
     pub(super) fn next_capacity(
         self,
-        demand: Demand,
-        is_busy: bool,
-        slots_to_scan: usize,
+        last: usize,
+        pushed: usize,
+        backlog: usize,
+        wanted: usize,
     ) -> usize {
-        let wanted = match is_busy {
-            true => self.busy.into(),
-            // Each node costs a scan, which is to read no more cache lines than the node has.
-            false => slots_to_scan * 64 / cell_stride(self.item_size),
-        };
         let for_traffic = wanted
-            .min(demand.pushed / 8)
+            .min(pushed / 8)
             .next_power_of_two()
             .min(self.busy.into());
-        let for_backlog = (demand.backlog / 8).next_power_of_two();
-        let capacity = for_backlog.max(for_traffic).max(demand.last_capacity);
+        let for_backlog = (backlog / 8).next_power_of_two();
+        let capacity = for_backlog.max(for_traffic).max(last);
         capacity.clamp(self.smallest.into(), self.largest.into())
     }
 

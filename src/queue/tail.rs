@@ -3,13 +3,10 @@
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::access::{Access, Caller};
-use super::distance;
 use super::link::Link;
 use super::list::{End, List};
 use super::node::Node;
-use super::pool::Spare;
 use super::push::{Attempt, Progress};
-use super::sizing::Demand;
 use crate::hazard::Tagged;
 
 impl List {
@@ -54,11 +51,12 @@ impl List {
         let pushed = access.cursor.base.wrapping_add(items);
         let last = access.node().map(|(_, node)| node);
         let Some(spare) = &mut attempt.spare else {
-            return Some(Progress::NeedsNode(
-                self.demand(last.map_or(0, Node::capacity), pushed),
-            ));
+            let demand = self
+                .pool
+                .demand(self, last.map_or(0, Node::capacity), pushed);
+            return Some(Progress::NeedsNode(demand));
         };
-        let (new, count) = (spare.node(), attempt.count.min(spare.node().capacity()));
+        let (new, count) = (spare.node, attempt.count.min(spare.node.capacity()));
         // SAFETY: the caller's promise, and the spare is this call's alone.
         unsafe { new.start_with(attempt.items, count) };
         let new = new.as_ptr();
@@ -81,40 +79,21 @@ impl List {
         Some(Progress::Published(count))
     }
 
-    fn demand(&self, last_capacity: usize, pushed: usize) -> Demand {
-        Demand {
-            last_capacity,
-            pushed,
-            backlog: distance(self.head.load(Relaxed).tag as usize, pushed),
-        }
-    }
-
-    /// With `may_free`, it frees the nodes that the queue has outgrown.
-    pub(super) fn reuse_node(&self, demand: Demand, may_free: bool) -> Option<Spare<'_>> {
-        self.unlist_idle_guests(demand.pushed);
-        let least = if may_free {
-            self.pool.capacity_for(self, demand)
-        } else {
-            0
-        };
-        self.pool.reuse(self, least)
-    }
-
     /// Gives the tail's node, which has about this capacity, an empty successor. A large one takes
     /// microseconds to prepare, and otherwise all producers would prepare one each, at the same moment.
     #[cold]
     #[inline(never)]
     pub(super) fn prepare_next(&self, capacity: usize, may_allocate: bool) {
         let pushed = (self.tail.load(Relaxed).tag as usize).wrapping_add(capacity / 2);
-        let demand = self.demand(capacity, pushed);
-        let spare = match self.reuse_node(demand, may_allocate) {
+        let demand = self.pool.demand(self, capacity, pushed);
+        let spare = match self.pool.reuse(self, demand, may_allocate) {
             Some(spare) => spare,
             None if may_allocate && self.pool.plan().is_none() => {
-                self.pool.allocate(self.pool.capacity_for(self, demand))
+                self.pool.allocate(demand.capacity)
             }
             None => return,
         };
-        let append = |access: &mut Access<'_>| Some(access.node()?.1.append(spare.node().as_ptr()));
+        let append = |access: &mut Access<'_>| Some(access.node()?.1.append(spare.node.as_ptr()));
         let caller = Caller {
             may_allocate,
             ..Caller::GUEST

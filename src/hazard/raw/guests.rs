@@ -124,10 +124,6 @@ impl Guests {
         let first = hash_address(key, SLOTS.ilog2());
         let nearest = |count| (first..first + count).map(|index| index % SLOTS);
         let take = |index: usize| self.lines[index].slot.try_take(address);
-        let is_own = |index: usize| self.callers[index].load(Relaxed) == key;
-        if let Some(index) = nearest(NEIGHBOURS).find(|&index| is_own(index) && take(index)) {
-            return Some(Guest(&self.lines[index]));
-        }
         let index = (nearest(NEIGHBOURS).find(|&index| self.try_list(index, address)))
             .or_else(|| nearest(SLOTS).find(|&it| take(it) || self.try_list(it, address)))?;
         self.callers[index].store(key, Relaxed);

@@ -9,6 +9,8 @@ use crate::hazard::{AtomicTagged, Tagged, announce_and_validate};
 use crate::queue::node::{Header, Node};
 use crate::sync::fence;
 
+/// The default one is at no node.
+#[derive(Default)]
 pub(in crate::queue) struct Cursor {
     /// The cursor's slot protects this node, which the head or tail may since have left.
     pub(in crate::queue) node: Option<NonNull<Header>>,
@@ -27,17 +29,6 @@ pub(in crate::queue) struct Cursor {
 }
 
 impl Cursor {
-    pub(super) const DETACHED: Self = Self {
-        node: None,
-        base: 0,
-        next_cell: 0,
-        end_cell: 0,
-        capacity: 0,
-        next_link: 0,
-        credit: 0,
-        backoff: Backoff::NEW,
-    };
-
     #[inline]
     pub(in crate::queue) fn cells_left(&self) -> usize {
         (self.end_cell - self.next_cell) as usize
@@ -93,7 +84,7 @@ impl Access<'_> {
             base: found.tag as usize,
             credit: if wastes_cells { 0 } else { self.cursor.credit },
             backoff: self.cursor.backoff,
-            ..Cursor::DETACHED
+            ..Cursor::default()
         };
     }
 }

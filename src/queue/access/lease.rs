@@ -18,26 +18,18 @@ const MOST_HANDLES: u8 = 64;
 pub(in crate::queue) type Lease = Entry<KeptCursor>;
 
 /// On a cache line of its own, since its holder writes it in each call.
+#[derive(Default)]
 #[repr(C, align(64))]
 pub(in crate::queue) struct KeptCursor {
     pub(in crate::queue) cursor: UnsafeCell<Cursor>,
     pub(super) slot: Slot,
 }
 
-impl Default for KeptCursor {
-    fn default() -> Self {
-        Self {
-            cursor: UnsafeCell::new(Cursor::DETACHED),
-            slot: Slot::default(),
-        }
-    }
-}
-
 pub(in crate::queue) struct Leases {
     table: Table<KeptCursor>,
     /// How many more may be kept at each end.
     left: [AtomicU8; 2],
-    are_for_handles: bool,
+    pub(super) are_for_handles: bool,
 }
 
 impl Leases {
@@ -69,10 +61,6 @@ impl Leases {
         (self.table.iter()).for_each(|lease| unsafe { give_up(lease) });
         self.left = [plan.map_or(MOST_HANDLES, |plan| plan.leases); 2].map(AtomicU8::new);
         self.are_for_handles = true;
-    }
-
-    pub(super) fn are_for_handles(&self) -> bool {
-        self.are_for_handles
     }
 
     /// A lease to keep, unless the end has none left or it would allocate and may not.
@@ -119,7 +107,7 @@ impl Leases {
 /// The caller holds the lease, and does not use it again.
 pub(super) unsafe fn give_up(lease: &Lease) {
     // SAFETY: the caller's promise.
-    (lease.cursor).with_mut(|cursor| unsafe { *cursor = Cursor::DETACHED });
+    (lease.cursor).with_mut(|cursor| unsafe { *cursor = Cursor::default() });
     lease.slot.release();
     lease.release();
 }

@@ -85,7 +85,7 @@ impl List {
     #[cold]
     #[inline(never)]
     pub(super) fn lease_to_thread(&self, end: End, may_allocate: bool) {
-        let is_wanted = || !self.leases.are_for_handles() && self.threads.can_add_caller(end);
+        let is_wanted = || !self.leases.are_for_handles && self.threads.can_add_caller(end);
         if !is_wanted() || !self.threads.make_room(may_allocate) {
             return;
         }
@@ -124,7 +124,7 @@ impl List {
         step: impl FnOnce(&mut Access<'_>) -> R,
     ) -> Option<R> {
         // Since a thread's lease was looked up, the allocator may have moved its coroutine.
-        let lease = match self.leases.are_for_handles() {
+        let lease = match self.leases.are_for_handles {
             true => caller.lease,
             false => caller.lease.and_then(|_| self.threads.own_lease(end)),
         };
@@ -139,7 +139,7 @@ impl List {
             let backoff = borrowed.with_notes(|notes| notes.backoff[end as usize]);
             own = UnsafeCell::new(Cursor {
                 backoff,
-                ..Cursor::DETACHED
+                ..Cursor::default()
             });
             (&own, guest.insert(borrowed).slot())
         } else {
