@@ -9,8 +9,8 @@
 
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::ends::Place;
-use super::link::{Link, Position, State};
+use super::ends::RingPlace;
+use super::link::{Position, RingLink, State};
 use super::{RawRing, Reserved};
 
 impl RawRing {
@@ -101,7 +101,7 @@ impl RawRing {
         }
     }
 
-    fn make_bare(&self, tail: Place<'_>, link: Link) -> bool {
+    fn make_bare(&self, tail: RingPlace<'_>, link: RingLink) -> bool {
         let cell = self.laps.cell(link);
         let version = match link.state() {
             State::Bare => cell.wrapping_add(1),

@@ -4,7 +4,7 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Release};
 
 use super::RawRing;
-use super::link::{Link, Position, State};
+use super::link::{Position, RingLink, State};
 use super::slots::Word;
 use crate::sync::{AtomicU64, MODEL};
 use crate::sys::cache::prefetch_for_write;
@@ -21,14 +21,14 @@ pub(super) enum Side {
 /// What the threads at one end of the ring tell each other. It is written with plain stores, so a
 /// thread that stalled can set it back.
 #[derive(Default)]
-pub(super) struct End {
+pub(super) struct EndHints {
     /// This end has gone past every position before this one.
     hint: AtomicU64,
     /// Not from `sync`, since no result depends on it.
     pub(super) backoff: AtomicU32,
 }
 
-impl End {
+impl EndHints {
     #[inline(always)]
     fn load(&self) -> u64 {
         // Partner: `set_hint`, so the links are seen at least as far on as its caller saw them.
@@ -61,22 +61,22 @@ impl End {
 
 /// A position, and the word in its slot.
 #[derive(Clone, Copy)]
-pub(super) struct Place<'a> {
+pub(super) struct RingPlace<'a> {
     pub(super) position: Position,
     pub(super) word: &'a Word,
 }
 
 impl RawRing {
     #[inline]
-    pub(super) fn place(&self, position: Position) -> Place<'_> {
+    pub(super) fn place(&self, position: Position) -> RingPlace<'_> {
         // SAFETY: a position's slot is below the capacity.
         let word = unsafe { &*self.slots.word(self.laps.slot(position)) };
-        Place { position, word }
+        RingPlace { position, word }
     }
 
     /// The hinted place of an `end` whose link the caller means to change, and its slot.
     #[inline(always)]
-    pub(super) fn approach(&self, end: &End) -> (Place<'_>, usize) {
+    pub(super) fn approach(&self, end: &EndHints) -> (RingPlace<'_>, usize) {
         let hint = end.load();
         let position = Position(hint & !POLLED);
         let slot = self.laps.slot(position);
@@ -87,16 +87,16 @@ impl RawRing {
         if hint & POLLED == 0 {
             prefetch_for_write(word);
         }
-        (Place { position, word }, slot)
+        (RingPlace { position, word }, slot)
     }
 
     #[inline]
-    pub(super) fn link(&self, position: Position) -> Link {
+    pub(super) fn link(&self, position: Position) -> RingLink {
         self.place(position).word.link()
     }
 
     #[inline]
-    pub(super) fn end(&self, side: Side) -> &End {
+    pub(super) fn end(&self, side: Side) -> &EndHints {
         match side {
             Side::Head => &self.head,
             Side::Tail => &self.tail,
@@ -105,19 +105,19 @@ impl RawRing {
 
     /// The first position that has not been taken, and its link, which is in the same lap.
     #[inline]
-    pub(super) fn head(&self) -> (Place<'_>, Link) {
+    pub(super) fn head(&self) -> (RingPlace<'_>, RingLink) {
         self.find(Side::Head)
     }
 
     /// The first position that has not been published, and its link. If that is `Full`, it is from
     /// the lap before, and the ring is full.
     #[inline]
-    pub(super) fn tail(&self) -> (Place<'_>, Link) {
+    pub(super) fn tail(&self) -> (RingPlace<'_>, RingLink) {
         self.find(Side::Tail)
     }
 
     #[inline]
-    fn find(&self, side: Side) -> (Place<'_>, Link) {
+    fn find(&self, side: Side) -> (RingPlace<'_>, RingLink) {
         let hinted = self.place(self.end(side).hint());
         let (place, link) = self.search(side, hinted, false);
         if place.position != hinted.position {
@@ -129,7 +129,7 @@ impl RawRing {
     /// If that end has gone past `position`, whose link is `link`, the last position in the same
     /// slot that it has gone past.
     #[inline]
-    fn passed(&self, side: Side, position: Position, link: Link) -> Option<Position> {
+    fn passed(&self, side: Side, position: Position, link: RingLink) -> Option<Position> {
         let mut last = self.laps.in_lap_of(link, position);
         if side == Side::Head || link.state() != State::Full {
             last = self.laps.lap_before(last);
@@ -143,9 +143,9 @@ impl RawRing {
     pub(super) fn search<'a>(
         &'a self,
         side: Side,
-        from: Place<'a>,
+        from: RingPlace<'a>,
         to_own: bool,
-    ) -> (Place<'a>, Link) {
+    ) -> (RingPlace<'a>, RingLink) {
         let link = from.word.link();
         match self.passed(side, from.position, link) {
             None => (from, link),
@@ -154,7 +154,12 @@ impl RawRing {
     }
 
     #[inline(never)]
-    fn search_beyond(&self, side: Side, mut behind: Position, to_own: bool) -> (Place<'_>, Link) {
+    fn search_beyond(
+        &self,
+        side: Side,
+        mut behind: Position,
+        to_own: bool,
+    ) -> (RingPlace<'_>, RingLink) {
         // The end is usually a few steps on. After those, gallop, so that a hint from long ago
         // costs a number of loads that is logarithmic in the capacity.
         let mut single_steps: u32 = if MODEL { 0 } else { 8 };

@@ -36,9 +36,9 @@ pub(super) enum State {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Link(pub(super) u64);
+pub(super) struct RingLink(pub(super) u64);
 
-impl Link {
+impl RingLink {
     /// Free in the first lap.
     pub(super) const fn initial(cell: usize) -> Self {
         Self((cell as u64) << INDEX_SHIFT)
@@ -77,8 +77,8 @@ pub(super) struct Position(pub(super) u64);
 impl Position {
     /// The link at this position while it is open, in `state`, and names the slot's own cell.
     #[inline(always)]
-    pub(super) fn home(self, state: State) -> Link {
-        Link(self.0 | state as u64)
+    pub(super) fn home(self, state: State) -> RingLink {
+        RingLink(self.0 | state as u64)
     }
 }
 
@@ -102,7 +102,7 @@ impl Laps {
             capacity,
             low_bits: u64::MAX >> lap_bits,
             one_lap: 1 << (u64::BITS - lap_bits),
-            last_slot: Link::initial(capacity - 1).0,
+            last_slot: RingLink::initial(capacity - 1).0,
         })
     }
 
@@ -112,25 +112,25 @@ impl Laps {
     }
 
     #[inline]
-    pub(super) fn cell(&self, link: Link) -> usize {
+    pub(super) fn cell(&self, link: RingLink) -> usize {
         self.slot(Position(link.0))
     }
 
     #[inline]
     pub(super) fn can_name(&self, cell: usize) -> bool {
-        self.cell(Link::initial(cell)) == cell
+        self.cell(RingLink::initial(cell)) == cell
     }
 
     /// `link`, naming `cell` instead. An index that is too large wraps.
     #[inline]
-    pub(super) fn with_cell(&self, link: Link, cell: usize) -> Link {
+    pub(super) fn with_cell(&self, link: RingLink, cell: usize) -> RingLink {
         let cell_bits = self.low_bits & !(CLOSED | STATE);
-        Link(link.0 & !cell_bits | Link::initial(cell).0 & cell_bits)
+        RingLink(link.0 & !cell_bits | RingLink::initial(cell).0 & cell_bits)
     }
 
     #[inline]
-    pub(super) fn next_lap(&self, link: Link) -> Link {
-        Link(link.0.wrapping_add(self.one_lap))
+    pub(super) fn next_lap(&self, link: RingLink) -> RingLink {
+        RingLink(link.0.wrapping_add(self.one_lap))
     }
 
     #[inline(always)]
@@ -147,13 +147,13 @@ impl Laps {
     }
 
     #[inline]
-    pub(super) fn in_same_lap(&self, link: Link, position: Position) -> bool {
+    pub(super) fn in_same_lap(&self, link: RingLink, position: Position) -> bool {
         link.0 ^ position.0 <= self.low_bits
     }
 
     /// The position in the slot of `position` and the lap of `link`.
     #[inline]
-    pub(super) fn in_lap_of(&self, link: Link, position: Position) -> Position {
+    pub(super) fn in_lap_of(&self, link: RingLink, position: Position) -> Position {
         Position(link.0 & !self.low_bits | position.0 & self.low_bits)
     }
 
@@ -225,7 +225,7 @@ mod tests {
             let laps = Laps::new(1, cells).unwrap();
             let last = cells + EXTRA_CELLS as usize - 1;
             assert!(laps.can_name(last) && !laps.can_name(2 * last + 2));
-            let link = laps.with_cell(Link(u64::MAX), last);
+            let link = laps.with_cell(RingLink(u64::MAX), last);
             assert_eq!(laps.cell(link), last);
             assert!(link.is_closed() && laps.in_same_lap(link, Position(u64::MAX)));
         }

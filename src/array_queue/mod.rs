@@ -70,7 +70,7 @@ mod typed;
 use core::alloc::Layout;
 
 pub use self::api::{ArrayQueue, IntoIter};
-use self::ends::End;
+use self::ends::EndHints;
 use self::link::Laps;
 use self::slots::Slots;
 use self::spares::Spares;
@@ -80,8 +80,8 @@ use crate::sync::{AtomicUsize, CachePadded};
 
 /// A ring that knows only the layout of its items, so that it is compiled once for all item types.
 pub(crate) struct RawRing {
-    head: CachePadded<End>,
-    tail: CachePadded<End>,
+    head: CachePadded<EndHints>,
+    tail: CachePadded<EndHints>,
     /// How much of the room is promised to holders of reservations.
     reserved: AtomicUsize,
     spares: Spares,
@@ -105,8 +105,8 @@ impl RawRing {
             );
         };
         Self {
-            head: CachePadded::new(End::default()),
-            tail: CachePadded::new(End::default()),
+            head: CachePadded::new(EndHints::default()),
+            tail: CachePadded::new(EndHints::default()),
             reserved: AtomicUsize::new(0),
             spares: Spares::new(),
             laps,

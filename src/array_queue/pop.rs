@@ -1,7 +1,7 @@
 //! Popping, and giving back the cell.
 
-use super::ends::{Place, Side};
-use super::link::{Link, Position, State};
+use super::ends::{RingPlace, Side};
+use super::link::{Position, RingLink, State};
 use super::{Popped, RawRing};
 
 /// A cell whose item a pop has taken. Dropping this gives up the cell, which lets the item be read
@@ -9,8 +9,8 @@ use super::{Popped, RawRing};
 pub(super) struct Taken<'a> {
     pub(super) cell: *mut u8,
     ring: &'a RawRing,
-    head: Place<'a>,
-    reading: Link,
+    head: RingPlace<'a>,
+    reading: RingLink,
     had_conflict: bool,
 }
 
@@ -62,8 +62,8 @@ impl RawRing {
     #[inline(never)]
     fn take_slowly<'a>(
         &'a self,
-        hinted: Place<'a>,
-    ) -> Result<(Place<'a>, Link, *mut u8, bool), Popped> {
+        hinted: RingPlace<'a>,
+    ) -> Result<(RingPlace<'a>, RingLink, *mut u8, bool), Popped> {
         let (mut head, mut has_paused) = (hinted, false);
         // If forced pushes are what moves the head, a pause would only lose more items.
         let may_be_displaced = hinted.word.link().state() == State::Full;
@@ -93,7 +93,7 @@ impl RawRing {
     }
 
     #[inline(never)]
-    fn finish_pop_slowly(&self, head: Place<'_>, reading: Link, had_conflict: bool) {
+    fn finish_pop_slowly(&self, head: RingPlace<'_>, reading: RingLink, had_conflict: bool) {
         let next = self.laps.next(head.position);
         self.release_slowly(head, reading);
         self.head.set_hint(next);
@@ -105,7 +105,7 @@ impl RawRing {
     /// Gives up the vacant cell of the link `held`, which the caller put there: to that link if
     /// it is still waiting for it, and otherwise to the spares.
     #[inline(never)]
-    pub(super) fn release_slowly(&self, place: Place<'_>, held: Link) {
+    pub(super) fn release_slowly(&self, place: RingPlace<'_>, held: RingLink) {
         let cell = self.sort_cell(self.laps.cell(held), self.laps.slot(place.position));
         // The ring may have been closed meanwhile, but never opened.
         let restored = [held, held.closed()].into_iter().any(|held| {
@@ -124,7 +124,7 @@ impl RawRing {
     /// run for long would take two cache misses and the slow path for every item.
     fn sort_cell(&self, mut cell: usize, slot: usize) -> usize {
         if cell != slot && cell < self.capacity() {
-            let home = self.place(Position(Link::initial(cell).0));
+            let home = self.place(Position(RingLink::initial(cell).0));
             let link = home.word.link();
             let wanted = link.state() == State::Free;
             if wanted && home.word.replace(link, self.laps.with_cell(link, cell)) {
@@ -162,7 +162,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let ring = Ring::new(CAPACITY, 8);
         let out_of_place = || {
-            let link = |slot| ring.link(Position(Link::initial(slot).0));
+            let link = |slot| ring.link(Position(RingLink::initial(slot).0));
             (0..CAPACITY)
                 .filter(|&slot| ring.laps.cell(link(slot)) != slot)
                 .count()

@@ -6,8 +6,8 @@
 use core::{mem, ptr};
 
 use super::contention::LINE;
-use super::ends::{Place, Side};
-use super::link::{Link, State};
+use super::ends::{RingPlace, Side};
+use super::link::{RingLink, State};
 use super::spares::Spare;
 use super::{Pushed, RawRing};
 use crate::sync::{MODEL, spin_loop};
@@ -24,7 +24,7 @@ pub(super) enum Mode<'a> {
 /// How long a push has found no cell in the tail's link.
 #[derive(Default)]
 struct Wait {
-    link: Link,
+    link: RingLink,
     /// What the last scan of the spares gave.
     scan: u64,
     spins: usize,
@@ -76,7 +76,7 @@ impl RawRing {
 
     /// Tries to change the link at the tail from `old` to `full`.
     #[inline(always)]
-    fn publish(&self, tail: Place<'_>, old: Link, full: Link) -> bool {
+    fn publish(&self, tail: RingPlace<'_>, old: RingLink, full: RingLink) -> bool {
         let next = self.laps.next(tail.position);
         let published = tail.word.replace(old, full);
         if published {
@@ -94,7 +94,7 @@ impl RawRing {
     unsafe fn push_slowly<'a>(
         &'a self,
         mode: Mode<'_>,
-        hinted: Place<'a>,
+        hinted: RingPlace<'a>,
         item: *mut u8,
     ) -> Pushed {
         let (mut tail, mut has_paused, mut wait) = (hinted, false, Wait::default());
@@ -133,7 +133,7 @@ impl RawRing {
 
     /// Whether there is room for this kind of push, at a tail that is open.
     #[inline]
-    fn admits(&self, mode: &Mode<'_>, tail: Place<'_>, link: Link) -> bool {
+    fn admits(&self, mode: &Mode<'_>, tail: RingPlace<'_>, link: RingLink) -> bool {
         match (link.state(), mode) {
             (State::Full, mode) => matches!(mode, Mode::Forced(_)),
             (_, Mode::Reserved) => true,
@@ -146,7 +146,7 @@ impl RawRing {
 
     /// One step of a push that finds no free cell in the tail's `link`.
     #[inline]
-    fn spare_or_spin(&self, wait: &mut Wait, link: Link, size: usize) -> Option<Spare<'_>> {
+    fn spare_or_spin(&self, wait: &mut Wait, link: RingLink, size: usize) -> Option<Spare<'_>> {
         if mem::replace(&mut wait.link, link) != link {
             (wait.scan, wait.spins) = (0, 0);
         }
@@ -172,7 +172,13 @@ impl RawRing {
     /// # Safety
     /// As for `push`.
     #[inline]
-    unsafe fn fill(&self, tail: Place<'_>, free: Link, item: *const u8, size: usize) -> bool {
+    unsafe fn fill(
+        &self,
+        tail: RingPlace<'_>,
+        free: RingLink,
+        item: *const u8,
+        size: usize,
+    ) -> bool {
         let writing = free.with_state(State::Writing);
         if !tail.word.replace(free, writing) {
             return false;
@@ -194,8 +200,8 @@ impl RawRing {
     #[inline(always)]
     unsafe fn publish_spare(
         &self,
-        tail: Place<'_>,
-        link: Link,
+        tail: RingPlace<'_>,
+        link: RingLink,
         spare: Spare<'_>,
         item: *mut u8,
         size: usize,

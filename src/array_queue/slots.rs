@@ -9,7 +9,7 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
-use super::link::Link;
+use super::link::RingLink;
 use crate::sync::{AtomicU64, MODEL, UnsafeCell, alloc, dealloc};
 
 const MOST_ALIGNED_BESIDE_A_WORD: usize = 16;
@@ -23,7 +23,7 @@ pub(super) struct Word {
 
 impl Word {
     #[inline]
-    pub(super) fn new(link: Link) -> Self {
+    pub(super) fn new(link: RingLink) -> Self {
         Self {
             bits: AtomicU64::new(link.0),
             cell: UnsafeCell::new(()),
@@ -31,10 +31,10 @@ impl Word {
     }
 
     #[inline(always)]
-    pub(super) fn link(&self) -> Link {
+    pub(super) fn link(&self) -> RingLink {
         // Partner: the CAS in `replace`. A caller that has just announced itself with a `SeqCst`
         // write either sees that CAS here, or is seen by the thread that made it.
-        Link(self.bits.load(SeqCst))
+        RingLink(self.bits.load(SeqCst))
     }
 
     /// Changes the link, if it is still `old`.
@@ -43,7 +43,7 @@ impl Word {
         clippy::redundant_pattern_matching,
         reason = "unoptimised, `is_ok` is a call"
     )]
-    pub(super) fn replace(&self, old: Link, new: Link) -> bool {
+    pub(super) fn replace(&self, old: RingLink, new: RingLink) -> bool {
         // Partner: itself, to hand a cell from each owner to the next. It is `SeqCst` for the sake
         // of callers that then look for waiters: see `link`.
         matches!(
@@ -54,7 +54,7 @@ impl Word {
 
     /// Changes a link that no other call can change.
     #[inline]
-    pub(super) fn set(&self, link: Link) {
+    pub(super) fn set(&self, link: RingLink) {
         // Partner: `replace`, by the next owner of the link's cell.
         self.bits.store(link.0, Release);
     }
@@ -107,7 +107,7 @@ impl Slots {
         };
         for index in 0..len {
             // SAFETY: the slot is within the new allocation.
-            unsafe { slots.word(index).write(Word::new(Link::initial(index))) };
+            unsafe { slots.word(index).write(Word::new(RingLink::initial(index))) };
         }
         Some(slots)
     }

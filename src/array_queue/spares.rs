@@ -22,7 +22,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::{iter, ptr};
 
 use super::RawRing;
-use super::link::{Link, State};
+use super::link::{RingLink, State};
 use super::slots::Word;
 use crate::sync::{AtomicPtr, alloc, dealloc};
 
@@ -30,7 +30,7 @@ use crate::sync::{AtomicPtr, alloc, dealloc};
 pub(super) struct Spare<'a> {
     pub(super) cell: usize,
     /// Its entry and what that holds, if the push has kept it.
-    kept: Option<(&'a Word, Link)>,
+    kept: Option<(&'a Word, RingLink)>,
 }
 
 pub(super) struct Spares {
@@ -53,7 +53,7 @@ impl Spares {
     #[inline]
     pub(super) fn new() -> Self {
         Self {
-            last_entry: Word::new(Link(0).with_state(State::Bare)),
+            last_entry: Word::new(RingLink(0).with_state(State::Bare)),
             extras: AtomicPtr::new(ptr::null_mut()),
         }
     }
@@ -97,7 +97,7 @@ impl Drop for Spares {
 impl RawRing {
     /// Visits the entries until `visit` returns true, and returns whether it did.
     #[inline(always)]
-    fn any_entry<'a>(&'a self, mut visit: impl FnMut(&'a Word, Link) -> bool) -> bool {
+    fn any_entry<'a>(&'a self, mut visit: impl FnMut(&'a Word, RingLink) -> bool) -> bool {
         let mut visit = |entry: &'a Word| visit(entry, entry.link());
         for index in self.capacity()..self.slots.len {
             // SAFETY: the index is below the length.
@@ -111,7 +111,7 @@ impl RawRing {
 
     /// What an entry that holds `old` is changed to.
     #[inline]
-    fn next_entry(&self, old: Link, state: State, cell: usize) -> Link {
+    fn next_entry(&self, old: RingLink, state: State, cell: usize) -> RingLink {
         (self.laps.with_cell(self.laps.next_lap(old), cell)).with_state(state)
     }
 
@@ -179,7 +179,7 @@ impl RawRing {
         let new = Extra {
             older,
             index,
-            entry: Word::new(Link::initial(index)),
+            entry: Word::new(RingLink::initial(index)),
             cell: extra.cast::<u8>().wrapping_add(offset),
             layout,
         };
@@ -208,7 +208,7 @@ impl RawRing {
 
     /// Checks that no cell is lost or doubled, and counts the extra ones. No call may be under way.
     pub(crate) fn assert_every_cell_has_one_owner(&self) -> usize {
-        let place = |slot| self.place(super::link::Position(Link::initial(slot).0));
+        let place = |slot| self.place(super::link::Position(RingLink::initial(slot).0));
         let mut links = Vec::from_iter((0..self.capacity()).map(|slot| place(slot).word.link()));
         self.any_entry(|_, link| {
             links.push(link);

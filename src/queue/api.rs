@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 use super::access::Caller;
-use super::link::Link;
+use super::link::NodeLink;
 use super::list::End;
 use super::sizing::Sizing;
 use super::{Consumer, List, Popped, Producer, Queue, split};
@@ -234,6 +234,6 @@ impl<T> Queue<T> {
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.list.count(End::Back).1 == Link::CLOSED
+        self.list.count(End::Back).1 == NodeLink::CLOSED
     }
 }

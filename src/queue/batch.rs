@@ -23,7 +23,7 @@ impl<T> Queue<T> {
         if capacity::<T>() == 0 {
             return values.for_each(|value| push(slice::from_ref(&MaybeUninit::new(value))));
         }
-        let mut buffer = Buffer {
+        let mut buffer = BatchBuffer {
             bytes: MaybeUninit::uninit(),
             alignment: [],
         };
@@ -103,12 +103,12 @@ const fn capacity<T>() -> usize {
 
 /// Room for [`capacity`] items. An array's length cannot depend on `T`.
 #[repr(C)]
-struct Buffer<T> {
+struct BatchBuffer<T> {
     bytes: MaybeUninit<[u8; GATHERED_BYTES]>,
     alignment: [T; 0],
 }
 
-impl<T> Buffer<T> {
+impl<T> BatchBuffer<T> {
     #[inline]
     fn places(&mut self) -> &mut [MaybeUninit<T>] {
         // SAFETY: the bytes come first in a struct that is aligned for `T`, and that many items fit

@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::access::{Access, Caller};
 use super::distance;
-use super::link::Link;
+use super::link::NodeLink;
 use super::list::{End, List};
 use super::node::Node;
 
@@ -27,7 +27,7 @@ impl List {
 
     /// How many items had passed `end` at some moment of the call, wrapping, and the link after them.
     #[inline(always)]
-    pub(super) fn count(&self, end: End) -> (usize, Link) {
+    pub(super) fn count(&self, end: End) -> (usize, NodeLink) {
         let caller = self.thread_at(end);
         // SAFETY: the caller is this thread, at that end, and the pop moves no item.
         unsafe {
@@ -46,7 +46,7 @@ impl List {
     /// # Safety
     /// `caller` is true of the back end, and may allocate or has a lease.
     #[inline(never)]
-    pub(super) unsafe fn move_to_back(&self, caller: Caller<'_>) -> (usize, Link) {
+    pub(super) unsafe fn move_to_back(&self, caller: Caller<'_>) -> (usize, NodeLink) {
         let count = |access: &mut Access<'_>| {
             let link = self.find_end(access);
             let index = access.cursor.next_link as usize;
@@ -61,7 +61,7 @@ impl List {
     /// # Safety
     /// `caller` is true of that end.
     #[inline(always)]
-    unsafe fn peek(&self, end: End, caller: Caller<'_>) -> Option<(usize, Link)> {
+    unsafe fn peek(&self, end: End, caller: Caller<'_>) -> Option<(usize, NodeLink)> {
         // SAFETY: both calls below pass a node that the caller's slot protects, and no links come
         // before the first.
         let count = |header, base: usize| unsafe {
@@ -73,7 +73,7 @@ impl List {
                 }
                 End::Back => node.find_end(0),
             };
-            (link != Link::SEALED).then_some((base.wrapping_add(items), link))
+            (link != NodeLink::SEALED).then_some((base.wrapping_add(items), link))
         };
         if let Some(lease) = caller.lease {
             // SAFETY: the lease is the caller's.

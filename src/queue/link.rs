@@ -16,9 +16,9 @@ use crate::outcome::Popped;
 /// A link of n items is followed by n - 1 unused ones, so a link's index is also the number of
 /// items that the node holds before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Link(pub(super) u32);
+pub(super) struct NodeLink(pub(super) u32);
 
-impl Link {
+impl NodeLink {
     pub(super) const EMPTY: Self = Self(0);
     pub(super) const SEALED: Self = Self(1);
     pub(super) const CLOSED: Self = Self(2);
@@ -64,7 +64,7 @@ impl Position {
     /// Steps over up to `most` items of `link`, which is the one at this position. Returns their
     /// cells and the position after them.
     #[inline(always)]
-    pub(super) fn advance(self, link: Link, most: usize) -> (Range<usize>, Self) {
+    pub(super) fn advance(self, link: NodeLink, most: usize) -> (Range<usize>, Self) {
         let (offset, count) = (high(self.0), high(link.0));
         let (first, left) = (low(link.0) + offset, count - offset);
         if left <= most {

@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::Popped;
 use super::access::{Caller, Leases};
-use super::link::Link;
+use super::link::NodeLink;
 use super::list::End;
 use super::pop::Front;
 use super::sizing::Sizing;
@@ -46,8 +46,8 @@ impl List {
         self.sole_pushes = Some(Counter::new(0));
     }
 
-    pub(super) unsafe fn move_to_back(&self, _: Caller<'_>) -> (usize, Link) {
-        (0, Link::EMPTY)
+    pub(super) unsafe fn move_to_back(&self, _: Caller<'_>) -> (usize, NodeLink) {
+        (0, NodeLink::EMPTY)
     }
 
     fn view(&self) -> View {
@@ -92,11 +92,11 @@ impl List {
     }
 
     /// Only the front's count is ever read.
-    pub(super) fn count(&self, end: End) -> (usize, Link) {
+    pub(super) fn count(&self, end: End) -> (usize, NodeLink) {
         let link = match end {
             End::Front => link_for(self.fifo.peek(self.view())),
-            End::Back if self.fifo.is_closed() => Link::CLOSED,
-            End::Back => Link::EMPTY,
+            End::Back if self.fifo.is_closed() => NodeLink::CLOSED,
+            End::Back => NodeLink::EMPTY,
         };
         (self.fifo.popped() as usize, link)
     }
@@ -128,10 +128,10 @@ impl List {
 }
 
 /// The link at which a real pop gives this answer.
-fn link_for(answer: Result<(), Popped>) -> Link {
+fn link_for(answer: Result<(), Popped>) -> NodeLink {
     match answer {
-        Ok(()) => Link::to_cells(0, 1),
-        Err(Popped::Closed) => Link::CLOSED,
-        Err(_) => Link::EMPTY,
+        Ok(()) => NodeLink::to_cells(0, 1),
+        Err(Popped::Closed) => NodeLink::CLOSED,
+        Err(_) => NodeLink::EMPTY,
     }
 }

@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::access::{Access, Caller, KeptCursor};
-use super::link::Link;
+use super::link::NodeLink;
 use super::list::{End, List};
 use super::node::{Header, Node};
 use crate::outcome::Popped;
@@ -15,7 +15,7 @@ use crate::outcome::Popped;
 /// What the slow path found at the front.
 pub(super) struct Front {
     /// The link at `taken`.
-    pub(super) link: Link,
+    pub(super) link: NodeLink,
     /// How many items had been popped before, wrapping.
     pub(super) popped: usize,
     /// How many this call moved.
@@ -81,7 +81,7 @@ impl List {
         // Partner: the CAS in `append`. Before the first push, this load decides.
         if self.head.load_pointer(SeqCst).is_null() {
             return Front {
-                link: Link::EMPTY,
+                link: NodeLink::EMPTY,
                 popped: 0,
                 moved: 0,
             };
@@ -138,7 +138,7 @@ impl List {
                 if cursor.backoff.record(node.position(index), moved as u32) {
                     cursor.backoff.after_conflict(|| {
                         let (first, link) = node.front();
-                        (link != Link::SEALED).then(|| node.position(first.items_before()))
+                        (link != NodeLink::SEALED).then(|| node.position(first.items_before()))
                     });
                 }
             }
@@ -161,8 +161,8 @@ unsafe fn pop_in<T>(node: Node<'_>, out: *mut T, sole: bool) -> Option<Popped> {
     unsafe {
         match node.claim_one(sole) {
             Ok(cell) => node.read(cell, out),
-            Err(Link::EMPTY) => return Some(Popped::Empty),
-            Err(Link::CLOSED) => return Some(Popped::Closed),
+            Err(NodeLink::EMPTY) => return Some(Popped::Empty),
+            Err(NodeLink::CLOSED) => return Some(Popped::Closed),
             Err(_) => return None,
         }
     }

@@ -8,7 +8,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::access::{Access, Caller, Cursor, KeptCursor};
-use super::link::Link;
+use super::link::NodeLink;
 use super::list::{End, List};
 use super::node::Node;
 use super::pool::{Demand, Spare};
@@ -59,7 +59,7 @@ impl KeptCursor {
                 node.prefetch_past(cell as usize);
                 node.write(cell as usize, item);
                 if node
-                    .publish(index as usize, Link::to_cells(cell as usize, 1), sole)
+                    .publish(index as usize, NodeLink::to_cells(cell as usize, 1), sole)
                     .is_err()
                 {
                     return false;
@@ -93,7 +93,7 @@ impl List {
             node.write(cells.start, item);
             let half_full = self.pool.half_full(node, cells.clone());
             let backoff = &mut notes.backoff[End::Back as usize];
-            let published = publish(node, node.hint(), Link::to_cells(cells.start, 1), backoff);
+            let published = publish(node, node.hint(), cells, backoff);
             (published.is_some(), half_full)
         });
         self.end_call(guest, End::Back, may_allocate);
@@ -117,11 +117,11 @@ impl List {
             let node = Node::at(header, size_of::<T>());
             let (index, end) = node.find_end(0);
             let cells = node.reserve(1, true);
-            if end != Link::EMPTY || cells.is_empty() {
+            if end != NodeLink::EMPTY || cells.is_empty() {
                 return false;
             }
             node.write(cells.start, item);
-            let published = node.publish(index, Link::to_cells(cells.start, 1), true);
+            let published = node.publish(index, NodeLink::to_cells(cells.start, 1), true);
             node.set_hint(index + 1);
             published.is_ok()
         }
@@ -191,19 +191,19 @@ impl List {
                         return Progress::Published(count);
                     }
                     let last = if attempt.count == 0 {
-                        Link::CLOSED
+                        NodeLink::CLOSED
                     } else {
-                        Link::SEALED
+                        NodeLink::SEALED
                     };
                     let index = node.hint().max(cursor.next_link as usize);
-                    if node.publish_from(index, last).is_some() && last == Link::CLOSED {
+                    if node.publish_from(index, last).is_some() && last == NodeLink::CLOSED {
                         return Progress::Published(0);
                     }
                 }
             }
             match self.find_end(access) {
-                Link::CLOSED => return Progress::Closed,
-                Link::EMPTY if access.cursor.node.is_some() => {}
+                NodeLink::CLOSED => return Progress::Closed,
+                NodeLink::EMPTY if access.cursor.node.is_some() => {}
                 // SAFETY: the caller's promise.
                 _ => match unsafe { self.append(access, attempt) } {
                     Some(progress) => return progress,
@@ -245,16 +245,12 @@ impl List {
         if count == 0 {
             return None;
         }
+        let (cells, index) = (first..first + count, cursor.next_link as usize);
         // SAFETY: the run is in this node and has that many cells, the links before `next_link` are
         // filled, and the caller gives up the items.
         let next_link = unsafe {
-            node.write_all(first..first + count, attempt.items);
-            publish(
-                node,
-                cursor.next_link as usize,
-                Link::to_cells(first, count),
-                &mut cursor.backoff,
-            )?
+            node.write_all(cells.clone(), attempt.items);
+            publish(node, index, cells, &mut cursor.backoff)?
         };
         (cursor.next_cell, cursor.next_link) = ((first + count) as u32, next_link as u32);
         Some(count)
@@ -263,15 +259,11 @@ impl List {
     /// Reserves cells for `wanted` items, and more if the cursor has credit. Returns them.
     #[inline]
     fn reserve_run(&self, cursor: &mut Cursor, node: Node<'_>, wanted: usize) -> Range<usize> {
-        let length = match wanted == 1 && usize::from(cursor.credit) < CREDIT_PER_CELL {
+        let credit = usize::from(cursor.credit);
+        let length = match wanted == 1 && credit < CREDIT_PER_CELL {
             // The capacity is not read, so that the `fetch_add` is the first to fetch its line.
             true => 1,
-            false => run_length(
-                node.capacity(),
-                cursor.credit.into(),
-                wanted,
-                self.pool.plan(),
-            ),
+            false => run_length(node.capacity(), credit, wanted, self.pool.plan()),
         };
         let cells = node.reserve(length, false);
         let (last, hint) = (cursor.next_link as usize, node.hint());
@@ -292,11 +284,11 @@ impl List {
 fn is_far_behind(cursor: &Cursor, node: Node<'_>) -> bool {
     let index = cursor.next_link as usize + NEAR;
     // SAFETY: `reserve_run` copied the node's capacity.
-    index > cursor.capacity.into() || unsafe { node.link(index) } != Link::EMPTY
+    index > cursor.capacity.into() || unsafe { node.link(index) } != NodeLink::EMPTY
 }
 
-/// Puts `link` in the first empty one from `index` on, and returns the index of a later one before
-/// which all are filled. Fails if the node ends first.
+/// Names `cells` in the first empty link from `index` on, and returns the index of a later one
+/// before which all are filled. Fails if the node ends first.
 ///
 /// # Safety
 /// As for [`Node::publish`].
@@ -304,9 +296,10 @@ fn is_far_behind(cursor: &Cursor, node: Node<'_>) -> bool {
 unsafe fn publish(
     node: Node<'_>,
     index: usize,
-    link: Link,
+    cells: Range<usize>,
     backoff: &mut Backoff,
 ) -> Option<usize> {
+    let link = NodeLink::to_cells(cells.start, cells.len());
     // SAFETY: the caller's promises, and all the links up to this call's own are then filled.
     unsafe {
         let index = node.publish_from(index, link)?;
@@ -316,7 +309,7 @@ unsafe fn publish(
             backoff.after_conflict(|| {
                 let end;
                 (next, end) = node.find_end(next);
-                (end == Link::EMPTY).then(|| node.position(next))
+                (end == NodeLink::EMPTY).then(|| node.position(next))
             });
         }
         Some(next)

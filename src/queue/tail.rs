@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::access::{Access, Caller};
-use super::link::Link;
+use super::link::NodeLink;
 use super::list::{End, List};
 use super::node::Node;
 use super::push::{Attempt, Progress};
@@ -13,7 +13,7 @@ impl List {
     /// Moves the cursor to the link after the newest item, and returns that link. It is `SEALED`
     /// only if the node has no successor. Before the first push, the cursor is left with no node.
     #[inline]
-    pub(super) fn find_end(&self, access: &mut Access<'_>) -> Link {
+    pub(super) fn find_end(&self, access: &mut Access<'_>) -> NodeLink {
         loop {
             let (next, link) = match access.node() {
                 Some((cursor, node)) => {
@@ -25,7 +25,7 @@ impl List {
                 // The first push sets the head and then the tail, and may have stalled in between.
                 // Partner: the CAS in `append`.
                 // Loom cannot see this: the load of the tail, just before, has brought the fence.
-                None => (self.head.load_pointer(SeqCst), Link::EMPTY),
+                None => (self.head.load_pointer(SeqCst), NodeLink::EMPTY),
             };
             if next.is_null() {
                 return link;

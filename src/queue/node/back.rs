@@ -5,7 +5,7 @@ use core::ptr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::{Node, Unaligned, note_write};
-use crate::queue::link::Link;
+use crate::queue::link::NodeLink;
 use crate::sync::MODEL;
 use crate::sys::cache::prefetch_for_write;
 
@@ -108,13 +108,13 @@ impl Node<'_> {
     pub(in crate::queue) unsafe fn publish(
         self,
         index: usize,
-        link: Link,
+        link: NodeLink,
         sole: bool,
-    ) -> Result<(), Link> {
+    ) -> Result<(), NodeLink> {
         // SAFETY: the caller's promise.
         let word = unsafe { &self.cell_end(index).link };
         if sole {
-            debug_assert_eq!(word.load(Relaxed), Link::EMPTY.0);
+            debug_assert_eq!(word.load(Relaxed), NodeLink::EMPTY.0);
             // Partner: `link`, which acquires the cells.
             word.store(link.0, Release);
             return Ok(());
@@ -123,9 +123,9 @@ impl Node<'_> {
         // to one queue and then pops another cannot miss a thread that does the reverse. So is a
         // failure, after which the caller fills a later link, which must not be seen without this one.
         // Loom cannot see this: the failure's fence would be the one that the next attempt brings.
-        match word.compare_exchange(Link::EMPTY.0, link.0, SeqCst, SeqCst) {
+        match word.compare_exchange(NodeLink::EMPTY.0, link.0, SeqCst, SeqCst) {
             Ok(_) => Ok(()),
-            Err(found) => Err(Link(found)),
+            Err(found) => Err(NodeLink(found)),
         }
     }
 
@@ -137,7 +137,7 @@ impl Node<'_> {
     pub(in crate::queue) unsafe fn publish_from(
         self,
         mut index: usize,
-        link: Link,
+        link: NodeLink,
     ) -> Option<usize> {
         // A load before the CAS would fetch each cache line twice: to share, and then to own.
         loop {
@@ -155,7 +155,7 @@ impl Node<'_> {
     /// # Safety
     /// All the links before `from` hold items.
     #[inline]
-    pub(in crate::queue) unsafe fn find_end(self, from: usize) -> (usize, Link) {
+    pub(in crate::queue) unsafe fn find_end(self, from: usize) -> (usize, NodeLink) {
         let mut index = from.max(self.hint());
         loop {
             // SAFETY: the caller's promise and the hint's, and `index` moves only past filled links.

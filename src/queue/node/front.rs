@@ -5,14 +5,14 @@ use core::ptr;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use super::{Node, Unaligned, note_read};
-use crate::queue::link::{Link, Position};
+use crate::queue::link::{NodeLink, Position};
 use crate::sync::MODEL;
 use crate::sys::cache::prefetch;
 
 impl Node<'_> {
     /// The position of the first item that no consumer has claimed, and the link there.
     #[inline(always)]
-    pub(in crate::queue) fn front(self) -> (Position, Link) {
+    pub(in crate::queue) fn front(self) -> (Position, NodeLink) {
         // Partner: `claim`.
         let first = Position(self.header().taken.load(SeqCst));
         // An item that spans two cache lines then costs one wait and not two. For a larger one
@@ -49,7 +49,7 @@ impl Node<'_> {
     /// # Safety
     /// With `sole`, there is no other consumer.
     #[inline(always)]
-    pub(in crate::queue) unsafe fn claim_one(self, sole: bool) -> Result<usize, Link> {
+    pub(in crate::queue) unsafe fn claim_one(self, sole: bool) -> Result<usize, NodeLink> {
         let (first, link) = self.front();
         if link.count() == 0 {
             return Err(link);

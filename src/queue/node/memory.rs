@@ -6,7 +6,7 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::{CellEnd, Header, Node, note_write};
-use crate::queue::link::Link;
+use crate::queue::link::NodeLink;
 use crate::sync::{AtomicPtr, AtomicU32, MODEL, UnsafeCell, alloc, dealloc};
 
 /// The bytes from one cell to the next. Items are only copied in and out, so they need no alignment.
@@ -59,7 +59,7 @@ impl Node<'_> {
             }
             for next in 1..capacity + 2 {
                 node.cell(next).cast::<CellEnd>().sub(1).write(CellEnd {
-                    link: AtomicU32::new(Link::EMPTY.0),
+                    link: AtomicU32::new(NodeLink::EMPTY.0),
                     access: UnsafeCell::new(()),
                 });
             }
@@ -91,8 +91,8 @@ impl Node<'_> {
     /// items fit in it.
     pub(in crate::queue) unsafe fn start_with(self, items: *const u8, count: usize) {
         let first = match count {
-            0 => Link::CLOSED,
-            _ => Link::to_cells(0, count),
+            0 => NodeLink::CLOSED,
+            _ => NodeLink::to_cells(0, count),
         };
         // SAFETY: the caller's promises, so every cell is as good as reserved.
         unsafe {

@@ -21,7 +21,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 pub(super) use self::memory::{allocate, cell_stride, layout};
-use super::link::Link;
+use super::link::NodeLink;
 use crate::sync::{AtomicPtr, AtomicU32, MODEL, UnsafeCell};
 
 #[repr(C, align(16))]
@@ -119,10 +119,10 @@ impl<'a> Node<'a> {
     /// `index` is at most the capacity. It is if the links before it are filled, since each item
     /// that they stand for has a cell.
     #[inline(always)]
-    pub(super) unsafe fn link(self, index: usize) -> Link {
+    pub(super) unsafe fn link(self, index: usize) -> NodeLink {
         // Partner: `publish`.
         // SAFETY: the caller's promise.
-        Link(unsafe { self.cell_end(index) }.link.load(SeqCst))
+        NodeLink(unsafe { self.cell_end(index) }.link.load(SeqCst))
     }
 
     /// The successor, or null.
@@ -136,9 +136,9 @@ impl<'a> Node<'a> {
     /// The node in which the queue goes on from this one's `link`, or null. A successor counts only
     /// after a seal.
     #[inline]
-    pub(super) fn next_after(self, link: Link) -> *mut Header {
+    pub(super) fn next_after(self, link: NodeLink) -> *mut Header {
         match link {
-            Link::SEALED => self.next(),
+            NodeLink::SEALED => self.next(),
             _ => core::ptr::null_mut(),
         }
     }

@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 #[cfg(all(loom, feature = "loom", not(test)))]
 use crate::mock::Counter;
 use crate::queue::access::{Caller, Lease};
-use crate::queue::link::Link;
+use crate::queue::link::NodeLink;
 use crate::queue::list::End;
 use crate::queue::{List, Queue};
 #[cfg(not(all(loom, feature = "loom", not(test))))]
@@ -122,7 +122,7 @@ impl State {
                 lease: Some(lease.as_ref()),
                 ..Caller::GUEST
             };
-            end == End::Front || list.move_to_back(caller).1 == Link::EMPTY
+            end == End::Front || list.move_to_back(caller).1 == NodeLink::EMPTY
         };
         let is_sole = is_alone && self.lease.is_some_and(is_at_end);
         if is_sole {
