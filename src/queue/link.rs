@@ -34,6 +34,16 @@ impl NodeLink {
         high(self.0)
     }
 
+    /// The cell, if this link publishes just one.
+    #[inline(always)]
+    pub(super) fn only_cell(self) -> Option<usize> {
+        let cell = self.0.wrapping_sub(const { pack(1, 0) });
+        match high(cell) {
+            0 => Some(cell as usize),
+            _ => None,
+        }
+    }
+
     /// What a pop comes to if it finds this link at `taken`, and no later node.
     #[inline]
     pub(super) fn outcome(self) -> Popped {
@@ -59,6 +69,12 @@ impl Position {
     #[inline(always)]
     pub(super) fn items_before(self) -> usize {
         low(self.0) + high(self.0)
+    }
+
+    /// The position after this one, given that its link has only one cell.
+    #[inline(always)]
+    pub(super) fn next_link(self) -> Self {
+        Self(self.0 + 1)
     }
 
     /// Steps over up to `most` items of `link`, which is the one at this position. Returns their

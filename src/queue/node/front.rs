@@ -51,13 +51,18 @@ impl Node<'_> {
     #[inline(always)]
     pub(in crate::queue) unsafe fn claim_one(self, sole: bool) -> Result<usize, NodeLink> {
         let (first, link) = self.front();
-        if link.count() == 0 {
-            return Err(link);
-        }
-        let (cells, after) = first.advance(link, 1);
+        // With one cell, the new position does not depend on the link, so the claim need not wait for it.
+        let (cell, after) = match link.only_cell() {
+            Some(cell) => (cell, first.next_link()),
+            None if link.count() == 0 => return Err(link),
+            None => {
+                let (cells, after) = first.advance(link, 1);
+                (cells.start, after)
+            }
+        };
         // SAFETY: `first` was `taken`, and `after` lies one item further.
         match unsafe { self.claim(first, after, sole) } {
-            true => Ok(cells.start),
+            true => Ok(cell),
             false => Err(link),
         }
     }
