@@ -65,7 +65,13 @@ impl<T> Queue<T> {
     pub fn push(&self, value: T) {
         // SAFETY: the caller is this thread, and gives the value up. Only a channel's queue, once
         // closed, refuses it.
-        unsafe { self.push_one(self.list.thread_at(End::Back), &MaybeUninit::new(value)) };
+        unsafe {
+            self.push_one(
+                self.list.thread_at(End::Back),
+                false,
+                &MaybeUninit::new(value),
+            )
+        };
     }
 
     /// Adds a value at the back, or hands it back if that would mean calling the allocator.
@@ -83,14 +89,14 @@ impl<T> Queue<T> {
             ..self.list.thread_at(End::Back)
         };
         // SAFETY: the caller is this thread, at that end.
-        unsafe { self.push_or_return(caller, value) }
+        unsafe { self.push_or_return(caller, false, value) }
     }
 
     /// Removes the value at the front, if there is one.
     #[inline]
     pub fn pop(&self) -> Option<T> {
         // SAFETY: the caller is this thread, at that end.
-        unsafe { self.pop_one(self.list.thread_at(End::Front), Some, |_| None) }
+        unsafe { self.pop_one(self.list.thread_at(End::Front), false, Some, |_| None) }
     }
 
     /// Like [`push`](Self::push), but faster, as no other thread can be using the queue.
@@ -197,7 +203,7 @@ impl<T> Queue<T> {
     #[inline]
     pub(crate) fn push_unless_closed(&self, value: T) -> Result<(), T> {
         // SAFETY: the caller is this thread, at that end.
-        unsafe { self.push_or_return(self.list.thread_at(End::Back), value) }
+        unsafe { self.push_or_return(self.list.thread_at(End::Back), false, value) }
     }
 
     /// Pushes the values in order, and says how many: fewer than all only if the queue is closed.
@@ -213,7 +219,7 @@ impl<T> Queue<T> {
     #[inline]
     pub(crate) fn pop_or_reason(&self) -> Result<T, Popped> {
         // SAFETY: the caller is this thread, at that end.
-        unsafe { self.pop_one(self.list.thread_at(End::Front), Ok, Err) }
+        unsafe { self.pop_one(self.list.thread_at(End::Front), false, Ok, Err) }
     }
 
     /// Refuses all later pushes, and says whether it was open. Queued items can still be popped.

@@ -18,7 +18,7 @@ pub(super) struct List {
     item_size: usize,
     /// `try_push` succeeds only as far as it is promised to.
     preallocated: usize,
-    /// Real ones, whose cursors never reach a node.
+    /// Real ones, whose cursors never reach a node. Only a sole handle calls with one.
     pub(super) leases: Leases,
     /// A sole producer's push is a plain store, which another thread may not see yet. Loom decides
     /// how stale a load of this count is, and so how many of those pushes a call sees.
@@ -69,7 +69,7 @@ impl List {
             true => Room::Free,
             false => Room::Below(self.preallocated),
         };
-        let pushes = self.sole_pushes.as_ref().filter(|_| by.is_sole);
+        let pushes = self.sole_pushes.as_ref().filter(|_| by.lease.is_some());
         let needs = pushes.map_or(0, |pushes| pushes.fetch_add(1, Relaxed) + 1);
         let layout = Layout::array::<u8>(self.item_size).expect("it is the size of a type");
         // SAFETY: there is at least one item.

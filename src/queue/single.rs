@@ -11,11 +11,16 @@ impl<T> Queue<T> {
     /// # Safety
     /// As for [`push_one`](Self::push_one).
     #[inline(always)]
-    pub(super) unsafe fn push_or_return(&self, caller: Caller<'_>, value: T) -> Result<(), T> {
+    pub(super) unsafe fn push_or_return(
+        &self,
+        caller: Caller<'_>,
+        sole: bool,
+        value: T,
+    ) -> Result<(), T> {
         let value = &MaybeUninit::new(value);
         // SAFETY: the caller's promise, and the value is used again only if it was refused.
         unsafe {
-            match self.push_one(caller, value) {
+            match self.push_one(caller, sole, value) {
                 true => Ok(()),
                 false => Err(value.assume_init_read()),
             }
@@ -27,14 +32,20 @@ impl<T> Queue<T> {
     /// The value is lent because, unoptimised, each move takes its size in stack.
     ///
     /// # Safety
-    /// `caller` is true of the back end. The value is initialised, and is given up if this succeeds.
+    /// `caller` is true of the back end, and so is `sole` as `KeptCursor::push` means it.
+    /// The value is initialised, and is given up if this succeeds.
     #[inline(always)]
-    pub(super) unsafe fn push_one(&self, caller: Caller<'_>, value: &MaybeUninit<T>) -> bool {
+    pub(super) unsafe fn push_one(
+        &self,
+        caller: Caller<'_>,
+        sole: bool,
+        value: &MaybeUninit<T>,
+    ) -> bool {
         let mut item = value as *const MaybeUninit<T> as *const T;
         // SAFETY: the caller's promises.
         unsafe {
             if let Some(lease) = caller.lease {
-                if lease.push(item, caller.is_sole) {
+                if lease.push(item, sole) {
                     return true;
                 }
             }
@@ -53,11 +64,12 @@ impl<T> Queue<T> {
     /// Pops one item.
     ///
     /// # Safety
-    /// `caller` is true of the front end.
+    /// `caller` is true of the front end. With `sole`, there is no other consumer.
     #[inline(always)]
     pub(super) unsafe fn pop_one<R>(
         &self,
         caller: Caller<'_>,
+        sole: bool,
         found: impl FnOnce(T) -> R,
         vacant: impl FnOnce(Popped) -> R,
     ) -> R {
@@ -67,7 +79,7 @@ impl<T> Queue<T> {
                 // Apart from the one below, whose address leaves this function.
                 let mut value = MaybeUninit::<T>::uninit();
                 let out = &raw mut value as *mut T;
-                match lease.pop(out, caller.is_sole) {
+                match lease.pop(out, sole) {
                     Some(Popped::Done) => return found(core::ptr::read(out)),
                     Some(why) => return vacant(why),
                     None => {}

@@ -30,16 +30,12 @@ use crate::sync::{MODEL, UnsafeCell, fence};
 pub(super) struct Caller<'a> {
     /// Of this queue's end, and the caller's alone. `None` for a guest.
     pub(super) lease: Option<&'a Lease>,
-    /// Whether it is a handle that has a lease and no clone. At the back, its cursor is then at the
-    /// first empty link whenever it has a run.
-    pub(super) is_sole: bool,
     pub(super) may_allocate: bool,
 }
 
 impl Caller<'_> {
     pub(super) const GUEST: Self = Self {
         lease: None,
-        is_sole: false,
         may_allocate: true,
     };
 }

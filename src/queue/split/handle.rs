@@ -78,9 +78,9 @@ impl<T, const END: usize> Handle<T, END> {
         self.handles(1 - END) == 0
     }
 
-    /// The queue, and a caller that is true of this end for one call.
+    /// The queue, a caller that is true of this end for one call, and whether that is sole.
     #[inline(always)]
-    pub(super) fn caller(&mut self, may_allocate: bool) -> (&Queue<T>, Caller<'_>) {
+    pub(super) fn caller(&mut self, may_allocate: bool) -> (&Queue<T>, Caller<'_>, bool) {
         let mut is_sole = self.state.is_sole.load(Relaxed);
         if !is_sole {
             // Only this handle could be cloned, so with a count of one it stays alone until it is.
@@ -96,12 +96,14 @@ impl<T, const END: usize> Handle<T, END> {
         }
         // SAFETY: the queue keeps the lease alive, and `&mut self` shows that it is not in use.
         let lease = self.state.lease.map(|lease| unsafe { lease.as_ref() });
+        // The mock of the list knows a sole producer by its lease.
+        #[cfg(all(loom, feature = "loom", not(test)))]
+        let lease = lease.filter(|_| is_sole);
         let caller = Caller {
             lease,
-            is_sole,
             may_allocate,
         };
-        (self.queue(), caller)
+        (self.queue(), caller, is_sole)
     }
 }
 

@@ -49,23 +49,23 @@ impl<T> Producer<T> {
     /// Adds a value at the back, even if no consumer is left.
     #[inline]
     pub fn push(&mut self, value: T) {
-        let (queue, caller) = self.0.caller(true);
+        let (queue, caller, sole) = self.0.caller(true);
         // SAFETY: the promise of `caller`. The value is given up, and a split queue is never closed.
-        unsafe { queue.push_one(caller, &MaybeUninit::new(value)) };
+        unsafe { queue.push_one(caller, sole, &MaybeUninit::new(value)) };
     }
 
     /// Like [`Queue::try_push`]: hands the value back if adding it would call the allocator.
     #[inline]
     pub fn try_push(&mut self, value: T) -> Result<(), T> {
-        let (queue, caller) = self.0.caller(false);
+        let (queue, caller, sole) = self.0.caller(false);
         // SAFETY: the promise of `caller`.
-        unsafe { queue.push_or_return(caller, value) }
+        unsafe { queue.push_or_return(caller, sole, value) }
     }
 
     /// Like [`Queue::push_batch`]: pushes the values in order.
     pub fn push_batch(&mut self, values: impl IntoIterator<Item = T>) {
         Queue::gather(values.into_iter(), |values| {
-            let (queue, caller) = self.0.caller(true);
+            let (queue, caller, _) = self.0.caller(true);
             // SAFETY: as in `push`, and `gather` gives up the values.
             unsafe { queue.push_all(caller, values) };
         });
@@ -110,9 +110,9 @@ impl<T> Consumer<T> {
     /// Removes the value at the front, if there is one.
     #[inline]
     pub fn pop(&mut self) -> Option<T> {
-        let (queue, caller) = self.0.caller(true);
+        let (queue, caller, sole) = self.0.caller(true);
         // SAFETY: the promise of `caller`.
-        unsafe { queue.pop_one(caller, Some, |_| None) }
+        unsafe { queue.pop_one(caller, sole, Some, |_| None) }
     }
 
     /// Pops items until the queue is found empty.
@@ -122,7 +122,7 @@ impl<T> Consumer<T> {
 
     /// Like [`Queue::pop_batch`]: appends up to `max` items to `out`, and returns how many.
     pub fn pop_batch(&mut self, out: &mut Vec<T>, max: usize) -> usize {
-        let (queue, caller) = self.0.caller(true);
+        let (queue, caller, _) = self.0.caller(true);
         // SAFETY: the promise of `caller`.
         unsafe { queue.pop_many(caller, out, max) }
     }
