@@ -59,20 +59,13 @@ impl Backoff {
         self.conflicts as u32 | (self.pauses_in_vain as u32) << 16 | (self.level as u32) << 24
     }
 
-    /// Whether a rival has moved any items since the caller's last, if its next is at `position`.
-    #[inline(always)]
-    pub(crate) fn is_conflict(&self, position: u32) -> bool {
-        let skipped = position.wrapping_sub(self.expected);
-        skipped != 0 && skipped < UNRELATED
-    }
-
-    /// Notes that the caller has moved `count` items from `position` on, and says whether that was
-    /// a conflict.
+    /// Notes that the caller has moved `count` items from `position` on. Says whether that was a
+    /// conflict: whether a rival has moved any since the caller's last.
     #[inline(always)]
     pub(crate) fn record(&mut self, position: u32, count: u32) -> bool {
-        let is_conflict = self.is_conflict(position);
+        let skipped = position.wrapping_sub(self.expected);
         self.expected = position.wrapping_add(count);
-        is_conflict
+        skipped != 0 && skipped < UNRELATED
     }
 
     /// Counts a conflict, and pauses if that is due. It then asks for the end's `position`: `None`

@@ -49,7 +49,7 @@ impl List {
     pub(super) unsafe fn move_to_back(&self, caller: Caller<'_>) -> (usize, NodeLink) {
         let count = |access: &mut Access<'_>| {
             let link = self.find_end(access);
-            let index = access.cursor.next_link as usize;
+            let index = access.cursor.next_link;
             (access.cursor.base.wrapping_add(index), link)
         };
         // SAFETY: the caller's promise, and `count` only follows nodes.

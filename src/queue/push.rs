@@ -56,16 +56,16 @@ impl KeptCursor {
                     return false;
                 }
                 let node = Node::at(cursor.node.unwrap_unchecked(), size_of::<T>());
-                node.prefetch_past(cell as usize);
-                node.write(cell as usize, item);
+                node.prefetch_past(cell);
+                node.write(cell, item);
                 if node
-                    .publish(index as usize, NodeLink::to_cells(cell as usize, 1), sole)
+                    .publish(index, NodeLink::to_cells(cell, 1), sole)
                     .is_err()
                 {
                     return false;
                 }
                 (cursor.next_cell, cursor.next_link) = (cell + 1, index + 1);
-                node.set_hint((index + 1) as usize);
+                node.set_hint(index + 1);
                 true
             },
         )
@@ -195,7 +195,7 @@ impl List {
                     } else {
                         NodeLink::SEALED
                     };
-                    let index = node.hint().max(cursor.next_link as usize);
+                    let index = node.hint().max(cursor.next_link);
                     if node.publish_from(index, last).is_some() && last == NodeLink::CLOSED {
                         return Progress::Published(0);
                     }
@@ -226,9 +226,7 @@ impl List {
     ) -> Option<usize> {
         if cursor.next_link > 0 {
             // The fast path leaves the backoff alone, so this tells it where the cursor has got to.
-            cursor
-                .backoff
-                .record(node.position(cursor.next_link as usize), 0);
+            cursor.backoff.record(node.position(cursor.next_link), 0);
         }
         if attempt.count == 0 {
             return None;
@@ -236,23 +234,20 @@ impl List {
             let cells = self.reserve_run(cursor, node, attempt.count);
             attempt.half_full = self.pool.half_full(node, cells);
         } else if is_far_behind(cursor, node) {
-            cursor.next_link = cursor.next_link.max(node.hint() as u32);
+            cursor.next_link = cursor.next_link.max(node.hint());
         }
-        let (first, count) = (
-            cursor.next_cell as usize,
-            attempt.count.min(cursor.cells_left()),
-        );
+        let count = attempt.count.min(cursor.cells_left());
         if count == 0 {
             return None;
         }
-        let (cells, index) = (first..first + count, cursor.next_link as usize);
+        let cells = cursor.next_cell..cursor.next_cell + count;
         // SAFETY: the run is in this node and has that many cells, the links before `next_link` are
         // filled, and the caller gives up the items.
-        let next_link = unsafe {
+        cursor.next_link = unsafe {
             node.write_all(cells.clone(), attempt.items);
-            publish(node, index, cells, &mut cursor.backoff)?
+            publish(node, cursor.next_link, cells, &mut cursor.backoff)?
         };
-        (cursor.next_cell, cursor.next_link) = ((first + count) as u32, next_link as u32);
+        cursor.next_cell += count;
         Some(count)
     }
 
@@ -266,13 +261,13 @@ impl List {
             false => run_length(node.capacity(), credit, wanted, self.pool.plan()),
         };
         let cells = node.reserve(length, false);
-        let (last, hint) = (cursor.next_link as usize, node.hint());
+        let (last, hint) = (cursor.next_link, node.hint());
         cursor.credit = match last == 0 || hint <= last + NEAR {
             true => cursor.credit.saturating_add(cells.len() as u16),
             false => 0,
         };
-        (cursor.next_cell, cursor.end_cell) = (cells.start as u32, cells.end as u32);
-        cursor.next_link = last.max(hint) as u32;
+        (cursor.next_cell, cursor.end_cell) = (cells.start, cells.end);
+        cursor.next_link = last.max(hint);
         cursor.capacity = node.capacity() as u16;
         cells
     }
@@ -282,7 +277,7 @@ impl List {
 /// neither the hint nor the capacity, so two producers that take turns leave their line alone.
 #[inline]
 fn is_far_behind(cursor: &Cursor, node: Node<'_>) -> bool {
-    let index = cursor.next_link as usize + NEAR;
+    let index = cursor.next_link + NEAR;
     // SAFETY: `reserve_run` copied the node's capacity.
     index > cursor.capacity.into() || unsafe { node.link(index) } != NodeLink::EMPTY
 }

@@ -18,8 +18,8 @@ impl List {
             let (next, link) = match access.node() {
                 Some((cursor, node)) => {
                     // SAFETY: the links before `next_link` are filled.
-                    let (index, link) = unsafe { node.find_end(cursor.next_link as usize) };
-                    cursor.next_link = index as u32;
+                    let (index, link) = unsafe { node.find_end(cursor.next_link) };
+                    cursor.next_link = index;
                     (node.next_after(link), link)
                 }
                 // The first push sets the head and then the tail, and may have stalled in between.
@@ -30,7 +30,7 @@ impl List {
             if next.is_null() {
                 return link;
             }
-            let [from, to] = access.step_to(next, access.cursor.next_link as usize);
+            let [from, to] = access.step_to(next, access.cursor.next_link);
             self.move_tail(from, to);
             access.attach();
         }
@@ -47,7 +47,7 @@ impl List {
         access: &mut Access<'_>,
         attempt: &mut Attempt<'_>,
     ) -> Option<Progress> {
-        let items = access.cursor.next_link as usize;
+        let items = access.cursor.next_link;
         let pushed = access.cursor.base.wrapping_add(items);
         let last = access.node().map(|(_, node)| node);
         let Some(spare) = &mut attempt.spare else {

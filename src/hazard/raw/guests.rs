@@ -111,15 +111,10 @@ impl Guests {
     }
 
     /// Like [`borrow_own`](Self::borrow_own), but fails only if it finds every slot held.
-    #[inline]
     pub(crate) fn borrow(&self, address: usize) -> Option<Guest<'_>> {
-        self.borrow_own(address)
-            .or_else(|| self.borrow_another(address))
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn borrow_another(&self, address: usize) -> Option<Guest<'_>> {
+        if let Some(own) = self.borrow_own(address) {
+            return Some(own);
+        }
         let key = caller_key();
         let first = hash_address(key, SLOTS.ilog2());
         let nearest = |count| (first..first + count).map(|index| index % SLOTS);

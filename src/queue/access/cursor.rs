@@ -17,12 +17,12 @@ pub(in crate::queue) struct Cursor {
     /// How many items came before the node, wrapping.
     pub(in crate::queue) base: usize,
     /// The cells from `next_cell` up to `end_cell` are reserved and unused.
-    pub(in crate::queue) next_cell: u32,
-    pub(in crate::queue) end_cell: u32,
+    pub(in crate::queue) next_cell: usize,
+    pub(in crate::queue) end_cell: usize,
     /// The node's, once the cursor has a run.
     pub(in crate::queue) capacity: u16,
     /// No link before this one is empty.
-    pub(in crate::queue) next_link: u32,
+    pub(in crate::queue) next_link: usize,
     /// Cells reserved since this cursor last wasted one, or fell behind the other producers.
     pub(in crate::queue) credit: u16,
     pub(in crate::queue) backoff: Backoff,
@@ -31,7 +31,7 @@ pub(in crate::queue) struct Cursor {
 impl Cursor {
     #[inline]
     pub(in crate::queue) fn cells_left(&self) -> usize {
-        (self.end_cell - self.next_cell) as usize
+        self.end_cell - self.next_cell
     }
 }
 
