@@ -36,16 +36,11 @@ pub(crate) struct Backoff {
 }
 
 impl Backoff {
-    pub(crate) const NEW: Self = Self {
-        expected: 0,
-        conflicts: 0,
-        pauses_in_vain: 0,
-        level: 0,
-    };
+    pub(crate) const NEW: Self = Self::from_bits(0);
 
     /// For callers that share one `Backoff` in an atomic, and `record` a position before they pause.
     #[inline]
-    pub(crate) fn from_bits(bits: u32) -> Self {
+    pub(crate) const fn from_bits(bits: u32) -> Self {
         Self {
             expected: 0,
             conflicts: bits as u16,

@@ -121,13 +121,9 @@ impl<T> ArrayQueue<T> {
     /// ```
     #[inline]
     pub fn force_push(&self, value: T) -> Option<T> {
-        let (mut value, mut displaced) = (MaybeUninit::new(value), false);
-        // SAFETY: the value is initialised, and is read again only if the oldest item is in its
-        // place. Nothing refuses it.
-        unsafe {
-            (self.ring.raw).push(Mode::Forced(&mut displaced), value.assume_init_mut());
-            displaced.then(|| value.assume_init_read())
-        }
+        let mut in_hand = Some(value);
+        self.ring.force(&mut in_hand);
+        in_hand
     }
 
     /// Removes the oldest item, or returns `None` if the queue is empty.

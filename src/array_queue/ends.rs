@@ -194,9 +194,9 @@ impl RawRing {
         }
     }
 
-    /// How many items have left the ring. It starts again from 0 when the laps wrap.
-    pub(crate) fn popped(&self) -> u64 {
-        self.laps.ordinal(self.head().0.position)
+    /// How many items have left the ring, wrapping. It also starts again from 0 when the laps wrap.
+    pub(crate) fn popped(&self) -> usize {
+        self.laps.ordinal(self.head().0.position) as usize
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -229,7 +229,7 @@ mod tests {
                 for age in 0..=popped + len {
                     ring.head.set_hint(position(popped.saturating_sub(age)));
                     ring.tail.set_hint(position(popped + len - age));
-                    assert_eq!((ring.len(), ring.popped()), (len, popped as u64));
+                    assert_eq!((ring.len(), ring.popped()), (len, popped));
                 }
                 ring.force(&mut Some(popped));
                 if len < capacity {

@@ -77,9 +77,9 @@ impl<T> Limited<T> {
     /// first, so that no message is in hand if the list has closed.
     fn displace(&self, unsent: &mut Option<T>) -> Pushed {
         self.admitted.fetch_add(1, Relaxed);
-        let pushed = self.list.push(unsent);
+        let pushed = self.list.offer(unsent);
         if pushed == Pushed::Done && !self.has_room(self.admitted().wrapping_sub(1)) {
-            self.list.pop(unsent);
+            self.list.pop_into(unsent);
         }
         pushed
     }
@@ -127,7 +127,7 @@ impl<T> Buffer<T> {
     #[inline]
     pub(super) fn push(&self, unsent: &mut Option<T>) -> Pushed {
         match self {
-            Self::Plain(store) => store.push(unsent),
+            Self::Plain(store) => store.offer(unsent),
             _ => self.reserve_and_push(unsent),
         }
     }
@@ -186,7 +186,7 @@ impl<T> Buffer<T> {
     pub(super) fn push_reserved(&self, unsent: &mut Option<T>) -> Pushed {
         match self.store() {
             Ok(Store::Ring(ring)) => ring.offer_reserved(unsent),
-            Ok(list) => list.push(unsent),
+            Ok(list) => list.offer(unsent),
             Err(_) => Pushed::Full,
         }
     }
@@ -203,7 +203,7 @@ impl<T> Buffer<T> {
     #[inline]
     pub(super) fn pop(&self, received: &mut Option<T>) -> Popped {
         match self.store() {
-            Ok(store) => store.pop(received),
+            Ok(store) => store.pop_into(received),
             Err(_) => Popped::Empty,
         }
     }

@@ -58,9 +58,9 @@ impl<T> ConcurrentQueue<T> {
     #[inline]
     pub fn push(&self, value: T) -> Result<(), PushError<T>> {
         let mut unsent = Some(value);
-        let mut pushed = self.0.push(&mut unsent);
+        let mut pushed = self.0.offer(&mut unsent);
         if pushed == Pushed::Full {
-            pushed = self.after_fence(|store| store.push(&mut unsent));
+            pushed = self.after_fence(|store| store.offer(&mut unsent));
         }
         match unsent {
             None => Ok(()),
@@ -91,9 +91,9 @@ impl<T> ConcurrentQueue<T> {
     #[inline]
     pub fn pop(&self) -> Result<T, PopError> {
         let mut item = None;
-        let mut popped = self.0.pop(&mut item);
+        let mut popped = self.0.pop_into(&mut item);
         if popped == Popped::Empty {
-            popped = self.after_fence(|store| store.pop(&mut item));
+            popped = self.after_fence(|store| store.pop_into(&mut item));
         }
         item.ok_or(match popped {
             Popped::Closed => PopError::Closed,

@@ -19,15 +19,15 @@ pub(crate) enum Store<T> {
     List(Queue<T>),
 }
 
-/// Defines methods that both queues have, and that take no argument.
+/// Defines methods that both queues have.
 macro_rules! either {
-    ($($(#[$attribute:meta])* fn $name:ident -> $result:ty;)*) => {$(
+    ($($(#[$attribute:meta])* fn $name:ident($($item:ident: $type:ty)?) -> $result:ty;)*) => {$(
         $(#[$attribute])*
         #[inline]
-        pub(crate) fn $name(&self) -> $result {
+        pub(crate) fn $name(&self $(, $item: $type)?) -> $result {
             match self {
-                Self::Ring(ring) => ring.$name(),
-                Self::List(list) => list.$name(),
+                Self::Ring(ring) => ring.$name($($item)?),
+                Self::List(list) => list.$name($($item)?),
             }
         }
     )*};
@@ -46,42 +46,11 @@ impl<T> Store<T> {
         }
     }
 
-    /// Moves the item out of `unsent` if it is `Done`.
-    #[inline]
-    pub(crate) fn push(&self, unsent: &mut Option<T>) -> Pushed {
-        match self {
-            Self::Ring(ring) => ring.offer(unsent),
-            Self::List(list) => {
-                let item = unsent.take().expect("this send has already completed");
-                let Err(item) = list.push_unless_closed(item) else {
-                    return Pushed::Done;
-                };
-                *unsent = Some(item);
-                Pushed::Closed
-            }
-        }
-    }
-
-    /// Like `push`, but makes room: after `Done`, `unsent` holds any item that it displaced.
+    /// Like `offer`, but makes room: after `Done`, `unsent` holds any item that it displaced.
     pub(crate) fn force(&self, unsent: &mut Option<T>) -> Pushed {
         match self {
             Self::Ring(ring) => ring.force(unsent),
-            Self::List(_) => self.push(unsent),
-        }
-    }
-
-    /// Moves the oldest item into `received`, which is `None`, if it is `Done`.
-    #[inline]
-    pub(crate) fn pop(&self, received: &mut Option<T>) -> Popped {
-        match self {
-            Self::Ring(ring) => ring.pop_into(received),
-            Self::List(list) => match list.pop_or_reason() {
-                Ok(item) => {
-                    *received = Some(item);
-                    Popped::Done
-                }
-                Err(reason) => reason,
-            },
+            Self::List(list) => list.offer(unsent),
         }
     }
 
@@ -92,21 +61,19 @@ impl<T> Store<T> {
         }
     }
 
-    /// How many items had been popped at some moment of the call, wrapping.
-    pub(crate) fn popped(&self) -> usize {
-        match self {
-            Self::Ring(ring) => ring.popped() as usize,
-            Self::List(list) => list.popped(),
-        }
-    }
-
     either! {
+        /// Moves the item out of `unsent` if it is `Done`.
+        fn offer(unsent: &mut Option<T>) -> Pushed;
+        /// Moves the oldest item into `received`, which is `None`, if it is `Done`.
+        fn pop_into(received: &mut Option<T>) -> Popped;
+        /// How many items had been popped at some moment of the call, wrapping.
+        fn popped() -> usize;
         /// Returns whether this call closed it.
-        fn close -> bool;
-        fn is_closed -> bool;
-        fn len -> usize;
-        fn is_empty -> bool;
+        fn close() -> bool;
+        fn is_closed() -> bool;
+        fn len() -> usize;
+        fn is_empty() -> bool;
         /// Whether a pop would get any answer but "empty".
-        fn can_pop -> bool;
+        fn can_pop() -> bool;
     }
 }

@@ -21,7 +21,7 @@ struct State {
     /// The pops whose room no push has taken yet, oldest first.
     vacated: VecDeque<Release>,
     reserved: usize,
-    popped: u64,
+    popped: usize,
     closed: Option<Release>,
 }
 
@@ -141,7 +141,7 @@ impl Fifo {
     }
 
     /// How many items have left. This is no step.
-    pub(crate) fn popped(&self) -> u64 {
+    pub(crate) fn popped(&self) -> usize {
         self.lock().popped
     }
 

@@ -9,6 +9,7 @@ use super::link::NodeLink;
 use super::list::End;
 use super::sizing::Sizing;
 use super::{Consumer, List, Popped, Producer, Queue, split};
+use crate::outcome::Pushed;
 use crate::sync::const_fn;
 
 impl<T> Queue<T> {
@@ -200,10 +201,16 @@ impl<T> Queue<T> {
         split::split(self)
     }
 
+    /// Pushes the item out of `unsent`, or leaves it there if the queue is closed.
     #[inline]
-    pub(crate) fn push_unless_closed(&self, value: T) -> Result<(), T> {
+    pub(crate) fn offer(&self, unsent: &mut Option<T>) -> Pushed {
+        let item = unsent.take().expect("there is no item to push");
         // SAFETY: the caller is this thread, at that end.
-        unsafe { self.push_or_return(self.list.thread_at(End::Back), false, value) }
+        match unsafe { self.push_or_return(self.list.thread_at(End::Back), false, item) } {
+            Ok(()) => return Pushed::Done,
+            Err(item) => *unsent = Some(item),
+        }
+        Pushed::Closed
     }
 
     /// Pushes the values in order, and says how many: fewer than all only if the queue is closed.
@@ -216,10 +223,15 @@ impl<T> Queue<T> {
         unsafe { self.push_all(self.list.thread_at(End::Back), values) }
     }
 
+    /// Like [`pop`](Self::pop), into `received`, which is `None`.
     #[inline]
-    pub(crate) fn pop_or_reason(&self) -> Result<T, Popped> {
+    pub(crate) fn pop_into(&self, received: &mut Option<T>) -> Popped {
+        let found = |item| {
+            *received = Some(item);
+            Popped::Done
+        };
         // SAFETY: the caller is this thread, at that end.
-        unsafe { self.pop_one(self.list.thread_at(End::Front), false, Ok, Err) }
+        unsafe { self.pop_one(self.list.thread_at(End::Front), false, found, |why| why) }
     }
 
     /// Refuses all later pushes, and says whether it was open. Queued items can still be popped.

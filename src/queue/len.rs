@@ -86,10 +86,8 @@ impl List {
         let guest = self.guests.borrow_own(likely.addr().get())?;
         // Partners: as in `borrow_slot_at`.
         let found = self.pointer_at(end).load(SeqCst);
-        let counted = count(
-            NonNull::new(found.ptr).filter(|&it| it == likely)?,
-            found.tag as usize,
-        );
+        let header = NonNull::new(found.ptr).filter(|&it| it == likely)?;
+        let counted = count(header, found.tag as usize);
         self.end_call(guest, end, caller.may_allocate);
         counted
     }

@@ -98,7 +98,7 @@ impl List {
             End::Back if self.fifo.is_closed() => NodeLink::CLOSED,
             End::Back => NodeLink::EMPTY,
         };
-        (self.fifo.popped() as usize, link)
+        (self.fifo.popped(), link)
     }
 
     pub(super) fn thread_at(&self, _: End) -> Caller<'_> {

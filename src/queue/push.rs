@@ -58,10 +58,8 @@ impl KeptCursor {
                 let node = Node::at(cursor.node.unwrap_unchecked(), size_of::<T>());
                 node.prefetch_past(cell);
                 node.write(cell, item);
-                if node
-                    .publish(index, NodeLink::to_cells(cell, 1), sole)
-                    .is_err()
-                {
+                let link = NodeLink::to_cells(cell, 1);
+                if node.publish(index, link, sole).is_err() {
                     return false;
                 }
                 (cursor.next_cell, cursor.next_link) = (cell + 1, index + 1);

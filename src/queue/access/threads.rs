@@ -78,8 +78,7 @@ impl Threads {
 
     /// Makes the table, unless that would allocate and may not. Says whether there is one.
     pub(in crate::queue) fn make_room(&self, may_allocate: bool) -> bool {
-        let exists = self.entries().is_some();
-        if !exists && may_allocate {
+        if self.entries().is_none() && may_allocate {
             let own = Box::into_raw(Box::<Entries>::new(core::array::from_fn(|_| {
                 Entry::default()
             })));

@@ -3,6 +3,7 @@
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use super::{Consumer, Producer};
 #[cfg(all(loom, feature = "loom", not(test)))]
 use crate::mock::Counter;
 use crate::queue::access::{Caller, Lease};
@@ -44,11 +45,12 @@ unsafe impl<T: Send, const END: usize> Send for Handle<T, END> {}
 // SAFETY: as above, and only `&mut self` touches the lease.
 unsafe impl<T: Send, const END: usize> Sync for Handle<T, END> {}
 
-pub(super) fn pair<T>(mut queue: Queue<T>) -> (Handle<T, BACK>, Handle<T, FRONT>) {
+pub(in crate::queue) fn split<T>(mut queue: Queue<T>) -> (Producer<T>, Consumer<T>) {
     queue.list.turn_to_handles();
     let handles = [1, 1].map(Counter::new);
     let shared = Arc::new(SplitQueue { queue, handles });
-    (Handle::new(Arc::clone(&shared)), Handle::new(shared))
+    let producer = Producer(Handle::new(Arc::clone(&shared)));
+    (producer, Consumer(Handle::new(shared)))
 }
 
 impl<T, const END: usize> Handle<T, END> {

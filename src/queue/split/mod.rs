@@ -6,13 +6,9 @@ use alloc::vec::Vec;
 use core::mem::MaybeUninit;
 use core::panic::{RefUnwindSafe, UnwindSafe};
 
+pub(super) use self::handle::split;
 use self::handle::{BACK, FRONT, Handle};
 use super::Queue;
-
-pub(super) fn split<T>(queue: Queue<T>) -> (Producer<T>, Consumer<T>) {
-    let (back, front) = handle::pair(queue);
-    (Producer(back), Consumer(front))
-}
 
 /// A handle to the back of a queue, from [`Queue::split`].
 ///

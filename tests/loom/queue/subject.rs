@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::item::Item;
 use super::script::{Answer, Op, Player};
+use crate::outcome;
 use crate::queue::list::End;
 use crate::queue::{Consumer, Producer, Queue};
 
@@ -52,17 +53,23 @@ fn on_queue(queue: &Queue<Item>, op: Op, player: &mut Player) -> Vec<Answer> {
             Pushed
         }
         Op::TryPush => queue.try_push(item()).map_or(Full, |()| Pushed),
-        Op::PushUnlessClosed => queue.push_unless_closed(item()).map_or(Closed, |()| Pushed),
+        Op::PushUnlessClosed => match queue.offer(&mut Some(item())) {
+            outcome::Pushed::Done => Pushed,
+            _ => Closed,
+        },
         Op::PushBatch(count) => {
             queue.push_batch(std::iter::repeat_with(item).take(count));
             return vec![Pushed; count];
         }
         Op::Pop => queue.pop().map_or(Empty, |item| Popped(item.0)),
-        Op::PopOrReason => match queue.pop_or_reason() {
-            Ok(item) => Popped(item.0),
-            Err(crate::outcome::Popped::Closed) => Closed,
-            Err(_) => Empty,
-        },
+        Op::PopOrReason => {
+            let mut received = None;
+            match queue.pop_into(&mut received) {
+                outcome::Popped::Done => Popped(received.unwrap().0),
+                outcome::Popped::Closed => Closed,
+                outcome::Popped::Empty => Empty,
+            }
+        }
         Op::PopBatch(most) => return popped(most, |out| queue.pop_batch(out, most)),
         Op::Len => Count(queue.len()),
         Op::IsEmpty => Is(queue.is_empty()),
