@@ -80,12 +80,12 @@ impl<'a, T> SendFut<'a, T> {
     }
 
     /// Stops waiting. The message is then in `unsent`, unless it has been received.
-    #[inline]
+    #[cold]
     fn cancel(&mut self) {
         let shared = &*self.sender.shared;
         match shared.rendezvous(End::Send, &mut self.unsent) {
-            Some(mut call) if self.offer != 0 => _ = call.withdraw(mem::take(&mut self.offer)),
-            _ => self.waiter.leave(shared.side(End::Send)),
+            Some(mut call) => _ = call.withdraw(mem::take(&mut self.offer)),
+            None => self.waiter.leave(shared.side(End::Send)),
         }
     }
 }
@@ -105,7 +105,9 @@ impl<T> Future for SendFut<'_, T> {
 impl<T> Drop for SendFut<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.cancel();
+        if self.waiter.is_waiting() || self.offer != 0 {
+            self.cancel();
+        }
     }
 }
 
@@ -164,6 +166,19 @@ impl<'a, T> RecvFut<'a, T> {
         self.waiter
             .poll(shared.side(End::Recv), kind, waker, attempt)
     }
+
+    /// Stops waiting, having taken nothing.
+    #[cold]
+    fn cancel(&mut self) {
+        if let Some(shared) = self.receiver.source.channel() {
+            if let (true, Some(mut call)) =
+                (self.is_counted, shared.rendezvous(End::Recv, &mut None))
+            {
+                call.uncount_task();
+            }
+            self.waiter.leave(shared.side(End::Recv));
+        }
+    }
 }
 
 impl<T> Future for RecvFut<'_, T> {
@@ -181,13 +196,8 @@ impl<T> Future for RecvFut<'_, T> {
 impl<T> Drop for RecvFut<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(shared) = self.receiver.source.channel() {
-            if let (true, Some(mut call)) =
-                (self.is_counted, shared.rendezvous(End::Recv, &mut None))
-            {
-                call.uncount_task();
-            }
-            self.waiter.leave(shared.side(End::Recv));
+        if self.waiter.is_waiting() || self.is_counted {
+            self.cancel();
         }
     }
 }
