@@ -17,6 +17,8 @@ const HAS_NO_CLOCK: bool = cfg!(all(target_family = "wasm", target_os = "unknown
 /// How many attempts are made between spins, and then between yields. The yields outlast a wake-up
 /// at the other end: with fewer, two ends that keep pace with each other fall into sleeping in turn.
 const ATTEMPTS: usize = 16;
+/// The longest first pause, in spins: a few microseconds.
+const LONGEST_PAUSE: usize = 128;
 /// After a sleep this short, spinning might have done.
 const SHORT_SLEEP: Duration = Duration::from_micros(200);
 /// How many short sleeps in a row come before a thread spins, at first or after spinning in vain.
@@ -34,6 +36,8 @@ struct Statistics {
     /// How many more short sleeps come before the thread spins again.
     sleeps_left: u8,
     savings: Duration,
+    /// The unbounded channel that the thread last waited on, and how many messages that had passed.
+    last_wait: (usize, usize),
     no_yield_before: Option<Instant>,
 }
 
@@ -41,14 +45,15 @@ struct Statistics {
 #[inline(never)]
 fn update(change: &mut dyn FnMut(&mut Statistics)) -> Statistics {
     thread_local! {
-        static STATISTICS: Cell<Statistics> = const {
-            Cell::new(Statistics {
-                sleeps_left: SLEEPS_BEFORE_SPINNING,
-                savings: Duration::ZERO,
-                no_yield_before: None,
-            })
-        };
-    }
+            static STATISTICS: Cell<Statistics> = const {
+                Cell::new(Statistics {
+                    sleeps_left: SLEEPS_BEFORE_SPINNING,
+                    savings: Duration::ZERO,
+    last_wait: (0, 0),
+    no_yield_before: None,
+                })
+            };
+        }
     let mut statistics = STATISTICS.get();
     change(&mut statistics);
     STATISTICS.set(statistics);
@@ -83,6 +88,20 @@ pub(crate) fn spin(
     let before = update(&mut |_| ());
     if HAS_NO_CLOCK || in_model() || before.sleeps_left > 0 {
         return false;
+    }
+    // A receiver that follows close behind a stream of messages fights the sender for the cache
+    // line of each. So it first pauses, for one spin a message since it last waited: none in request
+    // and reply. A ring pauses by itself.
+    if let Some(side) = side.filter(|side| side.channel.limit() == usize::MAX) {
+        let (channel, received) = (
+            std::ptr::from_ref(side.list).addr(),
+            side.channel.progress(),
+        );
+        update(&mut |it| it.last_wait = (channel, received));
+        if channel == before.last_wait.0 {
+            let streak = received.wrapping_sub(before.last_wait.1);
+            (1..streak.min(LONGEST_PAUSE)).for_each(|_| spin_loop());
+        }
     }
     let spin_once = |_| {
         (0..2).for_each(|_| spin_loop());
