@@ -259,7 +259,7 @@ impl Builder {
             .as_ref()
             .map(|_| self.new_driver(&clock))
             .transpose()?;
-        let store = JobStore::new(capacity, preallocated, workers + 1, Arc::downgrade(&driver));
+        let store = JobStore::new(capacity, preallocated, Arc::downgrade(&driver));
         let engine = Arc::new(Engine::new(
             store,
             clock,

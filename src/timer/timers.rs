@@ -171,7 +171,7 @@ impl<T> Timers<T> {
 
     /// How many values are pending.
     pub fn len(&self) -> usize {
-        self.core.store.slab.pending() as usize
+        self.core.store.slab.header().held as usize
     }
 
     /// Whether no value is pending.
@@ -338,7 +338,7 @@ impl<T> TimersBuilder<T> {
         let driver = driver::native(false)?;
         let timers = Timers {
             core: Arc::new(TimersCore {
-                store: JobStore::new(capacity, preallocated, 0, Arc::downgrade(&driver)),
+                store: JobStore::new(capacity, preallocated, Arc::downgrade(&driver)),
                 clock: Clock::new(self.manual.map(|clock| clock.time)),
             }),
             driver,

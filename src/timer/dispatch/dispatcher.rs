@@ -132,7 +132,7 @@ mod tests {
     fn returning_to_the_same_deadline_does_not_grow_the_heap() {
         const JOBS: usize = 4000;
         const FAR: u64 = 1 << 60;
-        let store = JobStore::new(JOBS as u32, 0, 0, Weak::<PortableDriver>::new());
+        let store = JobStore::new(JOBS as u32, 0, Weak::<PortableDriver>::new());
         let submit = |_| {
             let mut owned = store.slab.acquire().unwrap();
             let key = owned.key();

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::inbox::Inbox;
 use super::key::{Key, MAX_CAPACITY};
-use super::slab::{SetAside, Slab};
+use super::slab::Slab;
 use super::slot::{Claim, FollowUp, JobKind, JobSlot, JobState, OwnedSlot, Stop};
 use crate::sync::AtomicU64;
 use crate::sys::doorbell::Doorbell;
@@ -70,16 +70,11 @@ pub(crate) struct JobStore<T> {
 }
 
 impl<T> JobStore<T> {
-    pub(crate) fn new(
-        capacity: u32,
-        preallocated: u32,
-        threads: usize,
-        dispatcher: Weak<dyn Driver>,
-    ) -> Self {
+    pub(crate) fn new(capacity: u32, preallocated: u32, dispatcher: Weak<dyn Driver>) -> Self {
         let doorbell = Doorbell::default();
         doorbell.arm();
         Self {
-            slab: Slab::new(capacity, preallocated, threads),
+            slab: Slab::new(capacity, preallocated),
             inbox: Inbox::new(),
             doorbell,
             dispatcher,
@@ -181,26 +176,6 @@ impl<T> JobStore<T> {
             self.wake_dispatcher();
         }
         value.expect("a job has its value")
-    }
-
-    /// Like `vacate`, for one of a pool's threads. It calls `release_batch` before it sleeps.
-    #[inline]
-    pub(crate) fn vacate_into(&self, owned: OwnedSlot<'_, T>, batch: &mut SetAside) -> T {
-        let value = self.slab.set_aside(owned, batch);
-        if batch.is_full() {
-            self.release_batch(batch);
-        }
-        value.expect("a job has its value")
-    }
-
-    pub(crate) fn release_batch(&self, batch: &mut SetAside) {
-        if self
-            .slab
-            .release_batch(batch)
-            .is_some_and(|header| header.is_finished())
-        {
-            self.wake_dispatcher();
-        }
     }
 
     /// Refuses new jobs, and then cuts off periodic jobs and those due after `cutoff()`. The caller

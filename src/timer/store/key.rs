@@ -12,8 +12,7 @@ const INDEX_MASK: u64 = (1 << INDEX_BITS) - 1;
 
 /// The most jobs that one scheduler can hold.
 pub const MAX_CAPACITY: usize = 64_000_000;
-// With a million indices to spare, for the slots that threads set aside.
-const _: () = assert!(MAX_CAPACITY as u64 + (1 << 20) <= INDEX_MASK);
+const _: () = assert!(MAX_CAPACITY as u64 <= INDEX_MASK);
 
 /// Ends a list of slots. No slot has this index.
 pub(crate) const NO_SLOT: u32 = INDEX_MASK as u32;

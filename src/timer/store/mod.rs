@@ -5,13 +5,11 @@
 //! | `job_store` | submitting, cancelling, moving and claiming a job, and shutting down |
 //! | `slot` | one job: its value and its state machine |
 //! | `slab` | hands out slots and takes them back |
-//! | `header` | the slab's free list and counts, in one atomic word |
 //! | `chunks` | the slab's memory |
 //! | `key` | the name of a job |
 //! | `inbox` | tells the dispatcher of new and earlier deadlines |
 
 mod chunks;
-mod header;
 pub(crate) mod inbox;
 pub(crate) mod job_store;
 pub(crate) mod key;

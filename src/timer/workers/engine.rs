@@ -21,7 +21,6 @@ use crate::timer::observer::Observers;
 use crate::timer::report::{Counters, ShutdownReport, Stats};
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
-use crate::timer::store::slab::SetAside;
 use crate::timer::store::slot::{JobKind, JobState, OwnedSlot, Stop};
 use crate::timer::{current_thread_id, lock};
 
@@ -186,7 +185,7 @@ impl Engine {
         let runs = self.workers.iter().map(|worker| worker.runs.load(Relaxed));
         let (slab, counters) = (&self.store.slab, &self.counters);
         Stats {
-            pending: slab.pending().into(),
+            pending: slab.header().held.into(),
             run: runs.sum(),
             cancelled: counters.cancelled.load(Relaxed),
             rejected: counters.rejected.load(Relaxed),
@@ -297,8 +296,8 @@ impl Work for Engine {
     }
 
     #[inline]
-    fn run(&self, due: HeapEntry, grace: u64, batch: &mut SetAside) -> bool {
-        let worker = &self.workers[batch.thread];
+    fn run(&self, due: HeapEntry, grace: u64, thread: usize) -> bool {
+        let worker = &self.workers[thread];
         // The claim publishes this to a `cancel` that comes too late.
         worker.running.store(due.key.bits(), Relaxed);
         let mut wake_dispatcher = false;
@@ -308,7 +307,7 @@ impl Work for Engine {
                 wake_dispatcher = self.run_tick(owned, state.deadline, grace);
             } else {
                 // The capacity is freed first, so that a job can always schedule its successor.
-                let job = self.store.vacate_into(owned, batch);
+                let job = self.store.vacate(owned);
                 self.slot_freed.notify();
                 self.observed(state.deadline, || job.run());
             }

@@ -21,7 +21,6 @@ use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::dispatch::lead::spin_until;
 use crate::timer::dispatch::timekeeper::Timekeeper;
 use crate::timer::store::job_store::JobStore;
-use crate::timer::store::slab::SetAside;
 use crate::timer::store::slot::Lane;
 
 /// With this many jobs ready the rest stay in the heap, where cancelled ones can be swept away.
@@ -37,10 +36,10 @@ pub(crate) trait Work {
 
     fn store(&self) -> &JobStore<Self::Job>;
 
-    /// Claims and runs the job of a due entry, on the thread of `batch`. It may have been held back
+    /// Claims and runs the job of a due entry, on the `thread` of that number. It may have been held back
     /// on purpose for `grace`. Returns whether that left a deadline in the inbox for which the
     /// dispatcher has to be woken.
-    fn run(&self, due: HeapEntry, grace: u64, batch: &mut SetAside) -> bool;
+    fn run(&self, due: HeapEntry, grace: u64, thread: usize) -> bool;
 
     /// Called once the last thread has left.
     fn finish(&self) {}
@@ -48,7 +47,7 @@ pub(crate) trait Work {
 
 /// What each of the pool's threads has to itself.
 struct PoolThread {
-    batch: SetAside,
+    number: usize,
     wakers: Vec<HeapEntry>,
     /// Its last reading of the clock.
     now: u64,
@@ -151,8 +150,12 @@ impl<W: Work> Pool<W> {
         (driver, doorbell): (&dyn Driver, &Doorbell),
         chores: impl Fn(&mut PoolThread) -> bool,
     ) {
-        let (batch, wakers, now) = (SetAside::new(number), Vec::new(), 0);
-        let mut thread = PoolThread { batch, wakers, now };
+        let (wakers, now) = (Vec::new(), 0);
+        let mut thread = PoolThread {
+            number,
+            wakers,
+            now,
+        };
         while !self.work.store().slab.header().is_finished() {
             driver.wait();
             doorbell.arm();
@@ -184,7 +187,7 @@ impl<W: Work> Pool<W> {
                 store.wake_dispatcher();
             }
             self.await_deadline(due, &mut thread.now);
-            if self.work.run(due, grace, &mut thread.batch) {
+            if self.work.run(due, grace, thread.number) {
                 match self.idle_workers {
                     Some(_) => store.wake_dispatcher(),
                     // This thread does the next round, which saves a periodic job a wake-up.
@@ -193,7 +196,6 @@ impl<W: Work> Pool<W> {
             }
         }
         self.permits.give_back();
-        store.release_batch(&mut thread.batch);
         true
     }
 
@@ -235,9 +237,8 @@ impl<W: Work> Pool<W> {
     fn call_wakers(&self, thread: &mut PoolThread) {
         for due in thread.wakers.drain(..) {
             self.await_deadline(due, &mut thread.now);
-            self.work.run(due, 0, &mut thread.batch);
+            self.work.run(due, 0, thread.number);
         }
-        self.work.store().release_batch(&mut thread.batch);
     }
 }
 

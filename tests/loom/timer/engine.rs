@@ -11,7 +11,6 @@ use crate::timer::clock::Clock;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
-use crate::timer::store::slab::SetAside;
 use crate::timer::store::slot::JobKind;
 use crate::timer::workers::engine::Engine;
 use crate::timer::workers::job::Job;
@@ -20,7 +19,7 @@ use crate::timer::workers::pool::Work;
 const CUTOFF: u64 = 15;
 
 fn engine(preallocated: u32) -> Arc<Engine> {
-    let store = JobStore::new(1, preallocated, 1, Weak::<Bell>::new());
+    let store = JobStore::new(1, preallocated, Weak::<Bell>::new());
     Arc::new(Engine::new(store, Clock::new(None), 1, 0, None))
 }
 
@@ -35,12 +34,6 @@ fn submit(engine: &Engine, deadline: u64, job: Job) -> Option<Key> {
 /// How many jobs have been reported, and how many are left.
 fn tally(engine: &Engine) -> (u64, u64) {
     (engine.shutdown_report().never_ran, engine.stats().pending)
-}
-
-fn run(engine: &Engine, due: HeapEntry) {
-    let mut batch = SetAside::new(0);
-    engine.run(due, 0, &mut batch);
-    engine.store.release_batch(&mut batch);
 }
 
 fn shut_down(engine: &Engine) {
@@ -100,7 +93,7 @@ fn shutdown_against_a_tick() {
         };
         owned.fill(job);
         engine.submit(owned, due.when, JobKind::Periodic);
-        race(&engine, move |engine| run(engine, due), shut_down);
+        race(&engine, move |engine| engine.run(due, 0, 0), shut_down);
         let ended = engine.shutdown_report().periodic_ended;
         assert_eq!((ended, Arc::strong_count(&ticks)), (1, 1));
         ticks.load(Relaxed)
@@ -131,7 +124,7 @@ fn cancel_and_wait_against_run() {
             "over"
         };
         race(&engine, cancel, move |engine| {
-            run(engine, HeapEntry { when: 10, key })
+            engine.run(HeapEntry { when: 10, key }, 0, 0)
         })
         .0
     });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::super::Depth::Exhaustive;
 use super::super::assert_outcomes;
 use super::race;
-use crate::timer::store::slab::{SetAside, Slab};
+use crate::timer::store::slab::Slab;
 use crate::timer::store::slot::OwnedSlot;
 
 /// Takes a slot and writes to it, which loom checks against every other access.
@@ -26,7 +26,7 @@ fn index(slab: &Slab<u8>) -> Option<u32> {
 #[test]
 fn two_threads_grow_one_chunk() {
     assert_outcomes(Exhaustive, [(Some(2), Some(3)), (Some(3), Some(2))], || {
-        let slab = Arc::new(Slab::new(4, 0, 0));
+        let slab = Arc::new(Slab::new(4, 0));
         assert_eq!([index(&slab), index(&slab)], [Some(0), Some(1)]);
         race(&slab, index, index)
     });
@@ -39,7 +39,7 @@ fn the_last_slot_passes_from_one_thread_to_the_other() {
         [(true, true), (true, false), (false, true)],
         || {
             let visit = |slab: &Slab<u8>| occupy(slab).map(|owned| leave(slab, owned)).is_some();
-            race(&Arc::new(Slab::new(1, 0, 0)), visit, visit)
+            race(&Arc::new(Slab::new(1, 0)), visit, visit)
         },
     );
 }
@@ -49,7 +49,7 @@ fn the_last_slot_passes_from_one_thread_to_the_other() {
 #[test]
 fn a_stale_pop_fails() {
     assert_outcomes(Exhaustive, [[0, 1, 2]], || {
-        let slab = Arc::new(Slab::new(3, 3, 0));
+        let slab = Arc::new(Slab::new(3, 3));
         for owned in [(); 3].map(|()| occupy(&slab).unwrap()) {
             leave(&slab, owned);
         }
@@ -62,31 +62,5 @@ fn a_stale_pop_fails() {
         assert_eq!(index(&slab), None);
         held.sort_unstable();
         held
-    });
-}
-
-/// The slab is full until the worker begins a job, and then has room for exactly one more: in a
-/// spare slot while the worker keeps the old one, and in the old one afterwards.
-#[test]
-fn a_slot_that_is_set_aside_frees_its_capacity_once() {
-    let full = None;
-    let legal = [
-        [full, full],
-        [full, Some(0)],
-        [full, Some(1)],
-        [Some(0), full],
-        [Some(1), full],
-    ];
-    assert_outcomes(Exhaustive, legal, || {
-        let slab = &Arc::new(Slab::new(1, 1, 1));
-        let owned = occupy(slab).unwrap();
-        let begin = move |slab: &Slab<u8>| {
-            let mut batch = SetAside::new(0);
-            slab.set_aside(owned, &mut batch);
-            slab.release_batch(&mut batch);
-        };
-        let taken = race(slab, |slab| [index(slab), index(slab)], begin).0;
-        assert_eq!(slab.pending() as usize, taken.iter().flatten().count());
-        taken
     });
 }

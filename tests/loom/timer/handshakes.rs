@@ -10,7 +10,7 @@ use super::{Rig, race};
 use crate::sync::{AtomicBool, AtomicU32};
 use crate::timer::clock::NEVER;
 use crate::timer::store::inbox::Inbox;
-use crate::timer::store::slab::{SetAside, Slab};
+use crate::timer::store::slab::Slab;
 use crate::timer::store::slot::{JobKind, Lane};
 
 /// Whether each of two threads noticed the other: at least one has to.
@@ -73,17 +73,17 @@ fn publishing_in_a_listed_slot_against_a_sweep() {
 /// A worker makes room and looks for waiters, while a submitter says that it waits and looks for
 /// room.
 #[test]
-fn setting_aside_against_waiting_for_room() {
+fn releasing_against_waiting_for_room() {
     type Shared = (Slab<()>, AtomicBool);
     assert_outcomes(Exhaustive, NOT_BOTH_BLIND, || {
-        let shared = Arc::new((Slab::new(1, 1, 1), AtomicBool::new(false)));
+        let shared = Arc::new((Slab::new(1, 1), AtomicBool::new(false)));
         let owned = shared.0.acquire().unwrap();
         let wait = |(slab, waiting): &Shared| {
             waiting.store(true, SeqCst);
             slab.acquire().is_ok()
         };
         race(&shared, wait, |(slab, waiting)| {
-            slab.set_aside(owned, &mut SetAside::new(0));
+            slab.release(owned);
             waiting.load(SeqCst)
         })
     });

@@ -66,7 +66,7 @@ struct Rig {
 impl Rig {
     fn new(capacity: u32) -> Arc<Self> {
         let bell = Arc::new(Bell::default());
-        let store = JobStore::new(capacity, capacity, 0, Arc::<Bell>::downgrade(&bell));
+        let store = JobStore::new(capacity, capacity, Arc::<Bell>::downgrade(&bell));
         Arc::new(Self { store, bell })
     }
 

@@ -14,7 +14,6 @@ use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::dispatch::timekeeper::{Precision, Timekeeper};
 use crate::timer::store::job_store::JobStore;
-use crate::timer::store::slab::SetAside;
 use crate::timer::store::slot::JobKind;
 use crate::timer::workers::pool::{Pool, Work};
 
@@ -81,9 +80,9 @@ impl Work for Jobs {
         &self.store
     }
 
-    fn run(&self, due: HeapEntry, _: u64, batch: &mut SetAside) -> bool {
+    fn run(&self, due: HeapEntry, _: u64, _: usize) -> bool {
         let (owned, _) = self.store.claim(due).expect("nothing is cancelled");
-        self.store.vacate_into(owned, batch)(self);
+        self.store.vacate(owned)(self);
         self.runs.fetch_add(1, Relaxed);
         false
     }
@@ -106,7 +105,7 @@ impl Jobs {
 fn runs(workers: usize, dedicated: bool, jobs: &[Job], late: Option<Job>) -> u8 {
     let kernel = Arc::new(Kernel::default());
     let work = Arc::new(Jobs {
-        store: JobStore::new(2, 2, 2, Arc::<Kernel>::downgrade(&kernel)),
+        store: JobStore::new(2, 2, Arc::<Kernel>::downgrade(&kernel)),
         runs: AtomicU8::new(0),
         latch: Kernel::default(),
     });
