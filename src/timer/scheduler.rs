@@ -10,7 +10,7 @@ use super::clock::{Clock, nanos};
 use super::dispatch::driver::portable::PortableDriver;
 use super::dispatch::driver::virtual_time::VirtualDriver;
 use super::dispatch::driver::{self, Driver};
-use super::dispatch::timekeeper::{Precision, Timekeeper};
+use super::dispatch::timekeeper::Timekeeper;
 use super::error::invalid;
 use super::handle::{Handle, Shutdown};
 use super::lock;
@@ -124,7 +124,8 @@ pub struct Builder {
     workers: usize,
     size: Size,
     enqueue_timeout: Duration,
-    precision: Precision,
+    lead: bool,
+    tolerance: Option<Duration>,
     threads: ThreadConfig,
     dispatcher: Option<ThreadConfig>,
     on_panic: Option<PanicHandler>,
@@ -138,7 +139,8 @@ impl Default for Builder {
             workers: 1,
             size: Size::default(),
             enqueue_timeout: Duration::ZERO,
-            precision: Precision::default(),
+            lead: true,
+            tolerance: None,
             threads: ThreadConfig::new(),
             dispatcher: None,
             on_panic: None,
@@ -180,7 +182,7 @@ impl Builder {
     /// Whether to wake early by the measured wake-up delay, at most 100 µs, and spin until the
     /// deadline. On by default. The spinning is held to less than 2% of a core.
     pub fn lead(mut self, enabled: bool) -> Self {
-        self.precision.lead = enabled;
+        self.lead = enabled;
         self
     }
 
@@ -190,7 +192,7 @@ impl Builder {
     /// By default there is none, except that a steady stream of more than 10,000 deadlines a second
     /// gets 50 µs. Zero gives each deadline its own wake-up even then.
     pub fn tolerance(mut self, tolerance: Duration) -> Self {
-        self.precision.tolerance = Some(nanos(tolerance));
+        self.tolerance = Some(tolerance);
         self
     }
 
@@ -249,10 +251,6 @@ impl Builder {
         }
         let (capacity, preallocated) = self.size.checked::<Job>()?;
         let clock = Clock::new(self.clock.clone().map(|clock| clock.time));
-        let precision = self
-            .clock
-            .as_ref()
-            .map_or(self.precision, |_| Precision::EXACT);
         let driver = self.new_driver(&clock)?;
         let workers_driver = self
             .dispatcher
@@ -267,7 +265,10 @@ impl Builder {
             nanos(self.enqueue_timeout),
             self.on_panic,
         ));
-        let timekeeper = Timekeeper::new(preallocated, precision);
+        let timekeeper = match self.clock {
+            Some(_) => Timekeeper::new(preallocated, false, Some(0)),
+            None => Timekeeper::new(preallocated, self.lead, self.tolerance.map(nanos)),
+        };
         let pool = Pool::new(
             Arc::clone(&engine),
             driver,
@@ -314,7 +315,8 @@ impl fmt::Debug for Builder {
             .field("workers", &self.workers)
             .field("size", &self.size)
             .field("enqueue_timeout", &self.enqueue_timeout)
-            .field("precision", &self.precision)
+            .field("lead", &self.lead)
+            .field("tolerance", &self.tolerance)
             .field("threads", &self.threads)
             .field("dispatcher", &self.dispatcher)
             .field("clock", &self.clock)

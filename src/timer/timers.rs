@@ -15,7 +15,7 @@ use super::lock;
 use super::manual_clock::ManualClock;
 use super::store::job_store::{JobStore, Size};
 use super::store::key::Key;
-use super::store::slot::{JobKind, Lane, Stop};
+use super::store::slot::{JobKind, Stop};
 
 /// Values with deadlines, for your own event loop. It starts no thread.
 ///
@@ -108,10 +108,10 @@ impl<T> Timers<T> {
         let mut reset = false;
         loop {
             // While values are due, what is not can wait in the inbox.
-            if reset || store.inbox.has_before(Lane::Jobs, now.saturating_add(1)) {
+            if reset || store.inbox.has_before(now.saturating_add(1)) {
                 self.collect(dispatcher);
             }
-            match dispatcher.next(store, Lane::Jobs, now, &mut { usize::MAX }) {
+            match dispatcher.next(store, now, &mut { usize::MAX }) {
                 Next::Due(entry) => {
                     if let Some((owned, _)) = store.claim(entry) {
                         if reset {
@@ -131,7 +131,7 @@ impl<T> Timers<T> {
                     } else if std::mem::replace(armed, time) != time {
                         self.driver.arm(time);
                     }
-                    if store.inbox.set_alarm(Lane::Jobs, deadline) {
+                    if store.inbox.set_alarm(deadline) {
                         return None;
                     }
                 }
@@ -165,7 +165,7 @@ impl<T> Timers<T> {
     pub fn next_deadline(&self) -> Option<Instant> {
         let dispatcher = &mut lock(&self.dispatcher).0;
         self.collect(dispatcher);
-        let earliest = dispatcher.earliest(&self.core.store, Lane::Jobs);
+        let earliest = dispatcher.deadlines.earliest(&self.core.store);
         (earliest != NEVER).then(|| instant_at(earliest))
     }
 

@@ -19,9 +19,9 @@ pub(crate) struct Coalescing {
 }
 
 impl Coalescing {
-    /// Notes that `count` deadlines have come due at `now`.
-    pub(crate) fn served(&mut self, now: u64, count: usize) {
-        let level = self.level_at(now) + count as u64 * SPACING;
+    /// Notes that a deadline has come due at `now`.
+    pub(crate) fn served(&mut self, now: u64) {
+        let level = self.level_at(now) + SPACING;
         (self.level, self.leaked_at) = (level.min(2 * BURST * SPACING), now);
     }
 
@@ -43,7 +43,7 @@ mod tests {
     fn exact(deadlines: impl Iterator<Item = u64>) -> usize {
         let mut coalescing = Coalescing::default();
         let is_exact = |&now: &u64| {
-            coalescing.served(now, 1);
+            coalescing.served(now);
             coalescing.window_at(now) == 0
         };
         deadlines.filter(is_exact).count()

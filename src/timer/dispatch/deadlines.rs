@@ -16,7 +16,7 @@ use crate::timer::store::key::Key;
 use crate::timer::store::slot::JobSlot;
 
 /// The heap is swept when it has this many more than two entries a job.
-const SLACK: usize = if MODEL { 0 } else { 1024 };
+pub(super) const SLACK: usize = if MODEL { 0 } else { 1024 };
 
 /// A postponed job's entry is moved this many nanoseconds before its time at the earliest.
 /// Sooner would cost a heap operation for each postponement, and later a wake-up for each job.
@@ -99,7 +99,7 @@ impl Deadlines {
     }
 
     /// The first deadline of all the jobs that have been filed.
-    pub(super) fn earliest<T>(&mut self, store: &JobStore<T>) -> u64 {
+    pub(crate) fn earliest<T>(&mut self, store: &JobStore<T>) -> u64 {
         while let Some(top) = self.heap.first() {
             match current_deadline(store.slab.slot(top.key.index()), top) {
                 Some(deadline) if deadline <= top.when => return deadline,

@@ -1,16 +1,15 @@
-//! The owner of the heaps. It files what the inbox brings and finds what is due.
+//! The owner of the heap. It files what the inbox brings and finds what is due.
 //!
 //! Each chore has a budget, so that none keeps a due job waiting.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::deadlines::Deadlines;
-use super::heap::{Heap, HeapEntry};
+use super::heap::HeapEntry;
 use crate::timer::clock::NEVER;
 use crate::timer::store::inbox::Backlog;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::{Key, NO_SLOT};
-use crate::timer::store::slot::Lane;
 
 /// How many slots or entries a chore handles in one go.
 pub(crate) const BUDGET: usize = 256;
@@ -27,7 +26,7 @@ pub(crate) enum Next {
 }
 
 pub(crate) struct Dispatcher {
-    lanes: [Deadlines; 2],
+    pub(crate) deadlines: Deadlines,
     /// What has been taken from the inbox and not filed yet.
     backlog: Backlog,
     /// The key of the next job to be submitted, as it was when the backlog was taken.
@@ -41,22 +40,20 @@ impl Dispatcher {
     pub(crate) fn new(preallocated: u32) -> Self {
         let (first, earliest) = (NO_SLOT, NEVER);
         Self {
-            lanes: [preallocated as usize, 0].map(Deadlines::with_capacity),
+            deadlines: Deadlines::with_capacity(preallocated as usize),
             backlog: Backlog { first, earliest },
             horizon: Key::NONE,
             out_of_turn: None,
         }
     }
 
-    /// Files some of the inbox, and sweeps some of the heaps. Returns whether chores remain.
+    /// Files some of the inbox, and sweeps some of the heap. Returns whether chores remain.
     pub(crate) fn collect<T>(&mut self, store: &JobStore<T>) -> bool {
         if !self.has_backlog() {
             let header = store.slab.header();
             (self.horizon, self.out_of_turn) = (header.next.with_index(0), None);
             self.backlog = store.inbox.take();
-            for lane in &mut self.lanes {
-                lane.consider_sweeping(header.held);
-            }
+            self.deadlines.consider_sweeping(header.held);
         }
         for _ in 0..BUDGET {
             if !self.has_backlog() {
@@ -64,39 +61,23 @@ impl Dispatcher {
             }
             self.file_first_of_backlog(store);
         }
-        let unswept = self.lanes.each_mut().map(|lane| lane.sweep(store));
-        self.has_backlog() || unswept.contains(&true)
+        self.deadlines.sweep(store) || self.has_backlog()
     }
 
     pub(crate) fn has_backlog(&self) -> bool {
         self.backlog.first != NO_SLOT
     }
 
-    pub(crate) fn heaps(&self) -> [&Heap; 2] {
-        self.lanes.each_ref().map(|lane| &lane.heap)
-    }
-
-    /// Looks at the top of a heap at the time `now`. Each removal is paid from `budget`.
+    /// Looks at the top of the heap at the time `now`. Each removal is paid from `budget`.
     #[inline]
-    pub(crate) fn next<T>(
-        &mut self,
-        store: &JobStore<T>,
-        lane: Lane,
-        now: u64,
-        budget: &mut usize,
-    ) -> Next {
+    pub(crate) fn next<T>(&mut self, store: &JobStore<T>, now: u64, budget: &mut usize) -> Next {
         let (backlog, out_of_turn) = (self.backlog, self.out_of_turn);
         // No job that has yet to be filed can come before it.
         let is_first = |top: HeapEntry| {
             (backlog.first == NO_SLOT || top.when < backlog.earliest)
                 && out_of_turn.is_none_or(|other| top.precedes(other))
         };
-        self.lanes[lane as usize].next(store, now, budget, is_first)
-    }
-
-    /// The first deadline of the lane's jobs that have been filed.
-    pub(crate) fn earliest<T>(&mut self, store: &JobStore<T>, lane: Lane) -> u64 {
-        self.lanes[lane as usize].earliest(store)
+        self.deadlines.next(store, now, budget, is_first)
     }
 
     #[inline]
@@ -116,7 +97,7 @@ impl Dispatcher {
             }
         }
         if state.is_waiting() {
-            self.lanes[state.lane() as usize].file(slot, key, when);
+            self.deadlines.file(slot, key, when);
         }
     }
 }
@@ -143,16 +124,15 @@ mod tests {
         let keys: Vec<Key> = (0..JOBS).map(submit).collect();
         let mut dispatcher = Dispatcher::new(0);
         while dispatcher.collect(&store) {}
-        let next = |dispatcher: &mut Dispatcher, now| {
-            dispatcher.next(&store, Lane::Jobs, now, &mut { JOBS * 20 })
-        };
+        let next =
+            |dispatcher: &mut Dispatcher, now| dispatcher.next(&store, now, &mut { JOBS * 20 });
 
         for batch in keys.chunks(BUDGET / 2).cycle().take(500) {
             assert!(batch.iter().all(|&key| store.reschedule(key, 1)));
             dispatcher.collect(&store);
             assert!(batch.iter().all(|&key| store.reschedule(key, FAR)));
             assert!(matches!(next(&mut dispatcher, 1), Next::At(_)));
-            assert!(dispatcher.heaps()[0].tree().len() < 4 * JOBS);
+            assert!(dispatcher.deadlines.heap.tree().len() < 4 * JOBS);
         }
         assert_eq!(next(&mut dispatcher, FAR - 1), Next::At(FAR));
         for key in keys {

@@ -27,7 +27,14 @@ impl HeapEntry {
     }
 }
 
-#[derive(Debug)]
+/// Room for `count` entries, written once so that filling it later takes no page faults.
+pub(super) fn prefaulted(count: usize) -> Vec<HeapEntry> {
+    let (when, key) = (0, Key::NONE);
+    let mut entries = vec![HeapEntry { when, key }; count];
+    entries.clear();
+    entries
+}
+
 pub(crate) struct Heap {
     tree: Vec<HeapEntry>,
     /// Entries that were overdue, the earliest last.
@@ -36,13 +43,7 @@ pub(crate) struct Heap {
 
 impl Heap {
     pub(crate) fn with_capacity(entries: usize) -> Self {
-        let [tree, run] = [entries; 2].map(|entries| {
-            // Written once, so that filling it later takes no page faults.
-            let (when, key) = (0, Key::NONE);
-            let mut storage = vec![HeapEntry { when, key }; entries];
-            storage.clear();
-            storage
-        });
+        let [tree, run] = [entries; 2].map(prefaulted);
         Self { tree, run }
     }
 

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `timekeeper` | one round for a pool: what is due, and when to wake next |
 //! | `dispatcher` | files the store's inbox, and keeps equal deadlines in order |
-//! | `deadlines` | removes the entries of a heap that are due or dead |
+//! | `deadlines` | removes the entries of the heap that are due or dead |
 //! | `heap` | the min-heap |
 //! | `lead` | wakes ahead of a deadline by as much as a wake-up takes |
 //! | `coalescing` | lets dense deadlines share wake-ups |

@@ -3,49 +3,27 @@
 //! With a lead, the timer is set early and a job counts as due that much sooner. The thread that
 //! is to run it spins for the rest, when all else has been done.
 
+use std::collections::VecDeque;
+
 use super::coalescing::Coalescing;
+use super::deadlines::SLACK;
 use super::dispatcher::{BUDGET, Dispatcher, Next};
 use super::driver::Driver;
-use super::heap::{Heap, HeapEntry};
+use super::heap::{HeapEntry, prefaulted};
 use super::lead::Lead;
 use crate::timer::clock::NEVER;
 use crate::timer::store::job_store::JobStore;
-use crate::timer::store::slot::Lane;
-
-/// How closely to keep to deadlines.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Precision {
-    pub(crate) lead: bool,
-    /// How many nanoseconds after a deadline to wake for it. With `None`, that depends on how
-    /// dense the deadlines are.
-    pub(crate) tolerance: Option<u64>,
-}
-
-impl Precision {
-    /// Neither early nor late.
-    pub(crate) const EXACT: Self = Self {
-        lead: false,
-        tolerance: Some(0),
-    };
-}
-
-impl Default for Precision {
-    fn default() -> Self {
-        Self {
-            lead: true,
-            tolerance: None,
-        }
-    }
-}
 
 pub(crate) struct Timekeeper {
-    /// What a round has found due, for each lane.
-    pub(crate) due: [Vec<HeapEntry>; 2],
-    /// How long that may have been held back on purpose.
+    /// The jobs that have come due, until the ready queue has room for them.
+    pub(crate) due: VecDeque<HeapEntry>,
+    /// How long they may have been held back on purpose.
     pub(crate) grace: u64,
     pub(crate) lead: Lead,
     dispatcher: Dispatcher,
     coalescing: Coalescing,
+    /// How many nanoseconds after a deadline to wake for it. With `None`, that depends on how
+    /// dense the deadlines are.
     tolerance: Option<u64>,
     /// The time that the driver was last armed with, and the deadline for which it was.
     armed: u64,
@@ -53,9 +31,9 @@ pub(crate) struct Timekeeper {
 }
 
 impl Timekeeper {
-    pub(crate) fn new(preallocated: u32, Precision { lead, tolerance }: Precision) -> Self {
+    pub(crate) fn new(preallocated: u32, lead: bool, tolerance: Option<u64>) -> Self {
         Self {
-            due: [BUDGET, 0].map(Vec::with_capacity),
+            due: prefaulted(BUDGET + preallocated as usize).into(),
             grace: 0,
             lead: Lead::new(lead && tolerance.unwrap_or(0) == 0),
             dispatcher: Dispatcher::new(preallocated),
@@ -66,15 +44,16 @@ impl Timekeeper {
         }
     }
 
-    /// Adds to `due` from these `lanes`, and sets the alarm for the rest of them. Returns whether
+    /// Adds what is due to `due` or to `wakers`, and sets the alarm for the rest. Returns whether
     /// all is in order until the alarm.
     pub(crate) fn round<T>(
         &mut self,
         store: &JobStore<T>,
         driver: &dyn Driver,
-        lanes: &[Lane],
+        wakers: &mut Vec<HeapEntry>,
     ) -> bool {
         store.inbox.stay_awake();
+        self.sweep_due(store);
         let chores_left = self.dispatcher.collect(store);
         let now = driver.now();
         let lead = self.lead.nanos(now);
@@ -86,9 +65,17 @@ impl Timekeeper {
             // The lead may have been longer when it was set.
             horizon = horizon.max(std::mem::replace(&mut self.armed_for, NEVER));
         }
-        let next = self.gather(store, lanes, now, horizon);
-        let Some(deadline) = next.filter(|_| !chores_left) else {
-            return false;
+        let mut budget = BUDGET;
+        let deadline = loop {
+            match self.dispatcher.next(store, horizon, &mut budget) {
+                Next::Due(due) if store.slab.slot(due.key.index()).peek().wakes() => {
+                    wakers.push(due)
+                }
+                Next::Due(due) => self.due.push_back(due),
+                Next::At(deadline) if !chores_left => break deadline,
+                Next::At(_) | Next::Unsettled => return false,
+            }
+            self.coalescing.served(now);
         };
         // A lead that has changed is not worth setting the timer again.
         if deadline != self.armed_for {
@@ -101,30 +88,21 @@ impl Timekeeper {
         if let Some(time) = went_off {
             self.lead.woke(driver.now() - time);
         }
-        (lanes.iter()).all(|&lane| store.inbox.set_alarm(lane, deadline))
+        store.inbox.set_alarm(deadline)
     }
 
-    /// Adds what is due by `horizon`, and returns the next deadline if that is known.
-    fn gather<T>(
-        &mut self,
-        store: &JobStore<T>,
-        lanes: &[Lane],
-        now: u64,
-        horizon: u64,
-    ) -> Option<u64> {
-        let mut earliest = Some(NEVER);
-        for &lane in lanes {
-            let (due, mut budget) = (&mut self.due[lane as usize], BUDGET);
-            earliest = loop {
-                match self.dispatcher.next(store, lane, horizon, &mut budget) {
-                    Next::Due(entry) => due.push(entry),
-                    Next::At(deadline) => break earliest.map(|other| other.min(deadline)),
-                    Next::Unsettled => break None,
+    /// Cancelled jobs would pile up in `due` behind workers that are blocked. So once most of it must
+    /// be dead, the rest goes back to the heap, to come due again.
+    fn sweep_due<T>(&mut self, store: &JobStore<T>) {
+        let entries = self.due.len();
+        if entries > SLACK && entries > 2 * store.slab.header().held as usize + SLACK {
+            for HeapEntry { when, key } in self.due.drain(..) {
+                let slot = store.slab.slot(key.index());
+                if slot.peek().is_live(key) {
+                    self.dispatcher.deadlines.file(slot, key, when);
                 }
-            };
-            self.coalescing.served(now, due.len());
+            }
         }
-        earliest
     }
 
     fn wake_up_for(&self, deadline: u64, lead: u64) -> u64 {
@@ -134,8 +112,9 @@ impl Timekeeper {
             (Some(tolerance), _) => deadline.saturating_add(tolerance),
             // Waiting beyond the last deadline in the window would gain nothing.
             (None, window) => {
-                let last = |heap: &Heap| heap.last_until(deadline.saturating_add(window));
-                (self.dispatcher.heaps().into_iter().filter_map(last)).fold(deadline, u64::max)
+                let heap = &self.dispatcher.deadlines.heap;
+                heap.last_until(deadline.saturating_add(window))
+                    .unwrap_or(deadline)
             }
         }
     }

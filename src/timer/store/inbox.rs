@@ -5,13 +5,11 @@
 //!
 //! A submitter pushes, lowers `earliest`, and reads `alarm`. The dispatcher sets `alarm` and reads
 //! `earliest`. All are `SeqCst`, so one of them sees the other: either the submitter finds that the
-//! alarm is too late for it, or the dispatcher finds that it must not sleep. Each [`Lane`] has its
-//! own pair, since the dispatcher stops looking at jobs while the workers are behind.
+//! alarm is too late for it, or the dispatcher finds that it must not sleep.
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 
 use super::key::NO_SLOT;
-use super::slot::Lane;
 use crate::backoff::Backoff;
 use crate::sync::{AtomicU32, AtomicU64, CachePadded, MODEL};
 use crate::timer::clock::NEVER;
@@ -27,11 +25,10 @@ const EMPTY: u64 = NO_SLOT as u64;
 pub(crate) struct Inbox {
     /// The number of slots, above the index of the newest.
     stack: CachePadded<AtomicU64>,
-    /// For each lane, no later than any deadline announced since the last `take`.
-    earliest: [AtomicU64; 2],
-    /// For each lane: the dispatcher looks at the inbox in time for this deadline, and any later
-    /// one.
-    alarm: [AtomicU64; 2],
+    /// No later than any deadline announced since the last `take`.
+    earliest: AtomicU64,
+    /// The dispatcher looks at the inbox in time for this deadline, and any later one.
+    alarm: AtomicU64,
 }
 
 /// The slots that were in the inbox.
@@ -45,8 +42,8 @@ impl Inbox {
     pub(crate) fn new() -> Self {
         Self {
             stack: CachePadded::new(AtomicU64::new(EMPTY)),
-            earliest: [NEVER; 2].map(AtomicU64::new),
-            alarm: [NEVER; 2].map(AtomicU64::new),
+            earliest: AtomicU64::new(NEVER),
+            alarm: AtomicU64::new(NEVER),
         }
     }
 
@@ -71,51 +68,42 @@ impl Inbox {
 
     /// Tells of a deadline in the inbox. Returns whether the dispatcher has to be woken.
     #[inline]
-    pub(crate) fn announce(&self, lane: Lane, deadline: u64, too_long: bool) -> bool {
-        let earliest = &self.earliest[lane as usize];
+    pub(crate) fn announce(&self, deadline: u64, too_long: bool) -> bool {
         // SeqCst, so that another thread's earlier deadline comes before the read of the alarm.
         // Loom cannot see this: its stand-in for SeqCst orders only a thread's own writes.
-        if deadline < earliest.load(SeqCst) {
-            earliest.fetch_min(deadline, SeqCst);
+        if deadline < self.earliest.load(SeqCst) {
+            self.earliest.fetch_min(deadline, SeqCst);
         }
-        let alarm = self.alarm[lane as usize].load(SeqCst);
+        let alarm = self.alarm.load(SeqCst);
         deadline < alarm || too_long && alarm != AWAKE
     }
 
     pub(crate) fn take(&self) -> Backlog {
         // In this order, a deadline that is forgotten here belongs to a slot that is taken.
         // Loom cannot see this: it never reorders two read-modify-writes of one thread.
-        let [jobs, wakers] = self
-            .earliest
-            .each_ref()
-            .map(|earliest| earliest.swap(NEVER, SeqCst));
+        let earliest = self.earliest.swap(NEVER, SeqCst);
         // Release puts the swap above before the `announce` of every later pusher.
         // Loom cannot see this: it orders SeqCst accesses to one atomic as they were scheduled.
         let first = self.stack.swap(EMPTY, AcqRel) as u32;
-        Backlog {
-            first,
-            earliest: jobs.min(wakers),
-        }
+        Backlog { first, earliest }
     }
 
     /// Whether a deadline before `time` has been announced since the last `take`.
     #[inline]
-    pub(crate) fn has_before(&self, lane: Lane, time: u64) -> bool {
-        self.earliest[lane as usize].load(SeqCst) < time
+    pub(crate) fn has_before(&self, time: u64) -> bool {
+        self.earliest.load(SeqCst) < time
     }
 
     /// Spares submitters the wake-up until the next `set_alarm`.
     pub(crate) fn stay_awake(&self) {
-        for alarm in &self.alarm {
-            alarm.store(AWAKE, Relaxed);
-        }
+        self.alarm.store(AWAKE, Relaxed);
     }
 
     /// Promises to look again in time for `deadline`. Returns whether that is soon enough.
     #[must_use]
-    pub(crate) fn set_alarm(&self, lane: Lane, deadline: u64) -> bool {
+    pub(crate) fn set_alarm(&self, deadline: u64) -> bool {
         // A swap, since qemu's aarch64 lets a later load pass a SeqCst store, as no Arm core does.
-        self.alarm[lane as usize].swap(deadline, SeqCst);
-        !self.has_before(lane, deadline)
+        self.alarm.swap(deadline, SeqCst);
+        !self.has_before(deadline)
     }
 }

@@ -46,9 +46,9 @@ impl Size {
             return Err(invalid(rule));
         }
         // The memory is taken piece by piece, where a refusal would come late and be an abort. So
-        // the allocator is asked for all of it first: a slot and two heap entries for each job.
+        // the allocator is asked for all of it first: a slot and three entries for each job.
         let mut trial = Vec::<u8>::new();
-        let each = size_of::<JobSlot<T>>() + 2 * size_of::<HeapEntry>();
+        let each = size_of::<JobSlot<T>>() + 3 * size_of::<HeapEntry>();
         if trial.try_reserve_exact(jobs.saturating_mul(each)).is_err() {
             let cause = format!("there is no memory to preallocate {jobs} jobs");
             return Err(io::Error::new(io::ErrorKind::OutOfMemory, cause));
@@ -225,9 +225,7 @@ impl<T> JobStore<T> {
         let too_long = follow_up == FollowUp::List && self.inbox.push(index, &slot.next_listed);
         // A second look: a thread that changed the deadline before this push announced it too soon,
         // and the dispatcher may have found nothing.
-        let latest = slot.latest();
-        self.inbox
-            .announce(latest.lane(), latest.deadline, too_long)
+        self.inbox.announce(slot.latest().deadline, too_long)
     }
 }
 

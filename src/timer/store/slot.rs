@@ -64,16 +64,9 @@ const WAKES: u32 = 1 << 6;
 pub(crate) enum JobKind {
     Once,
     Periodic,
-    /// The job of a sleep future. It is never rescheduled.
+    /// The job of a sleep future. It needs no worker, since the job that waits for it may have the
+    /// only one.
     Waker,
-}
-
-/// Wakers are dispatched apart from the other jobs, and need no worker. Otherwise a job that waits
-/// for a sleep future could be what keeps it from waking.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Lane {
-    Jobs,
-    Wakers,
 }
 
 /// A job's deadline, serial number and flags.
@@ -97,12 +90,8 @@ impl JobState {
         self.has(REPEATS)
     }
 
-    #[inline]
-    pub(crate) fn lane(self) -> Lane {
-        match self.has(WAKES) {
-            true => Lane::Wakers,
-            false => Lane::Jobs,
-        }
+    pub(crate) fn wakes(self) -> bool {
+        self.has(WAKES)
     }
 
     pub(crate) fn is_fresh(self) -> bool {

@@ -21,9 +21,8 @@ use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::dispatch::lead::spin_until;
 use crate::timer::dispatch::timekeeper::Timekeeper;
 use crate::timer::store::job_store::JobStore;
-use crate::timer::store::slot::Lane;
 
-/// With this many jobs ready the rest stay in the heap, where cancelled ones can be swept away.
+/// With this many jobs ready the rest stay with the dispatcher, where cancelled ones can be swept away.
 const READY_LIMIT: usize = if MODEL { 1 } else { 4 * BUDGET };
 
 /// How many jobs ahead of its turn a slot is fetched.
@@ -66,7 +65,7 @@ pub(crate) struct Pool<W: Work> {
     leader: Leadership<Timekeeper>,
     ready: W::Queue,
     permits: Permits,
-    /// The dispatcher has stopped at `READY_LIMIT`, and the workers have to wake it.
+    /// The dispatcher has due jobs beyond `READY_LIMIT`, and the workers have to wake it.
     stalled: AtomicBool,
     /// The nanoseconds of spinning that the lead has yet to pay for. It orders nothing.
     spun: portable_atomic::AtomicU64,
@@ -180,11 +179,11 @@ impl<W: Work> Pool<W> {
                 // Partner: `has_ready` after a stall. Either the dispatcher sees that the queue has
                 // run dry, or the load below sees the stall.
                 fence(SeqCst);
+                if self.stalled.load(Relaxed) {
+                    store.wake_dispatcher();
+                }
             } else if self.permits.any_left() {
                 self.wake_worker();
-            }
-            if self.stalled.load(Relaxed) && 2 * self.ready.len() < READY_LIMIT {
-                store.wake_dispatcher();
             }
             self.await_deadline(due, &mut thread.now);
             if self.work.run(due, grace, thread.number) {
@@ -213,23 +212,19 @@ impl<W: Work> Pool<W> {
     /// Returns whether another round is owed.
     fn dispatch(&self, thread: &mut PoolThread) -> bool {
         self.leader.lead(|timekeeper| {
-            let stalled = self.ready.len() >= READY_LIMIT;
-            self.stalled.store(stalled, Relaxed);
-            let lanes: &[Lane] = match stalled {
-                true => &[Lane::Wakers],
-                false => &[Lane::Wakers, Lane::Jobs],
-            };
             timekeeper.lead.pay_for_spin(self.spun.swap(0, Relaxed));
-            let settled = timekeeper.round(self.work.store(), &*self.driver, lanes);
-            let ([jobs, wakers], grace) = (&mut timekeeper.due, timekeeper.grace);
-            thread.wakers.append(wakers);
-            if let Some(last) = jobs.last() {
-                (self.ready).push_batch(jobs.iter().enumerate().map(|(position, &due)| {
+            let settled = timekeeper.round(self.work.store(), &*self.driver, &mut thread.wakers);
+            let (jobs, grace) = (&mut timekeeper.due, timekeeper.grace);
+            if let Some(last) = jobs.back() {
+                let count = jobs.len().min(READY_LIMIT.saturating_sub(self.ready.len()));
+                (self.ready).push_batch(jobs.range(..count).enumerate().map(|(position, &due)| {
                     let later = jobs.get(position + PREFETCH_DISTANCE).unwrap_or(last).key;
                     ReadyJob { due, grace, later }
                 }));
-                jobs.clear();
+                jobs.drain(..count);
             }
+            let stalled = !jobs.is_empty();
+            self.stalled.store(stalled, Relaxed);
             !settled || stalled && !self.has_ready()
         })
     }

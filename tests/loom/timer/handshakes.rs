@@ -11,7 +11,7 @@ use crate::sync::{AtomicBool, AtomicU32};
 use crate::timer::clock::NEVER;
 use crate::timer::store::inbox::Inbox;
 use crate::timer::store::slab::Slab;
-use crate::timer::store::slot::{JobKind, Lane};
+use crate::timer::store::slot::JobKind;
 
 /// Whether each of two threads noticed the other: at least one has to.
 const NOT_BOTH_BLIND: [(bool, bool); 3] = [(true, true), (true, false), (false, true)];
@@ -23,8 +23,8 @@ fn announcing_against_setting_the_alarm() {
         inbox.stay_awake();
         race(
             &inbox,
-            |inbox| inbox.announce(Lane::Jobs, 10, false),
-            |inbox| !inbox.set_alarm(Lane::Jobs, NEVER),
+            |inbox| inbox.announce(10, false),
+            |inbox| !inbox.set_alarm(NEVER),
         )
     });
 }
@@ -35,20 +35,17 @@ fn pushing_against_taking() {
     assert_outcomes(Exhaustive, NOT_BOTH_BLIND, || {
         let shared = Arc::new((Inbox::new(), AtomicU32::new(0)));
         shared.0.push(7, &AtomicU32::new(0));
-        shared.0.announce(Lane::Jobs, 5, false);
+        shared.0.announce(5, false);
         let push = |(inbox, link): &(Inbox, AtomicU32)| {
             inbox.push(8, link);
-            inbox.announce(Lane::Jobs, 10, false);
+            inbox.announce(10, false);
         };
         let take = |(inbox, link): &(Inbox, AtomicU32)| {
             let taken = inbox.take().first == 8;
             assert!(!taken || link.load(Relaxed) == 7);
             taken
         };
-        (
-            race(&shared, push, take).1,
-            shared.0.has_before(Lane::Jobs, 11),
-        )
+        (race(&shared, push, take).1, shared.0.has_before(11))
     });
 }
 

@@ -19,7 +19,7 @@ use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
-use crate::timer::store::slot::{JobKind, Lane, Stop};
+use crate::timer::store::slot::{JobKind, Stop};
 
 /// Runs `first` on a new thread and `second` on this one.
 pub(super) fn race<S: 'static, A: 'static, B>(
@@ -93,7 +93,7 @@ impl Rig {
     /// Files the inbox once, and returns what the heap then says at `now`.
     fn look(&self, dispatcher: &mut Dispatcher, now: u64) -> Next {
         while dispatcher.collect(&self.store) {}
-        dispatcher.next(&self.store, Lane::Jobs, now, &mut { usize::MAX })
+        dispatcher.next(&self.store, now, &mut { usize::MAX })
     }
 
     /// The first entry, once it is due.

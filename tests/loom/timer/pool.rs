@@ -12,7 +12,7 @@ use crate::sync::thread;
 use crate::timer::clock::NEVER;
 use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
-use crate::timer::dispatch::timekeeper::{Precision, Timekeeper};
+use crate::timer::dispatch::timekeeper::Timekeeper;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::slot::JobKind;
 use crate::timer::workers::pool::{Pool, Work};
@@ -110,16 +110,13 @@ fn runs(workers: usize, dedicated: bool, jobs: &[Job], late: Option<Job>) -> u8 
         latch: Kernel::default(),
     });
     jobs.iter().for_each(|&job| work.submit(job));
-    let (idle_workers, precision) = (
-        dedicated.then(|| Arc::<Kernel>::default() as _),
-        Precision::EXACT,
-    );
+    let idle_workers = dedicated.then(|| Arc::<Kernel>::default() as _);
     let pool = Arc::new(Pool::new(
         Arc::clone(&work),
         kernel,
         idle_workers,
         workers,
-        Timekeeper::new(0, precision),
+        Timekeeper::new(0, false, Some(0)),
     ));
     let theirs = Arc::clone(&pool);
     let other = thread::spawn(move || theirs.serve(1));

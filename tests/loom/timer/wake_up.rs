@@ -7,7 +7,6 @@ use super::super::assert_outcomes;
 use super::{Rig, race};
 use crate::timer::clock::NEVER;
 use crate::timer::dispatch::dispatcher::{Dispatcher, Next};
-use crate::timer::store::slot::Lane;
 
 /// A dispatcher at time zero, and the alarm with which it last went to sleep.
 struct Sleeper(Dispatcher, u64);
@@ -24,7 +23,7 @@ impl Sleeper {
         let Next::At(alarm) = rig.look(&mut self.0, 0) else {
             panic!("nothing is due at time zero");
         };
-        if !rig.store.inbox.set_alarm(Lane::Jobs, alarm) {
+        if !rig.store.inbox.set_alarm(alarm) {
             crate::timer::dispatch::driver::Driver::wake(&*rig.bell);
         }
         Self(self.0, alarm)
@@ -96,7 +95,7 @@ fn a_slow_lister_announces_the_latest_deadline() {
             sleeper.round(rig)
         };
         let (_, sleeper) = race(&rig, move |rig| rig.store.reschedule(key, 20), replace);
-        sleeper.1 == 10 || rig.store.inbox.has_before(Lane::Jobs, 11) && rig.bell.take()
+        sleeper.1 == 10 || rig.store.inbox.has_before(11) && rig.bell.take()
     });
 }
 
@@ -105,7 +104,7 @@ fn two_submitters_both_reach_the_heap() {
     assert_outcomes(Exhaustive, [[Some(1), Some(2)]], || {
         let (rig, mut dispatcher) = (Rig::new(2), Dispatcher::new(0));
         race(&rig, |rig| rig.submit(2, 20), |rig| rig.submit(1, 10));
-        assert!(rig.bell.take() && rig.store.inbox.has_before(Lane::Jobs, 11));
+        assert!(rig.bell.take() && rig.store.inbox.has_before(11));
         [(); 2].map(|()| rig.run(rig.dispatch(&mut dispatcher)))
     });
 }
