@@ -1,9 +1,8 @@
 //! An eventcount: blocking until a condition holds, where those who make it hold take no lock.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use super::clock::monotonic_nanos;
 use crate::sync::AtomicU32;
 
 /// A waiter counts itself and then checks the condition. A notifier changes the condition and then
@@ -18,18 +17,23 @@ pub(crate) struct EventCount {
 }
 
 impl EventCount {
-    /// Returns the first `Some` from `check`, or `None` once `deadline` has passed.
-    pub(crate) fn wait<R>(&self, deadline: u64, mut check: impl FnMut() -> Option<R>) -> Option<R> {
+    /// Returns the first `Some` from `check`, or `None` once `timeout` has passed.
+    pub(crate) fn wait<R>(
+        &self,
+        timeout: Duration,
+        mut check: impl FnMut() -> Option<R>,
+    ) -> Option<R> {
+        let start = Instant::now();
         self.waiters.fetch_add(1, SeqCst);
         let outcome = loop {
             // Partner: `notify`. Whoever sees a new turn also sees the change that it announces.
             let turn = self.turn.load(Acquire);
             let outcome = check();
-            let left = Duration::from_nanos(deadline.saturating_sub(monotonic_nanos()));
+            let left = timeout.saturating_sub(start.elapsed());
             if outcome.is_some() || left.is_zero() {
                 break outcome;
             }
-            self.sleep(turn, (deadline != u64::MAX).then_some(left));
+            self.sleep(turn, (timeout != Duration::MAX).then_some(left));
         };
         self.waiters.fetch_sub(1, Relaxed);
         outcome

@@ -2,9 +2,6 @@
 
 pub(crate) mod cache;
 #[cfg(feature = "timer")]
-#[cfg_attr(any(not(target_os = "linux"), miri), path = "clock_portable.rs")]
-pub(crate) mod clock;
-#[cfg(feature = "timer")]
 pub(crate) mod doorbell;
 #[cfg(all(target_os = "linux", feature = "timer"))]
 pub(crate) mod event;

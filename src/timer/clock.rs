@@ -1,10 +1,9 @@
-//! Time as the scheduler keeps it: nanoseconds on the monotonic clock, in a `u64`.
+//! Time as the scheduler keeps it: nanoseconds on the clock of `Instant`, in a `u64`.
 
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use super::dispatch::driver::virtual_time::VirtualTime;
-use crate::sys::clock::monotonic_nanos;
 
 /// The deadline that never comes. All arithmetic on time saturates here.
 pub(crate) const NEVER: u64 = u64::MAX;
@@ -14,31 +13,28 @@ pub(crate) fn nanos(duration: Duration) -> u64 {
     u64::try_from(duration.as_nanos()).unwrap_or(NEVER)
 }
 
-/// One moment in both forms. `Instant` is opaque, so the two are read one after the other. Reading
-/// the nanoseconds last errs on the late side, and the closest of a few tries leaves out preemption.
-static EPOCH: LazyLock<(Instant, u64)> = LazyLock::new(|| {
-    let read = |_| (monotonic_nanos(), Instant::now(), monotonic_nanos());
-    let closest = (0..16)
-        .map(read)
-        .min_by_key(|(before, _, after)| after - before);
-    let (_, instant, nanos) = closest.expect("there are tries");
-    (instant, nanos)
-});
+static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// The time at `EPOCH`: nine years, so that past deadlines keep their order.
+const START: u64 = 1 << 58;
+
+#[inline]
+pub(crate) fn real_now() -> u64 {
+    nanos_at(Instant::now())
+}
 
 #[inline]
 pub(crate) fn nanos_at(instant: Instant) -> u64 {
-    let (epoch, start) = *EPOCH;
-    match instant.checked_duration_since(epoch) {
-        Some(later) => start.saturating_add(nanos(later)),
-        None => start.saturating_sub(nanos(epoch - instant)),
+    match instant.checked_duration_since(*EPOCH) {
+        Some(later) => START.saturating_add(nanos(later)),
+        None => START.saturating_sub(nanos(*EPOCH - instant)),
     }
 }
 
 pub(crate) fn instant_at(time: u64) -> Instant {
-    let (epoch, start) = *EPOCH;
-    match time.checked_sub(start) {
-        Some(later) => epoch + Duration::from_nanos(later),
-        None => epoch - Duration::from_nanos(start - time),
+    match time.checked_sub(START) {
+        Some(later) => *EPOCH + Duration::from_nanos(later),
+        None => *EPOCH - Duration::from_nanos(START - time),
     }
 }
 
@@ -57,7 +53,7 @@ impl Clock {
 
     #[inline]
     pub(crate) fn now(&self) -> u64 {
-        (self.manual.as_deref()).map_or_else(monotonic_nanos, VirtualTime::now)
+        (self.manual.as_deref()).map_or_else(real_now, VirtualTime::now)
     }
 
     /// The deadline that lies `delay` from now.

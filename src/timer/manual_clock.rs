@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::clock::{NEVER, instant_at, nanos, nanos_at};
+use super::clock::{NEVER, instant_at, nanos, real_now};
 use super::dispatch::driver::virtual_time::VirtualTime;
 
 /// A clock for deterministic tests of code that uses a [`Scheduler`](super::Scheduler), its sleep
@@ -29,7 +29,7 @@ pub struct ManualClock {
 impl ManualClock {
     /// A clock that stands at the present moment.
     pub fn new() -> Self {
-        let time = Arc::new(VirtualTime::starting_at(nanos_at(Instant::now())));
+        let time = Arc::new(VirtualTime::starting_at(real_now()));
         Self { time }
     }
 

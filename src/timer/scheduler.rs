@@ -262,7 +262,7 @@ impl Builder {
             store,
             clock,
             workers + 1,
-            nanos(self.enqueue_timeout),
+            self.enqueue_timeout,
             self.on_panic,
         ));
         let timekeeper = match self.clock {

@@ -3,11 +3,11 @@
 use std::io;
 use std::time::Duration;
 
-use super::clock::Clock;
+use super::clock::real_now;
 use super::dispatch::lead::{Lead, spin_until};
 use super::error::ScheduleError;
 use super::tick::{Cadence, Periodic, Tick};
-use crate::sys::clock::{monotonic_nanos, sleep_until};
+use crate::sys::sched::{set_timer_slack, timer_slack};
 
 /// Paces a loop on the calling thread, with the scheduler's precision and no other thread.
 ///
@@ -43,7 +43,7 @@ impl Ticker {
     /// # Errors
     /// `InvalidInput` if it is a fixed rate with a period of zero.
     pub fn with_timing(timing: Periodic) -> io::Result<Self> {
-        let started = timing.start(Clock::new(None).now());
+        let started = timing.start(real_now());
         let (cadence, first) = started.ok_or(ScheduleError::ZeroPeriod(()))?;
         Ok(Self {
             cadence,
@@ -62,7 +62,7 @@ impl Ticker {
 
     /// Blocks until the next tick.
     pub fn wait(&mut self) -> &Tick {
-        let now = monotonic_nanos();
+        let now = real_now();
         let due = match &self.current {
             Some(tick) => self.cadence.end(tick, now, 0),
             None => self.first,
@@ -70,9 +70,9 @@ impl Ticker {
         let wake_at = due.saturating_sub(self.lead.nanos(now));
         if now < wake_at {
             sleep_until(wake_at);
-            self.lead.woke(monotonic_nanos().saturating_sub(wake_at));
+            self.lead.woke(real_now().saturating_sub(wake_at));
         }
-        let (now, spun) = spin_until(due, monotonic_nanos);
+        let (now, spun) = spin_until(due, real_now);
         self.lead.pay_for_spin(spun);
         let tick = self.cadence.begin(due, now, 0);
         self.current.insert(tick)
@@ -87,5 +87,18 @@ impl Ticker {
                 return;
             }
         }
+    }
+}
+
+/// Sleeps without the 50 µs of timer slack that an ordinary thread has on Linux. The thread's own
+/// slack is put back afterwards.
+fn sleep_until(deadline: u64) {
+    const LEAST: Duration = Duration::from_nanos(1);
+    // A real-time thread has none to remove.
+    let own = timer_slack().ok().filter(|&slack| slack > LEAST);
+    let lowered = own.filter(|_| set_timer_slack(LEAST).is_ok());
+    std::thread::sleep(Duration::from_nanos(deadline.saturating_sub(real_now())));
+    if let Some(own) = lowered {
+        set_timer_slack(own).expect("the thread had this slack before");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::Duration;
 
 use super::Depth::Exhaustive;
 use super::assert_outcomes;
@@ -38,8 +39,9 @@ fn ringing_against_arming() {
 fn notifying_against_waiting() {
     type Condition = (EventCount, AtomicBool);
     assert_outcomes(Exhaustive, [Some(())], || {
-        let wait =
-            |(event, holds): &Condition| event.wait(u64::MAX, || holds.load(SeqCst).then_some(()));
+        let wait = |(event, holds): &Condition| {
+            event.wait(Duration::MAX, || holds.load(SeqCst).then_some(()))
+        };
         let notify = |(event, holds): &Condition| {
             holds.store(true, SeqCst);
             event.notify();

@@ -49,10 +49,10 @@ impl TimerFd {
         Ok(Self(timerfd_create(TimerfdClockId::Monotonic, flags)?))
     }
 
-    /// Expires once, when the monotonic clock reaches `deadline`, or now if it has.
-    pub(crate) fn arm_at(&self, deadline: u64) {
+    /// Expires once, when `nanos` have passed.
+    pub(crate) fn arm_after(&self, nanos: u64) {
         // Zero would disarm.
-        self.set(deadline.max(1));
+        self.set(nanos.max(1));
     }
 
     pub(crate) fn disarm(&self) {
@@ -64,7 +64,7 @@ impl TimerFd {
             it_value: timespec(time),
             it_interval: timespec(0),
         };
-        let set = timerfd_settime(&self.0, TimerfdTimerFlags::ABSTIME, &once);
+        let set = timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &once);
         set.expect("an open timerfd accepts any valid time");
     }
 }

@@ -14,9 +14,9 @@ pub(crate) use epoll::{Epoll, Interest};
 use rustix::time::Timespec;
 
 #[inline]
-pub(super) fn timespec(nanos: u64) -> Timespec {
+fn timespec(nanos: u64) -> Timespec {
     Timespec {
-        // 68 years of uptime, which also fits the 32-bit `time_t` of an old kernel.
+        // 68 years, which also fits the 32-bit `time_t` of an old kernel.
         tv_sec: (nanos / 1_000_000_000).min(i32::MAX as u64) as _,
         tv_nsec: (nanos % 1_000_000_000) as _,
     }
@@ -29,10 +29,10 @@ mod tests {
 
     /// A time of zero would disarm it. The integration tests reach all the rest.
     #[test]
-    fn a_timerfd_expires_even_at_time_zero() {
+    fn a_timerfd_expires_even_after_no_time() {
         let (epoll, timer) = (Epoll::new().unwrap(), TimerFd::new().unwrap());
         epoll.add(&timer, 0, Interest::IN).unwrap();
-        timer.arm_at(0);
+        timer.arm_after(0);
         let ready = epoll.wait::<1>(Some(Duration::from_secs(60))).unwrap();
         assert_eq!(ready.count(), 1);
     }

@@ -6,13 +6,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Mutex, OnceLock};
 use std::thread::ThreadId;
+use std::time::Duration;
 
 use super::job::Job;
 use super::pool::Work;
 use super::ready_queue::ReadyJob;
 use crate::rt::JoinHandle;
 use crate::sync::{AtomicU64, CachePadded};
-use crate::sys::clock::monotonic_nanos;
 use crate::sys::event_count::EventCount;
 use crate::timer::clock::{Clock, NEVER};
 use crate::timer::dispatch::heap::HeapEntry;
@@ -50,7 +50,7 @@ pub(crate) struct Engine {
     workers: Box<[CachePadded<WorkerState>]>,
     slot_freed: EventCount,
     run_ended: EventCount,
-    enqueue_timeout: u64,
+    enqueue_timeout: Duration,
     on_panic: Option<PanicHandler>,
 }
 
@@ -59,7 +59,7 @@ impl Engine {
         store: JobStore<Job>,
         clock: Clock,
         threads: usize,
-        enqueue_timeout: u64,
+        enqueue_timeout: Duration,
         on_panic: Option<PanicHandler>,
     ) -> Self {
         let worker = |_| {
@@ -99,13 +99,12 @@ impl Engine {
     #[cold]
     fn admit_later(&self, refusal: Refusal, may_wait: bool) -> Result<OwnedSlot<'_, Job>, Refusal> {
         let mut admitted = Err(refusal);
-        if refusal == Refusal::Full(()) && may_wait && self.enqueue_timeout > 0 {
-            let deadline = monotonic_nanos().saturating_add(self.enqueue_timeout);
+        if refusal == Refusal::Full(()) && may_wait && !self.enqueue_timeout.is_zero() {
             let retry = || match self.store.admit() {
                 Err(Refusal::Full(())) => None,
                 outcome => Some(outcome),
             };
-            admitted = self.slot_freed.wait(deadline, retry).unwrap_or(admitted);
+            admitted = (self.slot_freed.wait(self.enqueue_timeout, retry)).unwrap_or(admitted);
         }
         admitted.inspect_err(|_| _ = self.counters.rejected.fetch_add(1, Relaxed))
     }
@@ -141,7 +140,7 @@ impl Engine {
     pub(crate) fn wait_for_run(&self, key: Key) {
         if !self.store.has_forked() && self.runs_elsewhere(key) {
             let ended = || (!self.runs_elsewhere(key)).then_some(());
-            self.run_ended.wait(NEVER, ended);
+            self.run_ended.wait(Duration::MAX, ended);
         }
     }
 

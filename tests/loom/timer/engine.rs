@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use super::super::Depth::{Exhaustive, TwoPreemptions};
 use super::super::assert_outcomes;
@@ -20,7 +21,13 @@ const CUTOFF: u64 = 15;
 
 fn engine(preallocated: u32) -> Arc<Engine> {
     let store = JobStore::new(1, preallocated, Weak::<Bell>::new());
-    Arc::new(Engine::new(store, Clock::new(None), 1, 0, None))
+    Arc::new(Engine::new(
+        store,
+        Clock::new(None),
+        1,
+        Duration::ZERO,
+        None,
+    ))
 }
 
 fn submit(engine: &Engine, deadline: u64, job: Job) -> Option<Key> {
@@ -82,7 +89,7 @@ fn shutdown_against_postpone() {
 fn shutdown_against_a_tick() {
     assert_outcomes(Exhaustive, [0, 1], || {
         let (engine, ticks) = (engine(1), Arc::new(AtomicU8::new(0)));
-        let timing = crate::timer::Periodic::fixed_delay(std::time::Duration::MAX);
+        let timing = crate::timer::Periodic::fixed_delay(Duration::MAX);
         let (cadence, _) = timing.start(0).unwrap();
         let counter = Arc::clone(&ticks);
         let job = Job::repeating(cadence, move |_| _ = counter.fetch_add(1, Relaxed));

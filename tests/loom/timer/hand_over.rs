@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use super::super::Depth::{Exhaustive, ThreePreemptions};
 use super::super::assert_outcomes;
 use super::{Rig, race};
 use crate::sync::{AtomicU32, thread};
 use crate::sys::event_count::EventCount;
-use crate::timer::clock::NEVER;
 use crate::timer::error::Refusal;
 use crate::timer::workers::leader::{Leadership, Permits};
 
@@ -63,7 +63,7 @@ fn a_wait_for_room_ends_with_a_cancel_or_a_shutdown() {
             let shared = Arc::new((Rig::new(1), EventCount::default()));
             let key = shared.0.submit(0, 10);
             let wait = |(rig, room): &(Arc<Rig>, EventCount)| {
-                room.wait(NEVER, || match rig.store.admit() {
+                room.wait(Duration::MAX, || match rig.store.admit() {
                     Err(Refusal::Full(())) => None,
                     outcome => Some(outcome.is_ok()),
                 })

@@ -33,7 +33,7 @@ impl Driver for EpollDriver {
     fn arm(&self, time: u64) {
         match time {
             NEVER => self.timer.disarm(),
-            _ => self.timer.arm_at(time),
+            _ => self.timer.arm_after(time.saturating_sub(self.now())),
         }
     }
 

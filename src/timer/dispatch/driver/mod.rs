@@ -14,12 +14,12 @@ pub(crate) mod virtual_time;
 use std::io;
 use std::sync::Arc;
 
-use crate::sys::clock::monotonic_nanos;
+use crate::timer::clock::real_now;
 
 /// Any number of threads may wait on one driver. Each event ends the wait of one.
 pub(crate) trait Driver: Send + Sync {
     fn now(&self) -> u64 {
-        monotonic_nanos()
+        real_now()
     }
 
     /// Ends one `wait`, now or when the next begins.
