@@ -1,57 +1,42 @@
 //! Callbacks that are told of every run.
 
 use std::fmt;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use super::workers::engine::Engine;
-use crate::hazard::{Atomic, Domain};
+use crate::hazard::Atomic;
 
-type Observer = Arc<dyn Fn(Duration, Duration) + Send + Sync>;
+type Observer = dyn Fn(Duration, Duration) + Send + Sync;
 
+/// The list does not own them. So an observer goes with its `Observation` or its last call, however
+/// long an old list lasts, and one that holds a handle makes no cycle.
 #[derive(Default)]
-pub(crate) struct Observers {
-    count: AtomicUsize,
-    /// In a domain of its own, so that no observer outlives the scheduler.
-    list: OnceLock<(Atomic<Vec<Observer>>, Domain)>,
-}
+pub(crate) struct Observers(OnceLock<Atomic<Vec<Weak<Observer>>>>);
 
 impl Observers {
     #[inline]
     pub(crate) fn any(&self) -> bool {
-        self.count.load(Relaxed) > 0
+        self.0.get().is_some_and(|list| !list.load().is_empty())
     }
 
     pub(crate) fn tell(&self, lateness: u64, run_time: u64) {
         let [lateness, run_time] = [lateness, run_time].map(Duration::from_nanos);
-        if let Some((list, _)) = self.list.get() {
-            list.load().iter().for_each(|tell| tell(lateness, run_time));
+        if let Some(list) = self.0.get() {
+            for observer in list.load().iter().filter_map(Weak::upgrade) {
+                observer(lateness, run_time);
+            }
         }
     }
 
-    /// Frees the observers that were in mid-call when they were detached. One that holds a handle
-    /// would otherwise keep the scheduler's memory, and so itself, for ever.
-    pub(crate) fn free_detached(&self) {
-        if let Some((_, domain)) = self.list.get() {
-            domain.reclaim();
-        }
-    }
-
-    /// Replaces the list with what `edit` makes of a copy. No lock is held, since dropping the old
-    /// list may drop an observer, and that may detach another.
-    fn edit(&self, edit: impl Fn(&mut Vec<Observer>)) {
-        let (list, domain) = self.list.get_or_init(|| {
-            let domain = Domain::new();
-            (Atomic::new_in(Vec::new(), &domain), domain)
-        });
+    /// Replaces the list with what `edit` makes of a copy.
+    fn edit(&self, edit: impl Fn(&mut Vec<Weak<Observer>>)) {
+        let list = self.0.get_or_init(|| Atomic::new(Vec::new()));
         drop(list.update(|observers| {
             let mut observers = observers.clone();
             edit(&mut observers);
             observers
         }));
-        domain.reclaim();
     }
 }
 
@@ -59,24 +44,24 @@ impl Observers {
 #[must_use = "the observer is detached when this is dropped"]
 pub struct Observation {
     engine: Arc<Engine>,
-    observer: Observer,
+    observer: Arc<Observer>,
 }
 
 impl Observation {
-    pub(crate) fn attach(engine: Arc<Engine>, observer: Observer) -> Self {
-        (engine.observers).edit(|list| list.push(Arc::clone(&observer)));
-        engine.observers.count.fetch_add(1, Relaxed);
+    pub(crate) fn attach(engine: Arc<Engine>, observer: Arc<Observer>) -> Self {
+        (engine.observers).edit(|list| list.push(Arc::downgrade(&observer)));
         Self { engine, observer }
     }
 }
 
 impl Drop for Observation {
     fn drop(&mut self) {
-        let others = |observer: &Observer| !Arc::ptr_eq(observer, &self.observer);
-        if !self.engine.store.has_forked() {
-            self.engine.observers.edit(|list| list.retain(others));
-            self.engine.observers.count.fetch_sub(1, Relaxed);
+        if self.engine.store.has_forked() {
+            // The closure is the parent's to drop.
+            return std::mem::forget(Arc::clone(&self.observer));
         }
+        let own = Arc::downgrade(&self.observer);
+        (self.engine.observers).edit(|list| list.retain(|other| !other.ptr_eq(&own)));
     }
 }
 

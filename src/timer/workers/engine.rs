@@ -317,8 +317,4 @@ impl Work for Engine {
         self.run_ended.notify();
         wake_dispatcher
     }
-
-    fn finish(&self) {
-        self.contain(|| self.observers.free_detached());
-    }
 }

@@ -39,9 +39,6 @@ pub(crate) trait Work {
     /// on purpose for `grace`. Returns whether that left a deadline in the inbox for which the
     /// dispatcher has to be woken.
     fn run(&self, due: HeapEntry, grace: u64, thread: usize) -> bool;
-
-    /// Called once the last thread has left.
-    fn finish(&self) {}
 }
 
 /// What each of the pool's threads has to itself.
@@ -234,11 +231,5 @@ impl<W: Work> Pool<W> {
             self.await_deadline(due, &mut thread.now);
             self.work.run(due, 0, thread.number);
         }
-    }
-}
-
-impl<W: Work> Drop for Pool<W> {
-    fn drop(&mut self) {
-        self.work.finish();
     }
 }
