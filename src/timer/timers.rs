@@ -15,7 +15,7 @@ use super::lock;
 use super::manual_clock::ManualClock;
 use super::store::job_store::{JobStore, Size};
 use super::store::key::Key;
-use super::store::slot::{JobKind, Stop};
+use super::store::slot::JobKind;
 
 /// Values with deadlines, for your own event loop. It starts no thread.
 ///
@@ -207,9 +207,7 @@ impl<T> Drop for Timers<T> {
             time.unwatch(store);
         }
         for (index, slot) in store.slab.slots() {
-            if let Stop::Removed(owned, _) = store.cancel(slot.latest().key(index)) {
-                drop(store.vacate(owned));
-            }
+            drop(store.take(slot.latest().key(index)));
         }
     }
 }
@@ -245,10 +243,7 @@ impl<T> Entry<T> {
     /// Removes the value and returns it, unless it has been popped or removed already.
     #[inline]
     pub fn take(&self) -> Option<T> {
-        match self.core.store.cancel(self.key) {
-            Stop::Removed(owned, _) => Some(self.core.store.vacate(owned)),
-            Stop::Flagged | Stop::TooLate => None,
-        }
+        self.core.store.take(self.key)
     }
 
     /// Removes the value and drops it. `true` means that it will never be popped.

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use super::inbox::Inbox;
 use super::key::{Key, MAX_CAPACITY};
 use super::slab::Slab;
-use super::slot::{Claim, FollowUp, JobKind, JobSlot, JobState, OwnedSlot, Stop};
+use super::slot::{JobKind, JobSlot, JobState, OwnedSlot, Transition};
 use crate::sync::AtomicU64;
 use crate::sys::doorbell::Doorbell;
 use crate::sys::fork::Origin;
@@ -111,21 +111,27 @@ impl<T> JobStore<T> {
     /// Starts the wait of a new job, in a slot from `admit` that has been filled.
     #[inline]
     pub(crate) fn submit(&self, owned: OwnedSlot<'_, T>, deadline: u64, kind: JobKind) {
-        let key = owned.key();
-        self.follow_up_and_ring(key, owned.publish(deadline, kind));
+        self.list_and_wake(owned.key(), owned.publish(deadline, kind));
     }
 
     #[inline]
     pub(crate) fn reschedule(&self, key: Key, deadline: u64) -> bool {
-        let moved = self.slab.slot(key.index()).reschedule(key, deadline);
-        moved
-            .map(|follow_up| self.follow_up_and_ring(key, follow_up))
-            .is_some()
+        let before = self.slab.slot(key.index()).reschedule(key, deadline);
+        if let Some(before) = before.filter(|it| it.is_waiting() && deadline < it.deadline) {
+            self.list_and_wake(key, before);
+        }
+        before.is_some()
     }
 
     #[inline]
-    pub(crate) fn cancel(&self, key: Key) -> Stop<'_, T> {
+    pub(crate) fn cancel(&self, key: Key) -> Option<Transition<'_, T>> {
         self.slab.slot(key.index()).stop(key, |_| true)
+    }
+
+    /// Cancels a job, and returns its value if it was waiting.
+    #[inline]
+    pub(crate) fn take(&self, key: Key) -> Option<T> {
+        Some(self.vacate(self.cancel(key)?.owned?))
     }
 
     pub(crate) fn is_pending(&self, key: Key) -> bool {
@@ -148,14 +154,11 @@ impl<T> JobStore<T> {
     ) -> Option<(OwnedSlot<'_, T>, JobState)> {
         let cutoff = self.cutoff.load(Relaxed);
         let allowed = |state| !is_cut_off(state, cutoff);
-        match self.slab.slot(key.index()).claim(key, when, allowed) {
-            Claim::Won(owned, state) => Some((owned, state)),
-            Claim::Postponed(follow_up) => {
-                self.follow_up_and_ring(key, follow_up);
-                None
-            }
-            Claim::Lost => None,
+        let Transition { before, owned } = self.slab.slot(key.index()).claim(key, when, allowed)?;
+        if owned.is_none() {
+            self.list_and_wake(key, before);
         }
+        Some((owned?, before))
     }
 
     /// Makes a periodic job wait for its next tick, and returns whether the dispatcher has to look.
@@ -165,7 +168,7 @@ impl<T> JobStore<T> {
         owned: OwnedSlot<'a, T>,
         next: u64,
     ) -> Result<bool, OwnedSlot<'a, T>> {
-        Ok(self.follow_up(owned.key(), owned.resume(next)?))
+        Ok(self.list(owned.key(), owned.resume(next)?))
     }
 
     /// Takes the value out of a job that is over, and frees its slot.
@@ -205,24 +208,23 @@ impl<T> JobStore<T> {
             return None;
         }
         let wanted = |state: JobState| state.is_waiting() && is_cut_off(state, cutoff);
-        match self.slab.slot(key.index()).stop(key, wanted) {
-            Stop::Removed(owned, state) => Some((owned, state)),
-            Stop::Flagged | Stop::TooLate => None,
-        }
+        let Transition { before, owned } = self.slab.slot(key.index()).stop(key, wanted)?;
+        Some((owned?, before))
     }
 
     #[inline(always)]
-    fn follow_up_and_ring(&self, key: Key, follow_up: FollowUp) {
-        if follow_up != FollowUp::Nothing && self.follow_up(key, follow_up) {
+    fn list_and_wake(&self, key: Key, before: JobState) {
+        if self.list(key, before) {
             self.wake_dispatcher();
         }
     }
 
-    /// Lists and announces a slot. Returns whether the dispatcher has to be woken.
+    /// Lists a slot that the caller has changed from `before`. Returns whether the dispatcher has
+    /// to be woken.
     #[inline(always)]
-    fn follow_up(&self, key: Key, follow_up: FollowUp) -> bool {
+    fn list(&self, key: Key, before: JobState) -> bool {
         let (index, slot) = (key.index(), self.slab.slot(key.index()));
-        let too_long = follow_up == FollowUp::List && self.inbox.push(index, &slot.next_listed);
+        let too_long = !before.is_listed() && self.inbox.push(index, &slot.next_listed);
         // A second look: a thread that changed the deadline before this push announced it too soon,
         // and the dispatcher may have found nothing.
         self.inbox.announce(slot.latest().deadline, too_long)

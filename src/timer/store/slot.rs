@@ -27,7 +27,7 @@
 //! | `unlist` | any | the same, less `LISTED` and `FRESH` | files a waiting job in the heap |
 //!
 //! To *list* a slot is to push it on the inbox, unless `LISTED` was set already, and to announce
-//! its deadline: see [`FollowUp`].
+//! its deadline. Each call returns the state before it, which tells the caller what is left to do.
 //!
 //! # Invariants
 //!
@@ -39,7 +39,7 @@
 //! - A waiting job that can come due is `LISTED`, or the dispatcher or a worker has an entry for it
 //!   that is no later than its deadline. So no job is lost.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 use super::key::{Key, NO_SLOT};
 use crate::sync::{AtomicU32, AtomicU64, AtomicU128, UnsafeCell};
@@ -60,13 +60,15 @@ const LISTED: u32 = 1 << 5;
 /// The job only wakes a task.
 const WAKES: u32 = 1 << 6;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Each has the value of its flag.
+#[derive(Clone, Copy, Debug)]
+#[repr(u32)]
 pub(crate) enum JobKind {
-    Once,
-    Periodic,
+    Once = 0,
+    Periodic = REPEATS,
     /// The job of a sleep future. It needs no worker, since the job that waits for it may have the
     /// only one.
-    Waker,
+    Waker = WAKES,
 }
 
 /// A job's deadline, serial number and flags.
@@ -92,6 +94,10 @@ impl JobState {
 
     pub(crate) fn wakes(self) -> bool {
         self.has(WAKES)
+    }
+
+    pub(crate) fn is_listed(self) -> bool {
+        self.has(LISTED)
     }
 
     pub(crate) fn is_fresh(self) -> bool {
@@ -138,51 +144,19 @@ impl JobState {
     }
 }
 
-/// What a change to a job leaves for its maker to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a `claim` or a `stop` has done.
 #[must_use]
-pub(crate) enum FollowUp {
-    /// The dispatcher will look at the job in time as it is.
-    Nothing,
-    /// The slot is in the inbox already: announce the deadline.
-    Announce,
-    /// Push the slot on the inbox, and announce the deadline.
-    List,
-}
-
-impl FollowUp {
-    /// For a change that set `LISTED` on `before`.
-    #[inline]
-    fn of_listing(before: JobState) -> Self {
-        if before.has(LISTED) {
-            Self::Announce
-        } else {
-            Self::List
-        }
-    }
-}
-
-pub(crate) enum Claim<'a, T> {
-    /// The job is the caller's to run. The state is the one it waited in.
-    Won(OwnedSlot<'a, T>, JobState),
-    /// It was pushed back after it was dispatched, and has to go round again.
-    Postponed(FollowUp),
-    Lost,
-}
-
-pub(crate) enum Stop<'a, T> {
-    /// The job was waiting.
-    Removed(OwnedSlot<'a, T>, JobState),
-    /// A periodic job is running, and its worker will remove it afterwards.
-    Flagged,
-    TooLate,
+pub(crate) struct Transition<'a, T> {
+    pub(crate) before: JobState,
+    /// The slot, if this ended the job's wait.
+    pub(crate) owned: Option<OwnedSlot<'a, T>>,
 }
 
 /// Aligned to a cache line, so that reaching a job takes one miss.
 #[repr(align(64))]
 pub(crate) struct JobSlot<T> {
     /// Changes that can bring a job forward, or make it outlast a shutdown, are `SeqCst`. Their
-    /// partners are the second look in `JobStore::follow_up` and the sweep in
+    /// partners are the second look in `JobStore::list` and the sweep in
     /// `JobStore::evict_all`.
     state: AtomicU128,
     /// While the slot is in use, this holds the hint for `Slab::prefetch_older` instead.
@@ -223,19 +197,18 @@ impl<T> JobSlot<T> {
     /// Notes that the slot has left the inbox, and returns what it holds.
     #[inline]
     pub(crate) fn unlist(&self) -> JobState {
-        let change = on_state(|state| Some(state.without(LISTED | FRESH)));
         // Orders the dispatcher's read of `next_listed` before the next lister's write.
         // Loom cannot see this: it never lets a load read a store that is made later.
-        let (Ok(before) | Err(before)) = self.state.fetch_update(Release, Relaxed, change);
-        JobState::unpack(before)
+        let before = self.update(Release, Relaxed, |state| {
+            Some(state.without(LISTED | FRESH))
+        });
+        before.expect("any state can be unlisted")
     }
 
     /// Gives the job a new deadline, unless it is over.
     #[inline]
-    pub(crate) fn reschedule(&self, key: Key, deadline: u64) -> Option<FollowUp> {
-        let mut follow_up = FollowUp::Nothing;
-        let change = on_state(|state| {
-            follow_up = FollowUp::Nothing;
+    pub(crate) fn reschedule(&self, key: Key, deadline: u64) -> Option<JobState> {
+        self.update(SeqCst, Relaxed, |state| {
             if !state.is_live(key) {
                 None
             } else if state.has(RUNNING) {
@@ -243,23 +216,23 @@ impl<T> JobSlot<T> {
             } else if deadline >= state.deadline {
                 Some(state.due(deadline))
             } else {
-                follow_up = FollowUp::of_listing(state);
                 Some(state.due(deadline).with(LISTED))
             }
-        });
-        self.state.fetch_update(SeqCst, Relaxed, change).ok()?;
-        Some(follow_up)
+        })
     }
 
-    /// Takes the job to run it, if it is due at `time` and `allowed`.
+    /// Takes a job that waits and is `allowed`, to run it. If it has been pushed back beyond `time`
+    /// the caller gets no slot, and has to list it.
     #[inline]
     pub(crate) fn claim(
         &self,
         key: Key,
         time: u64,
         allowed: impl Fn(JobState) -> bool,
-    ) -> Claim<'_, T> {
-        let change = on_state(|state| {
+    ) -> Option<Transition<'_, T>> {
+        // Partners: `OwnedSlot::publish`, and a `stop` that comes too late, which then sees which
+        // worker has the job.
+        let before = self.update(AcqRel, Relaxed, |state| {
             if !(state.is_live(key) && state.is_waiting() && allowed(state)) {
                 None
             } else if state.deadline > time {
@@ -269,30 +242,37 @@ impl<T> JobSlot<T> {
             } else {
                 Some(state.without(WAITING))
             }
-        });
-        // Partners: `OwnedSlot::publish`, and a `stop` that comes too late, which then sees which
-        // worker has the job.
-        let before = self.state.fetch_update(AcqRel, Relaxed, change);
-        match before.map(JobState::unpack) {
-            Ok(state) if state.deadline > time => Claim::Postponed(FollowUp::of_listing(state)),
-            Ok(state) => Claim::Won(OwnedSlot { slot: self, key }, state),
-            Err(_) => Claim::Lost,
-        }
+        })?;
+        let owned = (before.deadline <= time).then_some(OwnedSlot { slot: self, key });
+        Some(Transition { before, owned })
     }
 
-    /// Ends the job, if its state is `wanted`.
+    /// Ends the job, if its state is `wanted`. The slot of one in mid-run stays its worker's.
     #[inline]
-    pub(crate) fn stop(&self, key: Key, wanted: impl Fn(JobState) -> bool) -> Stop<'_, T> {
-        let change = on_state(|state| {
-            (state.is_live(key) && wanted(state)).then(|| state.without(WAITING | RUNNING))
-        });
+    pub(crate) fn stop(
+        &self,
+        key: Key,
+        wanted: impl Fn(JobState) -> bool,
+    ) -> Option<Transition<'_, T>> {
         // Partners: `OwnedSlot::publish` for the value, and `claim` for who runs the job.
-        let before = self.state.fetch_update(Acquire, Acquire, change);
-        match before.map(JobState::unpack) {
-            Ok(state) if state.is_waiting() => Stop::Removed(OwnedSlot { slot: self, key }, state),
-            Ok(_) => Stop::Flagged,
-            Err(_) => Stop::TooLate,
-        }
+        let before = self.update(Acquire, Acquire, |state| {
+            (state.is_live(key) && wanted(state)).then(|| state.without(WAITING | RUNNING))
+        })?;
+        let owned = before.is_waiting().then_some(OwnedSlot { slot: self, key });
+        Some(Transition { before, owned })
+    }
+
+    /// `fetch_update` on the state. Returns the one before, unless `change` declines.
+    #[inline]
+    #[cfg_attr(loom, track_caller)]
+    fn update(
+        &self,
+        set: Ordering,
+        fetch: Ordering,
+        change: impl Fn(JobState) -> Option<JobState>,
+    ) -> Option<JobState> {
+        let change = |bits| change(JobState::unpack(bits)).map(JobState::pack);
+        (self.state.fetch_update(set, fetch, change).ok()).map(JobState::unpack)
     }
 }
 
@@ -346,43 +326,23 @@ impl<'a, T> OwnedSlot<'a, T> {
 
     /// Starts a new job's wait.
     #[inline]
-    pub(crate) fn publish(self, deadline: u64, kind: JobKind) -> FollowUp {
-        let kind = match kind {
-            JobKind::Once => 0,
-            JobKind::Periodic => REPEATS,
-            JobKind::Waker => WAKES,
-        };
-        let flags = WAITING | FRESH | LISTED | kind;
-        let tag = self.key.with_index(flags);
+    pub(crate) fn publish(self, deadline: u64, kind: JobKind) -> JobState {
+        let tag = self.key.with_index(WAITING | FRESH | LISTED | kind as u32);
+        let state = JobState { deadline, tag };
         // Also acquires from `unlist`, which is the only other change that a vacant slot can see.
-        let before = self
-            .slot
-            .state
-            .swap(JobState { deadline, tag }.pack(), SeqCst);
-        FollowUp::of_listing(JobState::unpack(before))
+        JobState::unpack(self.slot.state.swap(state.pack(), SeqCst))
     }
 
     /// Makes a running job wait for `next_tick`, or for where it was moved meanwhile. If it was
     /// stopped meanwhile, the slot comes back.
-    pub(crate) fn resume(self, next_tick: u64) -> Result<FollowUp, Self> {
-        let change = on_state(|state| {
-            let next = if state.has(MOVED) {
-                state
-            } else {
-                state.due(next_tick)
+    pub(crate) fn resume(self, next_tick: u64) -> Result<JobState, Self> {
+        let before = self.slot.update(SeqCst, Relaxed, |state| {
+            let next = match state.has(MOVED) {
+                true => state,
+                false => state.due(next_tick),
             };
             (state.has(RUNNING)).then(|| next.without(RUNNING | MOVED).with(WAITING | LISTED))
         });
-        let before = self.slot.state.fetch_update(SeqCst, Relaxed, change);
-        Ok(FollowUp::of_listing(JobState::unpack(
-            before.map_err(|_| self)?,
-        )))
+        before.ok_or(self)
     }
-}
-
-#[inline]
-fn on_state(
-    mut change: impl FnMut(JobState) -> Option<JobState>,
-) -> impl FnMut(u128) -> Option<u128> {
-    move |bits| change(JobState::unpack(bits)).map(JobState::pack)
 }

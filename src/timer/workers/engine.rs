@@ -21,7 +21,7 @@ use crate::timer::observer::Observers;
 use crate::timer::report::{Counters, ShutdownReport, Stats};
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
-use crate::timer::store::slot::{JobKind, JobState, OwnedSlot, Stop};
+use crate::timer::store::slot::{JobKind, JobState, OwnedSlot};
 use crate::timer::{current_thread_id, lock};
 
 pub(crate) type PanicHandler = std::sync::Arc<dyn Fn(Box<dyn Any + Send>) + Send + Sync>;
@@ -125,12 +125,11 @@ impl Engine {
 
     #[inline]
     pub(crate) fn cancel(&self, key: Key) -> bool {
-        let stop = self.store.cancel(key);
-        if matches!(stop, Stop::TooLate) {
+        let Some(stopped) = self.store.cancel(key) else {
             return false;
-        }
+        };
         self.counters.cancelled.fetch_add(1, Relaxed);
-        if let Stop::Removed(owned, _) = stop {
+        if let Some(owned) = stopped.owned {
             self.discard(owned);
         }
         true

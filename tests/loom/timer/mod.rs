@@ -19,7 +19,7 @@ use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::Key;
-use crate::timer::store::slot::{JobKind, Stop};
+use crate::timer::store::slot::JobKind;
 
 /// Runs `first` on a new thread and `second` on this one.
 pub(super) fn race<S: 'static, A: 'static, B>(
@@ -79,10 +79,7 @@ impl Rig {
     }
 
     fn cancel(&self, key: Key) -> Option<u8> {
-        match self.store.cancel(key) {
-            Stop::Removed(owned, _) => Some(self.store.vacate(owned)),
-            Stop::Flagged | Stop::TooLate => None,
-        }
+        self.store.take(key)
     }
 
     fn run(&self, due: HeapEntry) -> Option<u8> {
