@@ -62,7 +62,7 @@ impl Handle {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.once(self.engine.clock.now(), job)
+        self.once(self.engine.store.clock.now(), job)
     }
 
     /// Runs `job` once `delay` has passed. `Duration::MAX` means never.
@@ -75,7 +75,7 @@ impl Handle {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.once(self.engine.clock.after(delay), job)
+        self.once(self.engine.store.clock.after(delay), job)
     }
 
     /// Runs `job` at `deadline`, or now if that has passed. Jobs with equal deadlines are
@@ -146,7 +146,7 @@ impl Handle {
     where
         F: FnMut(&Tick) + Send + 'static,
     {
-        let scheduled = match timing.start(self.engine.clock.now()) {
+        let scheduled = match timing.start(self.engine.store.clock.now()) {
             Some((cadence, first)) => self.submit(first, JobKind::Periodic, true, job, |job| {
                 Job::repeating(cadence, job)
             }),
@@ -158,7 +158,7 @@ impl Handle {
 
     /// A future that is ready once `delay` has passed, on any executor.
     pub fn sleep(&self, delay: Duration) -> Sleep {
-        Sleep::new(self.clone(), self.engine.clock.after(delay))
+        Sleep::new(self.clone(), self.engine.store.clock.after(delay))
     }
 
     /// A future that is ready at `deadline`, on any executor.
@@ -176,7 +176,7 @@ impl Handle {
         self.engine.shut_down(|| match mode {
             Shutdown::Drain => NEVER,
             Shutdown::DrainUntil(last) => nanos_at(last),
-            Shutdown::Discard => self.engine.clock.now(),
+            Shutdown::Discard => self.engine.store.clock.now(),
         })
     }
 

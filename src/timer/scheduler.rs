@@ -79,11 +79,11 @@ impl Scheduler {
             engine.register_thread(index);
             crate::prepare_thread();
             life(index);
-            if let Some(time) = &engine.clock.manual {
+            if let Some(time) = &engine.store.clock.manual {
                 time.remove_current_thread();
             }
         })?;
-        if let Some(time) = &self.0.engine.clock.manual {
+        if let Some(time) = &self.0.engine.store.clock.manual {
             time.add_thread(thread.thread().id());
         }
         threads.push(thread);
@@ -102,6 +102,9 @@ impl Deref for Scheduler {
 
 impl Drop for Scheduler {
     fn drop(&mut self) {
+        if let Some(time) = &self.engine.store.clock.manual {
+            time.unwatch(&self.engine.store);
+        }
         self.shutdown(Shutdown::Discard);
     }
 }
@@ -257,10 +260,9 @@ impl Builder {
             .as_ref()
             .map(|_| self.new_driver(&clock))
             .transpose()?;
-        let store = JobStore::new(capacity, preallocated, Arc::downgrade(&driver));
+        let store = JobStore::new(capacity, preallocated, clock, Arc::downgrade(&driver));
         let engine = Arc::new(Engine::new(
             store,
-            clock,
             workers + 1,
             self.enqueue_timeout,
             self.on_panic,
@@ -280,8 +282,8 @@ impl Builder {
 
         // From here on an error drops the scheduler, which joins the threads that have started.
         let scheduler = Scheduler(Handle { engine });
-        if let Some(time) = &scheduler.engine.clock.manual {
-            // SAFETY: the engine keeps the store in place, and its drop begins with `unwatch`.
+        if let Some(time) = &scheduler.engine.store.clock.manual {
+            // SAFETY: the scheduler keeps the store in place, and its drop begins with `unwatch`.
             unsafe { time.watch(&scheduler.engine.store) };
         }
         let serve = |number| {

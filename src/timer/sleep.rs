@@ -72,13 +72,15 @@ impl Sleep {
 
     /// Tells a manual clock whether the caller still waits for this.
     fn note_poll(&self, pending: bool) {
-        if let (Some(time), Some((sleeper, _))) = (&self.scheduler.engine.clock.manual, &self.job) {
+        if let (Some(time), Some((sleeper, _))) =
+            (&self.scheduler.engine.store.clock.manual, &self.job)
+        {
             time.note_poll(sleeper, pending);
         }
     }
 
     fn is_due(&self) -> bool {
-        self.scheduler.engine.clock.now() >= self.deadline
+        self.scheduler.engine.store.clock.now() >= self.deadline
     }
 }
 

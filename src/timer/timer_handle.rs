@@ -68,7 +68,7 @@ impl Timer {
     pub fn reschedule_after(&self, delay: Duration) -> bool {
         self.engine.store.slab.prefetch(self.key.index());
         self.engine
-            .reschedule(self.key, self.engine.clock.after(delay))
+            .reschedule(self.key, self.engine.store.clock.after(delay))
     }
 
     /// Whether the job has a run still to come.

@@ -49,16 +49,11 @@ use super::store::slot::JobKind;
 /// share(&hazq::timer::Timers::<std::rc::Rc<u8>>::new());
 /// ```
 pub struct Timers<T> {
-    core: Arc<TimersCore<T>>,
+    store: Arc<JobStore<T>>,
     driver: Arc<dyn Driver>,
     /// With the time that the driver was last armed with.
     dispatcher: Mutex<(Dispatcher, u64)>,
     tolerance: u64,
-}
-
-struct TimersCore<T> {
-    store: JobStore<T>,
-    clock: Clock,
 }
 
 impl<T> Timers<T> {
@@ -93,7 +88,7 @@ impl<T> Timers<T> {
     /// # Errors
     /// [`ScheduleError::Full`] hands the value back.
     pub fn schedule_after(&self, delay: Duration, value: T) -> Result<Entry<T>, ScheduleError<T>> {
-        self.submit(self.core.clock.after(delay), value)
+        self.submit(self.store.clock.after(delay), value)
     }
 
     /// Removes the value with the earliest deadline, if that has come. Equal deadlines come in the
@@ -102,7 +97,7 @@ impl<T> Timers<T> {
     /// `None` also resets the descriptor, which stays readable until then. It can be readable with
     /// nothing due, when there is filing to do.
     pub fn pop_due(&self) -> Option<T> {
-        let TimersCore { store, clock } = &*self.core;
+        let (store, clock) = (&self.store, &self.store.clock);
         let (dispatcher, armed) = &mut *lock(&self.dispatcher);
         let now = clock.now();
         let mut reset = false;
@@ -165,13 +160,13 @@ impl<T> Timers<T> {
     pub fn next_deadline(&self) -> Option<Instant> {
         let dispatcher = &mut lock(&self.dispatcher).0;
         self.collect(dispatcher);
-        let earliest = dispatcher.deadlines.earliest(&self.core.store);
+        let earliest = dispatcher.deadlines.earliest(&self.store);
         (earliest != NEVER).then(|| instant_at(earliest))
     }
 
     /// How many values are pending.
     pub fn len(&self) -> usize {
-        self.core.store.slab.header().held as usize
+        self.store.slab.header().held as usize
     }
 
     /// Whether no value is pending.
@@ -181,13 +176,12 @@ impl<T> Timers<T> {
 
     #[inline]
     fn submit(&self, deadline: u64, value: T) -> Result<Entry<T>, ScheduleError<T>> {
-        let store = &self.core.store;
-        match store.admit() {
+        match self.store.admit() {
             Ok(mut owned) => {
-                let (core, key) = (Arc::clone(&self.core), owned.key());
+                let (store, key) = (Arc::clone(&self.store), owned.key());
                 owned.fill(value);
                 store.submit(owned, deadline, JobKind::Once);
-                Ok(Entry { core, key })
+                Ok(Entry { store, key })
             }
             Err(refusal) => Err(refusal.with(value)),
         }
@@ -195,15 +189,15 @@ impl<T> Timers<T> {
 
     /// Files the whole inbox, so that values come out in the exact order of their deadlines.
     fn collect(&self, dispatcher: &mut Dispatcher) {
-        while dispatcher.collect(&self.core.store) && dispatcher.has_backlog() {}
+        while dispatcher.collect(&self.store) && dispatcher.has_backlog() {}
     }
 }
 
 /// Drops the pending values, even if some [`Entry`] is still around.
 impl<T> Drop for Timers<T> {
     fn drop(&mut self) {
-        let store = &self.core.store;
-        if let Some(time) = &self.core.clock.manual {
+        let store = &self.store;
+        if let Some(time) = &self.store.clock.manual {
             time.unwatch(store);
         }
         for (index, slot) in store.slab.slots() {
@@ -235,7 +229,7 @@ impl<T> fmt::Debug for Timers<T> {
 /// Cancels or moves a value in [`Timers`], from any thread, as a [`Timer`](super::Timer) does a
 /// job. Dropping it leaves the value alone.
 pub struct Entry<T> {
-    core: Arc<TimersCore<T>>,
+    store: Arc<JobStore<T>>,
     key: Key,
 }
 
@@ -243,7 +237,7 @@ impl<T> Entry<T> {
     /// Removes the value and returns it, unless it has been popped or removed already.
     #[inline]
     pub fn take(&self) -> Option<T> {
-        self.core.store.take(self.key)
+        self.store.take(self.key)
     }
 
     /// Removes the value and drops it. `true` means that it will never be popped.
@@ -256,27 +250,27 @@ impl<T> Entry<T> {
     /// that the value has gone.
     #[inline]
     pub fn reschedule(&self, deadline: Instant) -> bool {
-        self.core.store.reschedule(self.key, nanos_at(deadline))
+        self.store.reschedule(self.key, nanos_at(deadline))
     }
 
     /// Like [`reschedule`](Self::reschedule), to `delay` from now. `Duration::MAX` means never.
     #[inline]
     pub fn reschedule_after(&self, delay: Duration) -> bool {
-        self.core.store.slab.prefetch(self.key.index());
-        let deadline = self.core.clock.after(delay);
-        self.core.store.reschedule(self.key, deadline)
+        self.store.slab.prefetch(self.key.index());
+        let deadline = self.store.clock.after(delay);
+        self.store.reschedule(self.key, deadline)
     }
 
     /// Whether the value is still there.
     pub fn is_pending(&self) -> bool {
-        self.core.store.is_pending(self.key)
+        self.store.is_pending(self.key)
     }
 }
 
 impl<T> Clone for Entry<T> {
     fn clone(&self) -> Self {
-        let (core, key) = (Arc::clone(&self.core), self.key);
-        Self { core, key }
+        let (store, key) = (Arc::clone(&self.store), self.key);
+        Self { store, key }
     }
 }
 
@@ -331,18 +325,17 @@ impl<T> TimersBuilder<T> {
     pub fn build(self) -> io::Result<Timers<T>> {
         let (capacity, preallocated) = self.size.checked::<T>()?;
         let driver = driver::native(false)?;
+        let clock = Clock::new(self.manual.map(|clock| clock.time));
+        let store = JobStore::new(capacity, preallocated, clock, Arc::downgrade(&driver));
         let timers = Timers {
-            core: Arc::new(TimersCore {
-                store: JobStore::new(capacity, preallocated, Arc::downgrade(&driver)),
-                clock: Clock::new(self.manual.map(|clock| clock.time)),
-            }),
+            store: Arc::new(store),
             driver,
             dispatcher: Mutex::new((Dispatcher::new(preallocated), NEVER)),
             tolerance: nanos(self.tolerance),
         };
-        if let Some(time) = &timers.core.clock.manual {
+        if let Some(time) = &timers.store.clock.manual {
             // SAFETY: the timers keep the store in place, and their drop begins with `unwatch`.
-            unsafe { time.watch(&timers.core.store) };
+            unsafe { time.watch(&timers.store) };
         }
         Ok(timers)
     }

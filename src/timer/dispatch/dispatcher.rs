@@ -105,6 +105,7 @@ impl Dispatcher {
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
+    use crate::timer::clock::Clock;
     use crate::timer::dispatch::driver::portable::PortableDriver;
     use crate::timer::store::slot::JobKind;
     use std::sync::Weak;
@@ -113,7 +114,12 @@ mod tests {
     fn returning_to_the_same_deadline_does_not_grow_the_heap() {
         const JOBS: usize = 4000;
         const FAR: u64 = 1 << 60;
-        let store = JobStore::new(JOBS as u32, 0, Weak::<PortableDriver>::new());
+        let store = JobStore::new(
+            JOBS as u32,
+            0,
+            Clock::new(None),
+            Weak::<PortableDriver>::new(),
+        );
         let submit = |_| {
             let mut owned = store.slab.acquire().unwrap();
             let key = owned.key();

@@ -1,4 +1,4 @@
-//! The slab, the inbox and the shutdown cutoff, behind the operations on a job.
+//! The slab, the inbox, the clock and the shutdown cutoff, behind the operations on a job.
 
 use std::io;
 use std::sync::Weak;
@@ -11,7 +11,7 @@ use super::slot::{JobKind, JobSlot, JobState, OwnedSlot, Transition};
 use crate::sync::AtomicU64;
 use crate::sys::doorbell::Doorbell;
 use crate::sys::fork::Origin;
-use crate::timer::clock::NEVER;
+use crate::timer::clock::{Clock, NEVER};
 use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::error::{Refusal, invalid};
@@ -61,6 +61,7 @@ impl Size {
 pub(crate) struct JobStore<T> {
     pub(crate) slab: Slab<T>,
     pub(crate) inbox: Inbox,
+    pub(crate) clock: Clock,
     pub(crate) doorbell: Doorbell,
     /// Weak, so that a handle that outlives its scheduler holds no descriptor open.
     dispatcher: Weak<dyn Driver>,
@@ -70,12 +71,18 @@ pub(crate) struct JobStore<T> {
 }
 
 impl<T> JobStore<T> {
-    pub(crate) fn new(capacity: u32, preallocated: u32, dispatcher: Weak<dyn Driver>) -> Self {
+    pub(crate) fn new(
+        capacity: u32,
+        preallocated: u32,
+        clock: Clock,
+        dispatcher: Weak<dyn Driver>,
+    ) -> Self {
         let doorbell = Doorbell::default();
         doorbell.arm();
         Self {
             slab: Slab::new(capacity, preallocated),
             inbox: Inbox::new(),
+            clock,
             doorbell,
             dispatcher,
             cutoff: AtomicU64::new(OPEN),

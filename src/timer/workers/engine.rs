@@ -14,7 +14,7 @@ use super::ready_queue::ReadyJob;
 use crate::rt::JoinHandle;
 use crate::sync::{AtomicU64, CachePadded};
 use crate::sys::event_count::EventCount;
-use crate::timer::clock::{Clock, NEVER};
+use crate::timer::clock::NEVER;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::error::Refusal;
 use crate::timer::observer::Observers;
@@ -43,7 +43,6 @@ impl WorkerState {
 
 pub(crate) struct Engine {
     pub(crate) store: JobStore<Job>,
-    pub(crate) clock: Clock,
     pub(crate) observers: Observers,
     pub(crate) threads: Mutex<Vec<JoinHandle<()>>>,
     counters: CachePadded<Counters>,
@@ -57,7 +56,6 @@ pub(crate) struct Engine {
 impl Engine {
     pub(crate) fn new(
         store: JobStore<Job>,
-        clock: Clock,
         threads: usize,
         enqueue_timeout: Duration,
         on_panic: Option<PanicHandler>,
@@ -72,7 +70,6 @@ impl Engine {
         };
         Self {
             store,
-            clock,
             observers: Observers::default(),
             threads: Mutex::default(),
             counters: CachePadded::default(),
@@ -239,10 +236,10 @@ impl Engine {
     /// Runs `body` for a job that was due at `due`, and tells the observers if there are any.
     #[inline]
     fn observed<R>(&self, due: u64, body: impl FnOnce() -> R) -> Option<R> {
-        let start = self.observers.any().then(|| self.clock.now());
+        let start = self.observers.any().then(|| self.store.clock.now());
         let outcome = self.contain(body);
         if let Some(start) = start {
-            let (lateness, run_time) = (start.saturating_sub(due), self.clock.now() - start);
+            let (lateness, run_time) = (start.saturating_sub(due), self.store.clock.now() - start);
             self.contain(|| self.observers.tell(lateness, run_time));
         }
         outcome
@@ -253,12 +250,12 @@ impl Engine {
         let key = owned.key();
         let next = owned.value(|job| {
             let job = job.as_mut().ok()?.as_repeating()?;
-            let tick = job.cadence.begin(due, self.clock.now(), grace);
+            let tick = job.cadence.begin(due, self.store.clock.now(), grace);
             if tick.missed() > 0 {
                 self.counters.missed_ticks.fetch_add(tick.missed(), Relaxed);
             }
             self.observed(due, || (job.body)(&tick))?;
-            (!tick.is_stopped()).then(|| job.cadence.end(&tick, self.clock.now(), grace))
+            (!tick.is_stopped()).then(|| job.cadence.end(&tick, self.store.clock.now(), grace))
         });
         if next.is_none() {
             // It ends as if it had been cancelled during the run.
@@ -273,14 +270,6 @@ impl Engine {
                 self.discard(owned);
                 false
             }
-        }
-    }
-}
-
-impl Drop for Engine {
-    fn drop(&mut self) {
-        if let Some(time) = &self.clock.manual {
-            time.unwatch(&self.store);
         }
     }
 }

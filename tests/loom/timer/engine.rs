@@ -20,14 +20,8 @@ use crate::timer::workers::pool::Work;
 const CUTOFF: u64 = 15;
 
 fn engine(preallocated: u32) -> Arc<Engine> {
-    let store = JobStore::new(1, preallocated, Weak::<Bell>::new());
-    Arc::new(Engine::new(
-        store,
-        Clock::new(None),
-        1,
-        Duration::ZERO,
-        None,
-    ))
+    let store = JobStore::new(1, preallocated, Clock::new(None), Weak::<Bell>::new());
+    Arc::new(Engine::new(store, 1, Duration::ZERO, None))
 }
 
 fn submit(engine: &Engine, deadline: u64, job: Job) -> Option<Key> {

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Release};
 
 use crate::sync::{AtomicBool, thread};
+use crate::timer::clock::Clock;
 use crate::timer::dispatch::dispatcher::{Dispatcher, Next};
 use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
@@ -66,7 +67,12 @@ struct Rig {
 impl Rig {
     fn new(capacity: u32) -> Arc<Self> {
         let bell = Arc::new(Bell::default());
-        let store = JobStore::new(capacity, capacity, Arc::<Bell>::downgrade(&bell));
+        let store = JobStore::new(
+            capacity,
+            capacity,
+            Clock::new(None),
+            Arc::<Bell>::downgrade(&bell),
+        );
         Arc::new(Self { store, bell })
     }
 

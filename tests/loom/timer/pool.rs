@@ -9,7 +9,7 @@ use loom::sync::{Condvar, Mutex};
 use super::super::Depth::TwoPreemptions;
 use super::super::assert_outcomes;
 use crate::sync::thread;
-use crate::timer::clock::NEVER;
+use crate::timer::clock::{Clock, NEVER};
 use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
 use crate::timer::dispatch::timekeeper::Timekeeper;
@@ -105,7 +105,7 @@ impl Jobs {
 fn runs(workers: usize, dedicated: bool, jobs: &[Job], late: Option<Job>) -> u8 {
     let kernel = Arc::new(Kernel::default());
     let work = Arc::new(Jobs {
-        store: JobStore::new(2, 2, Arc::<Kernel>::downgrade(&kernel)),
+        store: JobStore::new(2, 2, Clock::new(None), Arc::<Kernel>::downgrade(&kernel)),
         runs: AtomicU8::new(0),
         latch: Kernel::default(),
     });
