@@ -160,7 +160,7 @@ impl<T> Timers<T> {
     pub fn next_deadline(&self) -> Option<Instant> {
         let dispatcher = &mut lock(&self.dispatcher).0;
         self.collect(dispatcher);
-        let earliest = dispatcher.deadlines.earliest(&self.store);
+        let earliest = dispatcher.earliest(&self.store);
         (earliest != NEVER).then(|| instant_at(earliest))
     }
 

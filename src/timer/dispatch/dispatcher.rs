@@ -1,18 +1,31 @@
 //! The owner of the heap. It files what the inbox brings and finds what is due.
 //!
+//! Nobody but the dispatcher touches the heap, so an entry may be out of date: its job has been
+//! cancelled, or pushed back, or brought forward and given another entry. That is put right when
+//! the entry comes to the top, or by a sweep. A slot's `filed_at` tells its current entry from the
+//! rest.
+//!
 //! Each chore has a budget, so that none keeps a due job waiting.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::deadlines::Deadlines;
-use super::heap::HeapEntry;
+use super::heap::{Heap, HeapEntry};
+use crate::sync::MODEL;
 use crate::timer::clock::NEVER;
 use crate::timer::store::inbox::Backlog;
 use crate::timer::store::job_store::JobStore;
 use crate::timer::store::key::{Key, NO_SLOT};
+use crate::timer::store::slot::JobSlot;
 
 /// How many slots or entries a chore handles in one go.
 pub(crate) const BUDGET: usize = 256;
+
+/// The heap is swept when it has this many more than two entries a job.
+pub(super) const SLACK: usize = if MODEL { 0 } else { 1024 };
+
+/// A postponed job's entry is moved this many nanoseconds before its time at the earliest.
+/// Sooner would cost a heap operation for each postponement, and later a wake-up for each job.
+const LOOKAHEAD: u64 = 1_000_000;
 
 /// What the top of the heap says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +39,7 @@ pub(crate) enum Next {
 }
 
 pub(crate) struct Dispatcher {
-    pub(crate) deadlines: Deadlines,
+    pub(super) heap: Heap,
     /// What has been taken from the inbox and not filed yet.
     backlog: Backlog,
     /// The key of the next job to be submitted, as it was when the backlog was taken.
@@ -34,16 +47,28 @@ pub(crate) struct Dispatcher {
     /// The first entry of a job from beyond the horizon. It may have come in a reused slot, ahead
     /// of older jobs that are still in the inbox, so it waits for the next `collect`.
     out_of_turn: Option<HeapEntry>,
+    /// A sweep has yet to look at the entries before this position.
+    unswept: usize,
+    /// How many more entries the sweep should find dead, if no job has duplicates.
+    quota: usize,
+    /// The last sweep removed too few entries, so this one also looks for duplicates: see `sweep`.
+    thorough: bool,
+    /// How many entries have been due in a row.
+    due_in_a_row: usize,
 }
 
 impl Dispatcher {
     pub(crate) fn new(preallocated: u32) -> Self {
         let (first, earliest) = (NO_SLOT, NEVER);
         Self {
-            deadlines: Deadlines::with_capacity(preallocated as usize),
+            heap: Heap::with_capacity(preallocated as usize),
             backlog: Backlog { first, earliest },
             horizon: Key::NONE,
             out_of_turn: None,
+            unswept: 0,
+            quota: 0,
+            thorough: false,
+            due_in_a_row: 0,
         }
     }
 
@@ -53,7 +78,7 @@ impl Dispatcher {
             let header = store.slab.header();
             (self.horizon, self.out_of_turn) = (header.next.with_index(0), None);
             self.backlog = store.inbox.take();
-            self.deadlines.consider_sweeping(header.held);
+            self.consider_sweeping(header.held);
         }
         for _ in 0..BUDGET {
             if !self.has_backlog() {
@@ -61,23 +86,75 @@ impl Dispatcher {
             }
             self.file_first_of_backlog(store);
         }
-        self.deadlines.sweep(store) || self.has_backlog()
+        self.sweep(store) || self.has_backlog()
     }
 
     pub(crate) fn has_backlog(&self) -> bool {
         self.backlog.first != NO_SLOT
     }
 
-    /// Looks at the top of the heap at the time `now`. Each removal is paid from `budget`.
+    /// Makes sure that the job has an entry at `when` or before.
+    #[inline]
+    pub(super) fn file<T>(&mut self, slot: &JobSlot<T>, key: Key, when: u64) {
+        if when < slot.filed_at.load(Relaxed) {
+            slot.filed_at.store(when, Relaxed);
+            self.heap.push(HeapEntry { when, key });
+        }
+    }
+
+    /// Looks at the top at the time `now`, and removes it if it is due. Each removal
+    /// is paid from `budget`.
     #[inline]
     pub(crate) fn next<T>(&mut self, store: &JobStore<T>, now: u64, budget: &mut usize) -> Next {
-        let (backlog, out_of_turn) = (self.backlog, self.out_of_turn);
-        // No job that has yet to be filed can come before it.
-        let is_first = |top: HeapEntry| {
-            (backlog.first == NO_SLOT || top.when < backlog.earliest)
-                && out_of_turn.is_none_or(|other| top.precedes(other))
-        };
-        self.deadlines.next(store, now, budget, is_first)
+        while let Some(top) = self.heap.first() {
+            let slot = store.slab.slot(top.key.index());
+            let deadline = current_deadline(slot, top);
+            let stands = deadline.is_some_and(|deadline| deadline <= top.when);
+            let distance = top.when.saturating_sub(now);
+            if stands && distance > 0 || deadline.is_some() && distance > LOOKAHEAD {
+                self.due_in_a_row = 0;
+                return Next::At(top.when);
+            } else if *budget == 0 || stands && !self.is_first(top) {
+                return Next::Unsettled;
+            }
+            *budget -= 1;
+            if stands {
+                self.move_top(store, top.key, Some(NEVER));
+                self.note_due(now);
+                return Next::Due(top);
+            }
+            self.move_top(store, top.key, deadline);
+        }
+        self.due_in_a_row = 0;
+        Next::At(NEVER)
+    }
+
+    /// Whether no job that has yet to be filed can come before `top`.
+    #[inline]
+    fn is_first(&self, top: HeapEntry) -> bool {
+        (!self.has_backlog() || top.when < self.backlog.earliest)
+            && self.out_of_turn.is_none_or(|other| top.precedes(other))
+    }
+
+    /// Presorting holds up the next job. So it waits for a backlog that has taken about as long.
+    #[inline]
+    fn note_due(&mut self, now: u64) {
+        self.due_in_a_row += 1;
+        if self.due_in_a_row >= BUDGET.max(self.heap.tree().len() / 16) {
+            self.due_in_a_row = 0;
+            self.heap.presort(now);
+        }
+    }
+
+    /// The first deadline of all the jobs that have been filed.
+    pub(crate) fn earliest<T>(&mut self, store: &JobStore<T>) -> u64 {
+        while let Some(top) = self.heap.first() {
+            match current_deadline(store.slab.slot(top.key.index()), top) {
+                Some(deadline) if deadline <= top.when => return deadline,
+                deadline => self.move_top(store, top.key, deadline),
+            }
+        }
+        NEVER
     }
 
     #[inline]
@@ -97,9 +174,67 @@ impl Dispatcher {
             }
         }
         if state.is_waiting() {
-            self.deadlines.file(slot, key, when);
+            self.file(slot, key, when);
         }
     }
+
+    /// Moves the top entry back to `deadline`. At `NEVER` its job has no entry any more, and `None`
+    /// only removes a dead one.
+    #[inline]
+    fn move_top<T>(&mut self, store: &JobStore<T>, key: Key, deadline: Option<u64>) {
+        (self.heap).remove_first(|soon| store.slab.prefetch(soon.key.index()));
+        if let Some(deadline) = deadline {
+            let slot = store.slab.slot(key.index());
+            slot.filed_at.store(NEVER, Relaxed);
+            self.file(slot, key, deadline);
+        }
+    }
+
+    /// Starts a sweep if most entries must be dead, given how many `jobs` are pending.
+    fn consider_sweeping(&mut self, jobs: u32) {
+        let entries = self.heap.tree().len();
+        if jobs == 0 {
+            self.heap.clear();
+        } else if self.unswept == 0 && entries > 2 * jobs as usize + SLACK {
+            self.thorough = self.quota > 0;
+            (self.unswept, self.quota) = (entries, entries / 4);
+        }
+    }
+
+    /// Removes some dead entries, from the leaves up, and returns whether the sweep has further to
+    /// go. It outpaces filing, so the heap stays bounded.
+    ///
+    /// A job that is brought forward and then returns to its old deadline revives the entry that it
+    /// left there, and so has duplicates that all look current. Moving one of them by a nanosecond
+    /// makes the others dead.
+    fn sweep<T>(&mut self, store: &JobStore<T>) -> bool {
+        let end = self.unswept.min(self.heap.tree().len());
+        self.unswept = end.saturating_sub(4 * BUDGET);
+        for position in (self.unswept..end).rev() {
+            let entry = self.heap.tree()[position];
+            let slot = store.slab.slot(entry.key.index());
+            if current_deadline(slot, entry).is_none() {
+                self.heap.remove(position);
+                self.quota = self.quota.saturating_sub(1);
+            } else if self.thorough && entry.when > 0 {
+                self.heap.remove(position);
+                self.file(slot, entry.key, entry.when - 1);
+            }
+        }
+        self.unswept > 0
+    }
+}
+
+/// The deadline of the job in `slot`, if `entry` is its current one. A running job has none until
+/// it resumes, so that is `NEVER`.
+#[inline]
+fn current_deadline<T>(slot: &JobSlot<T>, entry: HeapEntry) -> Option<u64> {
+    let state = slot.peek();
+    let current = state.is_live(entry.key) && slot.filed_at.load(Relaxed) == entry.when;
+    current.then(|| match state.is_waiting() {
+        true => state.deadline,
+        false => NEVER,
+    })
 }
 
 #[cfg(all(test, not(loom)))]
@@ -138,7 +273,7 @@ mod tests {
             dispatcher.collect(&store);
             assert!(batch.iter().all(|&key| store.reschedule(key, FAR)));
             assert!(matches!(next(&mut dispatcher, 1), Next::At(_)));
-            assert!(dispatcher.deadlines.heap.tree().len() < 4 * JOBS);
+            assert!(dispatcher.heap.tree().len() < 4 * JOBS);
         }
         assert_eq!(next(&mut dispatcher, FAR - 1), Next::At(FAR));
         for key in keys {

@@ -6,8 +6,7 @@
 use std::collections::VecDeque;
 
 use super::coalescing::Coalescing;
-use super::deadlines::SLACK;
-use super::dispatcher::{BUDGET, Dispatcher, Next};
+use super::dispatcher::{BUDGET, Dispatcher, Next, SLACK};
 use super::driver::Driver;
 use super::heap::{HeapEntry, prefaulted};
 use super::lead::Lead;
@@ -99,7 +98,7 @@ impl Timekeeper {
             for HeapEntry { when, key } in self.due.drain(..) {
                 let slot = store.slab.slot(key.index());
                 if slot.peek().is_live(key) {
-                    self.dispatcher.deadlines.file(slot, key, when);
+                    self.dispatcher.file(slot, key, when);
                 }
             }
         }
@@ -112,7 +111,7 @@ impl Timekeeper {
             (Some(tolerance), _) => deadline.saturating_add(tolerance),
             // Waiting beyond the last deadline in the window would gain nothing.
             (None, window) => {
-                let heap = &self.dispatcher.deadlines.heap;
+                let heap = &self.dispatcher.heap;
                 heap.last_until(deadline.saturating_add(window))
                     .unwrap_or(deadline)
             }
