@@ -13,25 +13,20 @@ const BURST: u64 = 64;
 
 #[derive(Default)]
 pub(crate) struct Coalescing {
-    /// Fills by `SPACING` for each deadline, and leaks as time passes.
-    level: u64,
-    leaked_at: u64,
+    /// When the bucket will be empty. Each deadline puts that off by `SPACING`.
+    empty_at: u64,
 }
 
 impl Coalescing {
     /// Notes that a deadline has come due at `now`.
     pub(crate) fn served(&mut self, now: u64) {
-        let level = self.level_at(now) + SPACING;
-        (self.level, self.leaked_at) = (level.min(2 * BURST * SPACING), now);
+        let level = (self.empty_at.saturating_sub(now) + SPACING).min(2 * BURST * SPACING);
+        self.empty_at = now.saturating_add(level);
     }
 
     /// How long a deadline at `time` may wait for others.
     pub(crate) fn window_at(&self, time: u64) -> u64 {
-        WINDOW * u64::from(self.level_at(time) > BURST * SPACING)
-    }
-
-    fn level_at(&self, time: u64) -> u64 {
-        (self.level).saturating_sub(time.saturating_sub(self.leaked_at))
+        WINDOW * u64::from(self.empty_at.saturating_sub(time) > BURST * SPACING)
     }
 }
 

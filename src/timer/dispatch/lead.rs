@@ -10,7 +10,7 @@ const MAX_LEAD: u64 = 100_000;
 const SPIN_SHARE: u64 = 64;
 
 /// The most spinning that can be saved up, in nanoseconds. One spin takes only a small part.
-const MAX_CREDIT: i64 = 10 * MAX_LEAD as i64;
+const MAX_CREDIT: u64 = 10 * MAX_LEAD;
 
 /// The lead is a quantile of this many recent wake-up delays.
 const WINDOW: usize = 16;
@@ -23,9 +23,8 @@ pub(crate) struct Lead {
     samples: usize,
     /// The `samples` that have been measured, shortest first.
     sorted: [u32; WINDOW],
-    /// Nanoseconds that may be spent spinning, as of `credited_at`.
-    credit: i64,
-    credited_at: u64,
+    /// When the spinning so far will have been earned, and the credit is full again.
+    repaid_at: u64,
 }
 
 impl Lead {
@@ -39,13 +38,12 @@ impl Lead {
     /// The upper quartile of the delays, and a lower quantile as the credit falls. So where wake-ups
     /// vary widely, every deadline gets a shorter lead, instead of some getting none.
     pub(crate) fn nanos(&mut self, now: u64) -> u64 {
-        let earned = now.saturating_sub(self.credited_at) / SPIN_SHARE;
-        self.credit = self.credit.saturating_add_unsigned(earned).min(MAX_CREDIT);
-        self.credited_at += earned * SPIN_SHARE;
-        if !self.enabled || self.credit <= 0 {
+        self.repaid_at = self.repaid_at.max(now);
+        let credit = MAX_CREDIT.saturating_sub((self.repaid_at - now) / SPIN_SHARE);
+        if !self.enabled || credit == 0 {
             return 0;
         }
-        let rank = (self.samples * 3 / 4 * self.credit as usize).div_ceil(MAX_CREDIT as usize);
+        let rank = (self.samples * 3 / 4 * credit as usize).div_ceil(MAX_CREDIT as usize);
         self.sorted[rank].into()
     }
 
@@ -59,7 +57,7 @@ impl Lead {
     }
 
     pub(crate) fn pay_for_spin(&mut self, nanos: u64) {
-        self.credit -= nanos as i64;
+        self.repaid_at += nanos * SPIN_SHARE;
     }
 }
 

@@ -38,11 +38,10 @@ pub(crate) struct VirtualTime {
 struct World {
     now: u64,
     /// Each thread of a scheduler, with the number of the driver on which it waits, if it does.
-    threads: HashMap<ThreadId, Option<u64>>,
+    threads: HashMap<ThreadId, Option<usize>>,
     sleeps: Vec<JobSleep>,
     /// By the number of their driver.
-    events: HashMap<u64, DriverEvents>,
-    drivers_made: u64,
+    events: Vec<DriverEvents>,
     /// The descriptors of `Timers` that are to be made readable, and when.
     alarms: Vec<(Weak<dyn Driver>, u64)>,
     stores: Vec<WatchedStore>,
@@ -73,8 +72,8 @@ struct WatchedStore(*const (), unsafe fn(*const (), u64) -> u64);
 unsafe impl Send for WatchedStore {}
 
 impl World {
-    fn has_event(&self, driver: u64) -> bool {
-        let events = &self.events[&driver];
+    fn has_event(&self, driver: usize) -> bool {
+        let events = &self.events[driver];
         events.woken || events.armed <= self.now
     }
 
@@ -121,7 +120,7 @@ impl VirtualTime {
             if world.now >= target {
                 return;
             }
-            let armed = world.events.values().map(|events| events.armed);
+            let armed = world.events.iter().map(|events| events.armed);
             let stops = armed.filter(|&time| !is_job && time > world.now);
             world.now = stops.fold(target, u64::min);
             world.sound_alarms();
@@ -221,26 +220,21 @@ impl VirtualTime {
 
 pub(crate) struct VirtualDriver {
     time: Arc<VirtualTime>,
-    number: u64,
+    number: usize,
 }
 
 impl VirtualDriver {
     pub(crate) fn new(time: Arc<VirtualTime>) -> Self {
         let mut world = lock(&time.world);
-        world.drivers_made += 1;
-        let (number, woken, armed) = (world.drivers_made, false, NEVER);
-        world.events.insert(number, DriverEvents { woken, armed });
+        let (number, woken, armed) = (world.events.len(), false, NEVER);
+        world.events.push(DriverEvents { woken, armed });
         drop(world);
         Self { time, number }
     }
 
-    fn events<'a>(&self, world: &'a mut World) -> &'a mut DriverEvents {
-        (world.events.get_mut(&self.number)).expect("they last as long as their driver")
-    }
-
     fn post(&self, change: impl FnOnce(&mut DriverEvents)) {
         let mut world = lock(&self.time.world);
-        change(self.events(&mut world));
+        change(&mut world.events[self.number]);
         if world.has_event(self.number) {
             self.time.event.notify_all();
         }
@@ -269,15 +263,9 @@ impl Driver for VirtualDriver {
         let waited = (self.time.event).wait_while(world, |world| !world.has_event(self.number));
         let mut world = waited.unwrap_or_else(PoisonError::into_inner);
         world.threads.insert(thread, None);
-        let events = self.events(&mut world);
+        let events = &mut world.events[self.number];
         if !std::mem::take(&mut events.woken) {
             events.armed = NEVER;
         }
-    }
-}
-
-impl Drop for VirtualDriver {
-    fn drop(&mut self) {
-        lock(&self.time.world).events.remove(&self.number);
     }
 }
