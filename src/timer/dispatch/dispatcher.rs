@@ -39,7 +39,7 @@ pub(crate) enum Next {
 }
 
 pub(crate) struct Dispatcher {
-    pub(super) heap: Heap,
+    heap: Heap,
     /// What has been taken from the inbox and not filed yet.
     backlog: Backlog,
     /// The key of the next job to be submitted, as it was when the backlog was taken.
@@ -102,8 +102,8 @@ impl Dispatcher {
         }
     }
 
-    /// Looks at the top at the time `now`, and removes it if it is due. Each removal
-    /// is paid from `budget`.
+    /// Looks at the top at the time `now`, and removes it if it is due. Each removal is paid from
+    /// `budget`.
     #[inline]
     pub(crate) fn next<T>(&mut self, store: &JobStore<T>, now: u64, budget: &mut usize) -> Next {
         while let Some(top) = self.heap.first() {

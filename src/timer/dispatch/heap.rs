@@ -1,5 +1,6 @@
 //! A min-heap of deadlines. Four children a node halve the depth of a binary heap, and the
-//! entries are small, so a node's children take up a cache line's worth.
+//! entries are small, so a node's children take up a cache line's worth. Unlike std's it can
+//! remove any entry, so it can be swept a little at a time.
 //!
 //! Removing the first entry of a large heap is a chain of dependent cache misses. So when much of
 //! the heap is overdue, [`Heap::presort`] moves that to a sorted run, which is faster.
@@ -77,16 +78,6 @@ impl Heap {
     fn run_leads(&self) -> bool {
         let leads = |next: &HeapEntry| self.tree.first().is_none_or(|&top| next.precedes(top));
         self.run.last().is_some_and(leads)
-    }
-
-    /// The last time in the tree up to `limit`, as far as its top shows, or else `limit`.
-    pub(crate) fn last_until(&self, limit: u64) -> Option<u64> {
-        let within = |entry: &&HeapEntry| entry.when <= limit;
-        let top = self.tree.iter().take(1 + ARITY).filter(within);
-        match top.clone().count() > ARITY {
-            true => Some(limit),
-            false => top.map(|entry| entry.when).max(),
-        }
     }
 
     pub(crate) fn clear(&mut self) {

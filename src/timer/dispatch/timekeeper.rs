@@ -34,7 +34,7 @@ impl Timekeeper {
         Self {
             due: prefaulted(BUDGET + preallocated as usize).into(),
             grace: 0,
-            lead: Lead::new(lead && tolerance.unwrap_or(0) == 0),
+            lead: Lead::new(lead),
             dispatcher: Dispatcher::new(preallocated),
             coalescing: Coalescing::default(),
             tolerance,
@@ -56,7 +56,7 @@ impl Timekeeper {
         let chores_left = self.dispatcher.collect(store);
         let now = driver.now();
         let lead = self.lead.nanos(now);
-        self.grace = self.tolerance.unwrap_or(self.coalescing.window_at(now));
+        self.grace = self.tolerance_at(now);
         let mut horizon = now.saturating_add(if self.grace == 0 { lead } else { 0 });
         // A timer that has gone off is as good as disarmed.
         let went_off = (self.armed <= now).then(|| std::mem::replace(&mut self.armed, NEVER));
@@ -78,10 +78,11 @@ impl Timekeeper {
         };
         // A lead that has changed is not worth setting the timer again.
         if deadline != self.armed_for {
-            let time = self.wake_up_for(deadline, lead);
-            if time != self.armed {
-                driver.arm(time);
-            }
+            let time = match self.tolerance_at(deadline) {
+                0 if deadline != NEVER => deadline.saturating_sub(lead),
+                tolerance => deadline.saturating_add(tolerance),
+            };
+            driver.arm(time);
             (self.armed, self.armed_for) = (time, deadline);
         }
         if let Some(time) = went_off {
@@ -90,8 +91,8 @@ impl Timekeeper {
         store.inbox.set_alarm(deadline)
     }
 
-    /// Cancelled jobs would pile up in `due` behind workers that are blocked. So once most of it must
-    /// be dead, the rest goes back to the heap, to come due again.
+    /// Cancelled jobs would pile up in `due` behind workers that are blocked. So once most of it
+    /// must be dead, the rest goes back to the heap, to come due again.
     fn sweep_due<T>(&mut self, store: &JobStore<T>) {
         let entries = self.due.len();
         if entries > SLACK && entries > 2 * store.slab.header().held as usize + SLACK {
@@ -104,17 +105,8 @@ impl Timekeeper {
         }
     }
 
-    fn wake_up_for(&self, deadline: u64, lead: u64) -> u64 {
-        match (self.tolerance, self.coalescing.window_at(deadline)) {
-            _ if deadline == NEVER => NEVER,
-            (Some(0), _) | (None, 0) => deadline.saturating_sub(lead),
-            (Some(tolerance), _) => deadline.saturating_add(tolerance),
-            // Waiting beyond the last deadline in the window would gain nothing.
-            (None, window) => {
-                let heap = &self.dispatcher.heap;
-                heap.last_until(deadline.saturating_add(window))
-                    .unwrap_or(deadline)
-            }
-        }
+    /// How long a deadline at `time` is left to wait for others.
+    fn tolerance_at(&self, time: u64) -> u64 {
+        self.tolerance.unwrap_or(self.coalescing.window_at(time))
     }
 }
