@@ -88,7 +88,8 @@ impl From<Error> for io::Error {
     }
 }
 
-pub(super) fn invalid(reason: impl Into<String>) -> io::Error {
+/// The error for a setting that makes no sense.
+pub(crate) fn invalid(reason: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, reason.into())
 }
 

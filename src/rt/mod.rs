@@ -24,6 +24,7 @@ mod error;
 mod settings;
 
 pub use config::{JoinHandle, ThreadConfig};
+pub(crate) use error::invalid;
 pub use error::{Error, Setting};
 pub use settings::{Policy, Report, Settings};
 

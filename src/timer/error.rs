@@ -93,8 +93,3 @@ impl<F> From<ScheduleError<F>> for io::Error {
         Self::new(kind, error.reason())
     }
 }
-
-/// The error of a builder that was given a bad setting.
-pub(crate) fn invalid(message: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidInput, message.into())
-}

@@ -11,7 +11,6 @@ use super::dispatch::driver::portable::PortableDriver;
 use super::dispatch::driver::virtual_time::VirtualDriver;
 use super::dispatch::driver::{self, Driver};
 use super::dispatch::timekeeper::Timekeeper;
-use super::error::invalid;
 use super::handle::{Handle, Shutdown};
 use super::lock;
 use super::manual_clock::ManualClock;
@@ -19,7 +18,7 @@ use super::store::job_store::{JobStore, Size};
 use super::workers::engine::{Engine, PanicHandler};
 use super::workers::job::Job;
 use super::workers::pool::Pool;
-use crate::rt::ThreadConfig;
+use crate::rt::{ThreadConfig, invalid};
 
 const MAX_WORKERS: usize = 4096;
 
@@ -64,29 +63,29 @@ impl Scheduler {
         self.0.clone()
     }
 
-    /// Starts a thread that goes by `number` in its name.
+    /// Starts the pool's thread with this `number`.
     fn spawn(
         &self,
         config: &ThreadConfig,
         number: usize,
-        life: impl FnOnce(usize) + Send + 'static,
+        pool: &Arc<Pool<Engine>>,
+        life: fn(&Pool<Engine>, usize),
     ) -> io::Result<()> {
-        let (engine, mut threads) = (Arc::clone(&self.0.engine), lock(&self.0.engine.threads));
+        let (engine, pool) = (Arc::clone(&self.engine), Arc::clone(pool));
         let name = config.name.as_deref().unwrap_or("hazq-timer-{}");
         let config = config.clone().name(name.replace("{}", &number.to_string()));
-        let index = threads.len();
         let thread = config.spawn(move || {
-            engine.register_thread(index);
+            engine.register_thread(number);
             crate::prepare_thread();
-            life(index);
+            life(&pool, number);
             if let Some(time) = &engine.store.clock.manual {
                 time.remove_current_thread();
             }
         })?;
-        if let Some(time) = &self.0.engine.store.clock.manual {
+        if let Some(time) = &self.engine.store.clock.manual {
             time.add_thread(thread.thread().id());
         }
-        threads.push(thread);
+        lock(&self.engine.threads).push(thread);
         Ok(())
     }
 }
@@ -286,16 +285,10 @@ impl Builder {
             // SAFETY: the scheduler keeps the store in place, and its drop begins with `unwatch`.
             unsafe { time.watch(&scheduler.engine.store) };
         }
-        let serve = |number| {
-            let pool = Arc::clone(&pool);
-            scheduler.spawn(&self.threads, number, move |thread| pool.serve(thread))
-        };
+        let serve = |number| scheduler.spawn(&self.threads, number, &pool, Pool::serve);
         match &self.dispatcher {
             // It starts first, since it is the one that tells the workers to leave.
-            Some(config) => {
-                let pool = Arc::clone(&pool);
-                scheduler.spawn(config, workers, move |thread| pool.keep_time(thread))?;
-            }
+            Some(config) => scheduler.spawn(config, workers, &pool, Pool::keep_time)?,
             None => serve(workers)?,
         }
         (0..workers).try_for_each(serve)?;

@@ -8,13 +8,14 @@ use super::inbox::Inbox;
 use super::key::{Key, MAX_CAPACITY};
 use super::slab::Slab;
 use super::slot::{JobKind, JobSlot, JobState, OwnedSlot, Transition};
+use crate::rt::invalid;
 use crate::sync::AtomicU64;
 use crate::sys::doorbell::Doorbell;
 use crate::sys::fork::Origin;
 use crate::timer::clock::{Clock, NEVER};
 use crate::timer::dispatch::driver::Driver;
 use crate::timer::dispatch::heap::HeapEntry;
-use crate::timer::error::{Refusal, invalid};
+use crate::timer::error::Refusal;
 
 /// The cutoff before any shutdown.
 const OPEN: u64 = NEVER;

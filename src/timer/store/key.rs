@@ -5,7 +5,7 @@
 /// Serial numbers count submissions. They tell a job from the slot's earlier tenants, and put equal
 /// deadlines in order. They wrap after 2^38 jobs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Key(u64);
+pub(crate) struct Key(pub(crate) u64);
 
 const INDEX_BITS: u32 = 26;
 const INDEX_MASK: u64 = (1 << INDEX_BITS) - 1;
@@ -57,15 +57,5 @@ impl Key {
     #[inline]
     pub(crate) fn rank_around(self, origin: Self) -> u64 {
         self.0.wrapping_sub(origin.0) ^ 1 << 63
-    }
-
-    #[inline]
-    pub(crate) fn bits(self) -> u64 {
-        self.0
-    }
-
-    #[inline]
-    pub(crate) fn from_bits(bits: u64) -> Self {
-        Self(bits)
     }
 }

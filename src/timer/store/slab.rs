@@ -36,13 +36,13 @@ impl SlabHeader {
 
     #[inline]
     fn pack(self) -> u128 {
-        u128::from(self.next.bits()) << 64 | u128::from(self.closed) << 32 | u128::from(self.held)
+        u128::from(self.next.0) << 64 | u128::from(self.closed) << 32 | u128::from(self.held)
     }
 
     #[inline]
     fn unpack(bits: u128) -> Self {
         Self {
-            next: Key::from_bits((bits >> 64) as u64),
+            next: Key((bits >> 64) as u64),
             closed: bits >> 32 & 1 == 1,
             held: bits as u32,
         }

@@ -134,12 +134,12 @@ impl JobState {
 
     #[inline]
     fn pack(self) -> u128 {
-        u128::from(self.tag.bits()) << 64 | u128::from(self.deadline)
+        u128::from(self.tag.0) << 64 | u128::from(self.deadline)
     }
 
     #[inline]
     fn unpack(bits: u128) -> Self {
-        let (deadline, tag) = (bits as u64, Key::from_bits((bits >> 64) as u64));
+        let (deadline, tag) = (bits as u64, Key((bits >> 64) as u64));
         Self { deadline, tag }
     }
 }

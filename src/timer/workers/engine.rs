@@ -61,7 +61,7 @@ impl Engine {
         on_panic: Option<PanicHandler>,
     ) -> Self {
         let worker = |_| {
-            let (running, runs) = (AtomicU64::new(Key::NONE.bits()), AtomicU64::new(0));
+            let (running, runs) = (AtomicU64::new(Key::NONE.0), AtomicU64::new(0));
             CachePadded::new(WorkerState {
                 thread: OnceLock::new(),
                 running,
@@ -143,7 +143,7 @@ impl Engine {
     pub(crate) fn runs_elsewhere(&self, key: Key) -> bool {
         // SeqCst, like the swap that ends a run, as `EventCount` requires.
         // Loom cannot see this: `run_ended` sleeps in the kernel, so `EventCount` is modelled apart.
-        let runs_it = |worker: &WorkerState| worker.running.load(SeqCst) == key.bits();
+        let runs_it = |worker: &WorkerState| worker.running.load(SeqCst) == key.0;
         (self.workers.iter()).any(|worker| runs_it(worker) && !worker.is_caller())
     }
 
@@ -286,7 +286,7 @@ impl Work for Engine {
     fn run(&self, due: HeapEntry, grace: u64, thread: usize) -> bool {
         let worker = &self.workers[thread];
         // The claim publishes this to a `cancel` that comes too late.
-        worker.running.store(due.key.bits(), Relaxed);
+        worker.running.store(due.key.0, Relaxed);
         let mut wake_dispatcher = false;
         if let Some((owned, state)) = self.store.claim(due) {
             worker.runs.store(worker.runs.load(Relaxed) + 1, Relaxed);
@@ -301,7 +301,7 @@ impl Work for Engine {
         }
         // A swap for the same reason as in `Inbox::set_alarm`.
         // Loom cannot see this: as in `runs_elsewhere`.
-        worker.running.swap(Key::NONE.bits(), SeqCst);
+        worker.running.swap(Key::NONE.0, SeqCst);
         self.run_ended.notify();
         wake_dispatcher
     }

@@ -22,7 +22,7 @@ use crate::timer::dispatch::lead::spin_until;
 use crate::timer::dispatch::timekeeper::Timekeeper;
 use crate::timer::store::job_store::JobStore;
 
-/// With this many jobs ready the rest stay with the dispatcher, where cancelled ones can be swept away.
+/// Further due jobs stay with the dispatcher, where cancelled ones can be swept away.
 const READY_LIMIT: usize = if MODEL { 1 } else { 4 * BUDGET };
 
 /// How many jobs ahead of its turn a slot is fetched.
@@ -35,9 +35,9 @@ pub(crate) trait Work {
 
     fn store(&self) -> &JobStore<Self::Job>;
 
-    /// Claims and runs the job of a due entry, on the `thread` of that number. It may have been held back
-    /// on purpose for `grace`. Returns whether that left a deadline in the inbox for which the
-    /// dispatcher has to be woken.
+    /// Claims and runs the job of a due entry, on the `thread` of that number. It may have been
+    /// held back on purpose for `grace`. Returns whether that left a deadline in the inbox for
+    /// which the dispatcher has to be woken.
     fn run(&self, due: HeapEntry, grace: u64, thread: usize) -> bool;
 }
 
