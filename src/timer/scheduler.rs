@@ -299,7 +299,7 @@ impl Builder {
         match &clock.manual {
             Some(time) => Ok(Arc::new(VirtualDriver::new(Arc::clone(time)))),
             None if self.portable => Ok(Arc::new(PortableDriver::default())),
-            None => driver::native(true),
+            None => driver::native(),
         }
     }
 }

@@ -324,7 +324,7 @@ impl<T> TimersBuilder<T> {
     /// is to be preallocated. Otherwise the system's error, if it refuses memory or a descriptor.
     pub fn build(self) -> io::Result<Timers<T>> {
         let (capacity, preallocated) = self.size.checked::<T>()?;
-        let driver = driver::native(false)?;
+        let driver = driver::native()?;
         let clock = Clock::new(self.manual.map(|clock| clock.time));
         let store = JobStore::new(capacity, preallocated, clock, Arc::downgrade(&driver));
         let timers = Timers {

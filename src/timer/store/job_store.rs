@@ -200,10 +200,7 @@ impl<T> JobStore<T> {
 
     /// Removes the waiting jobs that are cut off.
     pub(crate) fn evict_all(&self) -> impl Iterator<Item = (OwnedSlot<'_, T>, JobState)> {
-        self.slab.slots().filter_map(|(index, slot)| {
-            let state = slot.latest();
-            state.is_waiting().then(|| self.evict(state.key(index)))?
-        })
+        (self.slab.slots()).filter_map(|(index, slot)| self.evict(slot.latest().key(index)))
     }
 
     /// Removes a job if it is waiting and cut off. Whoever submits, moves or resumes a job calls

@@ -14,11 +14,11 @@ pub(crate) struct EpollDriver {
 }
 
 impl EpollDriver {
-    /// If it is `edge_triggered`, each event wakes one thread, once.
-    pub(crate) fn new(edge_triggered: bool) -> io::Result<Self> {
+    pub(crate) fn new() -> io::Result<Self> {
         let (epoll, timer, bell) = (Epoll::new()?, TimerFd::new()?, EventFd::new()?);
-        let mut interest = Interest::IN;
-        interest.set(Interest::ET, edge_triggered);
+        // Each event wakes one thread, once. Where none waits, as in `Timers`, the epoll stays
+        // readable for as long as the event holds.
+        let interest = Interest::IN | Interest::ET;
         epoll.add(&timer, 0, interest)?;
         epoll.add(&bell, 0, interest)?;
         Ok(Self { epoll, timer, bell })

@@ -40,10 +40,10 @@ pub(crate) trait Driver: Send + Sync {
     fn clear_wakes(&self) {}
 }
 
-/// The best driver that the platform has: for `wait`, or else for its `descriptor`.
-pub(crate) fn native(_for_wait: bool) -> io::Result<Arc<dyn Driver>> {
+/// The best driver that the platform has.
+pub(crate) fn native() -> io::Result<Arc<dyn Driver>> {
     #[cfg(all(target_os = "linux", not(miri)))]
-    return Ok(Arc::new(epoll::EpollDriver::new(_for_wait)?));
+    return Ok(Arc::new(epoll::EpollDriver::new()?));
     #[cfg(not(all(target_os = "linux", not(miri))))]
     Ok(Arc::new(portable::PortableDriver::default()))
 }
