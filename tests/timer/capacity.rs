@@ -2,10 +2,9 @@
 
 use std::cell::Cell;
 use std::error::Error;
-use std::io;
 use std::sync::mpsc;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, io, thread};
 
 use hazq::timer::{
     MAX_CAPACITY, Periodic, ScheduleError, Scheduler, Shutdown, Ticker, Timer, Timers,
@@ -49,6 +48,23 @@ fn scheduling_gives_up_after_the_enqueue_timeout() {
     });
 }
 
+/// Starts `body` and, where the system tells, returns once its thread has blocked or ended.
+fn spawn_until_asleep<'scope, R: Send + 'scope>(
+    scope: &'scope thread::Scope<'scope, '_>,
+    body: impl FnOnce() -> R + Send + 'scope,
+) -> thread::ScopedJoinHandle<'scope, R> {
+    let (tell, told) = mpsc::channel();
+    let thread = scope.spawn(move || {
+        let status = (!cfg!(miri)).then(|| fs::canonicalize("/proc/thread-self/status"));
+        tell.send(status).unwrap();
+        body()
+    });
+    if let Some(Ok(status)) = told.recv().unwrap() {
+        wait_until(|| fs::read_to_string(&status).map_or(true, |text| text.contains("State:\tS")));
+    }
+    thread
+}
+
 #[test]
 fn a_run_a_cancel_or_a_shutdown_ends_the_wait_for_room() {
     let builder = Scheduler::builder().capacity(1);
@@ -57,8 +73,7 @@ fn a_run_a_cancel_or_a_shutdown_ends_the_wait_for_room() {
         let blocker = scheduler.schedule_after(HOUR, || ()).unwrap();
         let wait_for_room = |make_room: &dyn Fn()| {
             thread::scope(|scope| {
-                let waiter = scope.spawn(|| scheduler.schedule_after(HOUR, || ()));
-                thread::sleep(ms(10));
+                let waiter = spawn_until_asleep(scope, || scheduler.schedule_after(HOUR, || ()));
                 make_room();
                 waiter
                     .join()

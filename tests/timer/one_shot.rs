@@ -142,6 +142,23 @@ fn a_backlog_longer_than_the_ready_queue_runs_in_order() {
 }
 
 #[test]
+fn a_backlog_that_is_mostly_cancelled_runs_the_rest_in_order() {
+    in_every_mode(Scheduler::builder(), |scheduler| {
+        let (busy, (ran, runs)) = (occupy_worker(&scheduler), mpsc::channel());
+        let (now, numbers) = (Instant::now(), 0..scaled(10_000));
+        let schedule = |number| scheduler.schedule_at(now, sending(&ran, number)).unwrap();
+        let timers = Vec::from_iter(numbers.clone().map(schedule));
+        let_it_dispatch(&scheduler);
+        for nine in timers.chunks(10).map(|ten| &ten[1..]) {
+            assert!(nine.iter().all(|timer| timer.cancel()));
+        }
+        let_it_dispatch(&scheduler);
+        drop((busy, ran));
+        assert!(runs.iter().eq(numbers.step_by(10)));
+    });
+}
+
+#[test]
 fn a_tolerance_gathers_nearby_deadlines() {
     in_every_mode(Scheduler::builder().tolerance(ms(40)), |scheduler| {
         let (start, (ran, runs)) = (Instant::now() + ms(20), mpsc::channel());

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Instant;
 
 use hazq::rt::ThreadConfig;
-use hazq::timer::{Scheduler, Timers};
+use hazq::timer::{Scheduler, Timer, Timers};
 
 use crate::{HOUR, holding, in_every_mode, let_it_dispatch, ms, occupy_worker, us, wait_until};
 use common::{Drops, heap, isolated};
@@ -217,6 +217,24 @@ fn cancelled_jobs_do_not_pile_up_behind_a_blocked_worker() {
             assert!(timers.iter().all(|timer| timer.cancel()));
         }
         assert!(heap::live_bytes() - baseline < 1 << 20);
+    });
+}
+
+#[test]
+fn jobs_that_come_due_again_and_again_do_not_pile_up_behind_a_blocked_worker() {
+    isolated(|| {
+        let scheduler = Scheduler::new(1).unwrap();
+        let (busy, baseline) = (occupy_worker(&scheduler), heap::live_bytes());
+        let timers = Vec::from_iter((0..1000).map(|_| scheduler.schedule(|| ()).unwrap()));
+        let past = Instant::now();
+        for _ in 0..300 {
+            let back_and_forth = |it: &Timer| it.reschedule_after(HOUR) && it.reschedule(past);
+            assert!(timers.iter().all(back_and_forth));
+            let_it_dispatch(&scheduler);
+        }
+        assert!(heap::live_bytes() - baseline < 1 << 20);
+        drop(busy);
+        wait_until(|| scheduler.stats().pending == 0);
     });
 }
 

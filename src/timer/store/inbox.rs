@@ -47,7 +47,7 @@ impl Inbox {
         }
     }
 
-    /// Adds the slot at `index`, whose link is `next`. Returns whether the dispatcher should file the inbox.
+    /// Adds the slot at `index`, whose link is `next`. Returns whether the backlog is too long.
     #[inline]
     pub(crate) fn push(&self, index: u32, next: &AtomicU32) -> bool {
         let mut backoff = Backoff::NEW;

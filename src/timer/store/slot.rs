@@ -156,8 +156,7 @@ pub(crate) struct Transition<'a, T> {
 #[repr(align(64))]
 pub(crate) struct JobSlot<T> {
     /// Changes that can bring a job forward, or make it outlast a shutdown, are `SeqCst`. Their
-    /// partners are the second look in `JobStore::list` and the sweep in
-    /// `JobStore::evict_all`.
+    /// partners are the second look in `JobStore::list` and the sweep in `JobStore::evict_all`.
     state: AtomicU128,
     /// While the slot is in use, this holds the hint for `Slab::prefetch_older` instead.
     pub(super) next_free: AtomicU32,
