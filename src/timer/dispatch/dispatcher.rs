@@ -75,10 +75,10 @@ impl Dispatcher {
     /// Files some of the inbox, and sweeps some of the heap. Returns whether chores remain.
     pub(crate) fn collect<T>(&mut self, store: &JobStore<T>) -> bool {
         if !self.has_backlog() {
-            let header = store.slab.header();
-            (self.horizon, self.out_of_turn) = (header.next.with_index(0), None);
+            let (jobs, horizon) = store.slab.pending();
+            (self.horizon, self.out_of_turn) = (horizon, None);
             self.backlog = store.inbox.take();
-            self.consider_sweeping(header.held);
+            self.consider_sweeping(jobs);
         }
         for _ in 0..BUDGET {
             if !self.has_backlog() {

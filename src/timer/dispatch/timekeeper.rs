@@ -95,7 +95,7 @@ impl Timekeeper {
     /// must be dead, the rest goes back to the heap, to come due again.
     fn sweep_due<T>(&mut self, store: &JobStore<T>) {
         let entries = self.due.len();
-        if entries > SLACK && entries > 2 * store.slab.header().held as usize + SLACK {
+        if entries > SLACK && entries > 2 * store.slab.pending().0 as usize + SLACK {
             for HeapEntry { when, key } in self.due.drain(..) {
                 let slot = store.slab.slot(key.index());
                 if slot.peek().is_live(key) {

@@ -182,8 +182,9 @@ impl<T> JobStore<T> {
     /// Takes the value out of a job that is over, and frees its slot.
     #[inline]
     pub(crate) fn vacate(&self, owned: OwnedSlot<'_, T>) -> T {
-        let (value, header) = self.slab.release(owned);
-        if header.is_finished() {
+        let value = self.slab.release(owned);
+        // Partner: `close`, which wakes the dispatcher itself if this misses the cutoff.
+        if self.cutoff.load(SeqCst) != OPEN && self.slab.is_finished() {
             self.wake_dispatcher();
         }
         value.expect("a job has its value")

@@ -1,77 +1,93 @@
 //! Hands out slots and takes them back.
 //!
-//! One CAS on the header checks the capacity, checks for shutdown, numbers the job and pops the
-//! free list. That CAS is the linearization point of `acquire`, and another is that of `release`.
+//! A submitter and a worker would fight over one free list at every job. So each writes a word of
+//! its own, and the CAS on that word is the linearization point of its call:
+//!
+//! - `release` pushes the slot on a stack, and counts it. Nothing is ever popped there.
+//! - `acquire` checks for shutdown, numbers the job and pops the header's free list. When that is
+//!   empty it *adopts* the stack's top as the new list, for as many links as slots have been
+//!   released since the last time. Only if there are none does it take a slot that was never used.
+//!
+//! So pending jobs = serial numbers − slots released, and the length of the free list = slots ever
+//! used + slots adopted − serial numbers. These counts are modulo 2^32.
 //!
 //! Slots come back in any order, so the free list and the inbox jump all over a slab that has been
 //! used, with a cache miss at each link. So each slot also names one a few links further on, which
 //! is fetched early. That is only a hint, and may name any slot or none.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 use super::chunks::Chunks;
-use super::key::{Key, NO_SLOT};
+use super::key::Key;
 use super::slot::{JobSlot, OwnedSlot};
 use crate::backoff::Backoff;
-use crate::sync::{AtomicU128, CachePadded};
+use crate::sync::{AtomicU64, AtomicU128, CachePadded};
 use crate::sys::cache::prefetch_for_write;
 use crate::timer::error::Refusal;
 
-/// The free list and the count, as they were at one moment.
+/// How many links further on the slot of a hint is.
+const DISTANCE: usize = 8;
+
+/// The header's bit for a shutdown.
+const CLOSED: u128 = 1;
+
+/// The free list and its counts, as they were at one moment.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct SlabHeader {
+struct SlabHeader {
     /// The next serial number, over the first free slot. The number guards the list against ABA.
-    pub(crate) next: Key,
-    /// How many slots are in use. When none is free, that is also the first index never used.
-    pub(crate) held: u32,
+    next: Key,
+    /// How many slots have ever been used, and so the first index that has not.
+    used: u32,
+    /// How many slots had been released when the list was adopted.
+    adopted: u32,
     closed: bool,
 }
 
 impl SlabHeader {
-    /// Whether the slab is empty for good.
     #[inline]
-    pub(crate) fn is_finished(self) -> bool {
-        self.closed && self.held == 0
+    fn has_free(self) -> bool {
+        self.used.wrapping_add(self.adopted) != self.next.serial() as u32
     }
 
     #[inline]
     fn pack(self) -> u128 {
-        u128::from(self.next.0) << 64 | u128::from(self.closed) << 32 | u128::from(self.held)
+        let low =
+            u64::from(self.adopted) << 32 | u64::from(self.used << 1 | u32::from(self.closed));
+        u128::from(self.next.0) << 64 | u128::from(low)
     }
 
     #[inline]
     fn unpack(bits: u128) -> Self {
         Self {
             next: Key((bits >> 64) as u64),
-            closed: bits >> 32 & 1 == 1,
-            held: bits as u32,
+            adopted: (bits >> 32) as u32,
+            used: bits as u32 >> 1,
+            closed: bits & CLOSED != 0,
         }
     }
 }
 
-/// The last `N` slots that joined a list. Only for hints, so not modelled.
-struct Trail<const N: usize>([std::sync::atomic::AtomicU32; N]);
+/// The last slots that joined a list. Only for hints, so not modelled.
+#[derive(Default)]
+struct Trail([std::sync::atomic::AtomicU32; DISTANCE]);
 
-impl<const N: usize> Trail<N> {
-    /// Notes that the slot at `index` is the `count`th, and returns the one that came `N` before.
+impl Trail {
+    /// Notes that the slot at `index` is the `count`th, and returns the one that came `DISTANCE`
+    /// before.
     #[inline]
     fn pass(&self, count: u32, index: u32) -> u32 {
-        let last = &self.0[count as usize % N];
+        let last = &self.0[count as usize % DISTANCE];
         let before = last.load(Relaxed);
         last.store(index, Relaxed);
         before
     }
 }
 
-/// What taking and freeing slots write, in one cache line.
-struct SlabHead {
-    header: AtomicU128,
-    acquired: Trail<8>,
-    released: Trail<4>,
-}
-
 pub(crate) struct Slab<T> {
-    head: CachePadded<SlabHead>,
+    /// The `SlabHeader`.
+    acquired: CachePadded<(AtomicU128, Trail)>,
+    /// How many slots have been released, above the index of the last.
+    released: CachePadded<(AtomicU64, Trail)>,
     slots: Chunks<JobSlot<T>>,
     capacity: u32,
 }
@@ -84,16 +100,14 @@ impl<T> Slab<T> {
             slots.get_or_grow(index, JobSlot::vacant);
         }
         let header = SlabHeader {
-            next: Key::new(0, NO_SLOT),
-            held: 0,
+            next: Key::new(0, 0),
+            used: 0,
+            adopted: 0,
             closed: false,
         };
         Self {
-            head: CachePadded::new(SlabHead {
-                header: AtomicU128::new(header.pack()),
-                acquired: Trail(Default::default()),
-                released: Trail(Default::default()),
-            }),
+            acquired: CachePadded::new((AtomicU128::new(header.pack()), Trail::default())),
+            released: CachePadded::default(),
             slots,
             capacity,
         }
@@ -125,77 +139,84 @@ impl<T> Slab<T> {
 
     /// `SeqCst`, like `release` and `close`, for threads that check it and then sleep.
     #[inline]
-    pub(crate) fn header(&self) -> SlabHeader {
-        SlabHeader::unpack(self.head.header.load(SeqCst))
+    fn header(&self) -> SlabHeader {
+        SlabHeader::unpack(self.acquired.0.load(SeqCst))
+    }
+
+    /// How many slots have been released, and the index of the last.
+    #[inline]
+    fn released(&self) -> (u32, u32) {
+        // Partner: `release`, for the links and for the last jobs' use of the values. `SeqCst` for
+        // the same threads as in `header`.
+        // Loom cannot see this: the fence that stands for SeqCst at the header's load covers both.
+        let stack = self.released.0.load(SeqCst);
+        ((stack >> 32) as u32, stack as u32)
+    }
+
+    /// How many jobs are pending, and the key before which they all come.
+    pub(crate) fn pending(&self) -> (u32, Key) {
+        // In this order, no job is taken off that has not been counted.
+        let (released, SlabHeader { next, used, .. }) = (self.released().0, self.header());
+        let jobs = (next.serial() as u32).wrapping_sub(released);
+        (jobs.min(used), next.with_index(0))
+    }
+
+    /// Whether the slab is empty for good.
+    pub(crate) fn is_finished(&self) -> bool {
+        self.header().closed && self.pending().0 == 0
     }
 
     #[inline]
     pub(crate) fn acquire(&self) -> Result<OwnedSlot<'_, T>, Refusal> {
-        let mut backoff = Backoff::NEW;
-        loop {
-            // Partner: `release`, for the link and for the last job's use of the value. No
-            // header comes twice, so a CAS that succeeds has nothing more to acquire.
+        let ((header, trail), mut backoff) = (&*self.acquired, Backoff::NEW);
+        let key = loop {
             let seen = self.header();
+            let (mut next, mut index) = (seen, seen.next.index());
+            if !seen.has_free() {
+                (next.adopted, index) = self.released();
+            }
+            let mut first_free = 0;
             if seen.closed {
                 return Err(Refusal::ShutDown(()));
-            } else if seen.held >= self.capacity {
+            } else if next.has_free() {
+                first_free = self.slot(index).next_free.load(Relaxed);
+            } else if seen.used < self.capacity {
+                (index, next.used) = (seen.used, seen.used + 1);
+            } else {
                 return Err(Refusal::Full(()));
             }
-            let (index, first_free) = match seen.next.index() {
-                NO_SLOT => (seen.held, NO_SLOT),
-                first => (first, self.slot(first).next_free.load(Relaxed)),
-            };
-            let next = SlabHeader {
-                next: seen.next.successor().with_index(first_free),
-                held: seen.held + 1,
-                ..seen
-            };
-            match (self.head.header).compare_exchange(seen.pack(), next.pack(), Relaxed, Relaxed) {
-                Ok(_) => {
-                    let slot = self.slots.get_or_grow(index, JobSlot::vacant);
-                    let older = self.head.acquired.pass(seen.next.serial() as u32, index);
-                    slot.next_free.store(older, Relaxed);
-                    // SAFETY: the CAS gave this index to this thread alone.
-                    let mut owned =
-                        unsafe { OwnedSlot::of_vacant(slot, seen.next.with_index(index)) };
-                    self.prefetch(owned.hint());
-                    return Ok(owned);
-                }
+            next.next = seen.next.successor().with_index(first_free);
+            // Partner: `header`, to pass on what came with an adopted list. No header comes twice,
+            // so a CAS that succeeds has nothing more to acquire.
+            match header.compare_exchange(seen.pack(), next.pack(), Release, Relaxed) {
+                Ok(_) => break seen.next.with_index(index),
                 Err(_) => backoff.after_conflict(|| None),
             }
-        }
+        };
+        let slot = self.slots.get_or_grow(key.index(), JobSlot::vacant);
+        let older = trail.pass(key.serial() as u32, key.index());
+        slot.next_free.store(older, Relaxed);
+        // SAFETY: the CAS gave this index to this thread alone.
+        let mut owned = unsafe { OwnedSlot::of_vacant(slot, key) };
+        self.prefetch(owned.hint());
+        Ok(owned)
     }
 
-    /// Frees a slot of this slab whose job is over. Returns its value, and the header after that.
+    /// Frees a slot of this slab whose job is over, and returns its value.
     #[inline]
-    pub(crate) fn release(&self, mut owned: OwnedSlot<'_, T>) -> (Option<T>, SlabHeader) {
-        let held = SlabHeader::unpack(self.head.header.load(Relaxed)).held;
-        let index = owned.key().index();
-        let value = owned.take(self.head.released.pass(held, index));
-        let mut backoff = Backoff::NEW;
-        loop {
-            let seen = SlabHeader::unpack(self.head.header.load(Relaxed));
-            owned.slot().next_free.store(seen.next.index(), Relaxed);
-            let next = SlabHeader {
-                next: seen.next.with_index(index),
-                held: seen.held - 1,
-                ..seen
-            };
-            match (self.head.header).compare_exchange(seen.pack(), next.pack(), SeqCst, Relaxed) {
-                Ok(_) => return (value, next),
-                Err(_) => backoff.after_conflict(|| None),
-            }
-        }
+    pub(crate) fn release(&self, mut owned: OwnedSlot<'_, T>) -> Option<T> {
+        let ((stack, trail), index) = (&*self.released, owned.key().index());
+        let value = owned.take(trail.pass((stack.load(Relaxed) >> 32) as u32, index));
+        let _ = stack.fetch_update(SeqCst, Relaxed, |seen| {
+            owned.slot().next_free.store(seen as u32, Relaxed);
+            Some(((seen >> 32) + 1) << 32 | u64::from(index))
+        });
+        value
     }
 
     /// Makes every later `acquire` fail.
     pub(crate) fn close(&self) {
-        let close = |bits| {
-            let mut header = SlabHeader::unpack(bits);
-            header.closed = true;
-            Some(header.pack())
-        };
-        let _ = self.head.header.fetch_update(SeqCst, Relaxed, close);
+        let _ = (self.acquired.0).fetch_update(SeqCst, Relaxed, |bits| Some(bits | CLOSED));
     }
 }
 
@@ -204,18 +225,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn serial_numbers_carry_on_past_their_bits_in_the_header() {
-        let slab = Slab::<()>::new(1, 0);
-        let header = SlabHeader {
-            next: Key::new((1 << 38) - 10, NO_SLOT),
-            ..slab.header()
-        };
-        slab.head.header.store(header.pack(), Relaxed);
+    fn the_counts_carry_on_past_their_bits() {
+        let (slab, adopted) = (Slab::<()>::new(1, 0), u32::MAX - 9);
+        let mut header = slab.header();
+        (header.next, header.adopted) = (Key::new((1 << 38) - 10, 0), adopted);
+        slab.acquired.0.store(header.pack(), Relaxed);
+        slab.released.0.store(u64::from(adopted) << 32, Relaxed);
         for _ in 0..20 {
             let (before, owned) = (slab.header().next, slab.acquire().unwrap());
             assert_eq!(slab.acquire().err(), Some(Refusal::Full(())));
             slab.release(owned);
-            assert!(before.precedes(slab.header().next) && slab.header().held == 0);
+            assert!(before.precedes(slab.header().next) && slab.pending().0 == 0);
         }
     }
 
@@ -227,10 +247,10 @@ mod tests {
         fastrand::Rng::with_seed(1).shuffle(&mut all);
         all.into_iter().for_each(|owned| _ = slab.release(owned));
         all = fill();
-        for at in 8..96 {
+        for at in 8..92 {
             let older = all[at].slot().next_free.load(Relaxed);
-            assert_eq!(all[at].hint(), all[at + 4].key().index());
-            assert_eq!(older, all[at - 8].key().index());
+            assert_eq!(all[at].hint(), all[at + DISTANCE].key().index());
+            assert_eq!(older, all[at - DISTANCE].key().index());
         }
     }
 }

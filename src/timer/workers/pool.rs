@@ -152,7 +152,7 @@ impl<W: Work> Pool<W> {
             wakers,
             now,
         };
-        while !self.work.store().slab.header().is_finished() {
+        while !self.work.store().slab.is_finished() {
             driver.wait();
             doorbell.arm();
             while chores(&mut thread) {}

@@ -16,7 +16,7 @@ fn cancel_against_run() {
         let key = rig.submit(7, 10);
         let due = rig.dispatch(&mut Dispatcher::new(0));
         let outcome = race(&rig, move |rig| rig.cancel(key), move |rig| rig.run(due));
-        assert_eq!(rig.store.slab.header().held, 0);
+        assert_eq!(rig.store.slab.pending().0, 0);
         outcome
     });
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::super::Depth::Exhaustive;
+use super::super::Depth::{Exhaustive, TwoPreemptions};
 use super::super::assert_outcomes;
 use super::race;
+use crate::sync::thread;
 use crate::timer::store::slab::Slab;
 use crate::timer::store::slot::OwnedSlot;
 
@@ -16,7 +17,7 @@ fn occupy(slab: &Slab<u8>) -> Option<OwnedSlot<'_, u8>> {
 }
 
 fn leave(slab: &Slab<u8>, owned: OwnedSlot<'_, u8>) {
-    assert_eq!(slab.release(owned).0, Some(1));
+    assert_eq!(slab.release(owned), Some(1));
 }
 
 fn index(slab: &Slab<u8>) -> Option<u32> {
@@ -62,5 +63,22 @@ fn a_stale_pop_fails() {
         assert_eq!(index(&slab), None);
         held.sort_unstable();
         held
+    });
+}
+
+/// One thread frees two slots and another adopts them, so a third gets one through the header alone.
+#[test]
+fn an_adopted_slot_passes_to_another_thread() {
+    assert_outcomes(TwoPreemptions, [0, 1, 2], || {
+        let slab = Arc::new(Slab::new(2, 2));
+        let both = [(); 2].map(|()| occupy(&slab).unwrap());
+        let takers = [(); 2].map(|()| {
+            let slab = Arc::clone(&slab);
+            thread::spawn(move || index(&slab))
+        });
+        both.into_iter().for_each(|owned| leave(&slab, owned));
+        let taken = takers.map(|taker| taker.join().unwrap());
+        assert!(taken[0].is_none() || taken[0] != taken[1]);
+        taken.iter().flatten().count()
     });
 }

@@ -85,3 +85,19 @@ fn releasing_against_waiting_for_room() {
         })
     });
 }
+
+/// The last job ends during a shutdown. The dispatcher finds the slab empty, or is woken again.
+#[test]
+fn the_last_job_ending_against_a_shutdown() {
+    assert_outcomes(Exhaustive, [true], || {
+        let rig = Rig::new(1);
+        let key = rig.submit(0, 10);
+        let shut_down = |rig: &Rig| {
+            rig.store.close(|| 20);
+            rig.bell.take();
+            rig.store.doorbell.arm();
+            rig.store.slab.is_finished()
+        };
+        race(&rig, move |rig| rig.cancel(key), shut_down).1 || rig.bell.take()
+    });
+}
