@@ -6,7 +6,8 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::time::{
-    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
+    ClockId, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, clock_gettime,
+    timerfd_create, timerfd_settime,
 };
 
 use super::timespec;
@@ -51,8 +52,9 @@ impl TimerFd {
 
     /// Expires once, when `nanos` have passed.
     pub(crate) fn arm_after(&self, nanos: u64) {
-        // Zero would disarm.
-        self.set(nanos.max(1));
+        // As an absolute time, since the kernel would count a relative one from microseconds later.
+        let now = clock_gettime(ClockId::Monotonic);
+        self.set(nanos.saturating_add(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64));
     }
 
     pub(crate) fn disarm(&self) {
@@ -64,7 +66,7 @@ impl TimerFd {
             it_value: timespec(time),
             it_interval: timespec(0),
         };
-        let set = timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &once);
+        let set = timerfd_settime(&self.0, TimerfdTimerFlags::ABSTIME, &once);
         set.expect("an open timerfd accepts any valid time");
     }
 }

@@ -16,7 +16,7 @@ use rustix::time::Timespec;
 #[inline]
 fn timespec(nanos: u64) -> Timespec {
     Timespec {
-        // 68 years, which also fits the 32-bit `time_t` of an old kernel.
+        // 68 years of uptime, which also fits the 32-bit `time_t` of an old kernel.
         tv_sec: (nanos / 1_000_000_000).min(i32::MAX as u64) as _,
         tv_nsec: (nanos % 1_000_000_000) as _,
     }
@@ -27,7 +27,7 @@ mod tests {
     use super::*;
     use std::time::Duration;
 
-    /// A time of zero would disarm it. The integration tests reach all the rest.
+    /// To the kernel, a time of zero means "disarm". The integration tests reach all the rest.
     #[test]
     fn a_timerfd_expires_even_after_no_time() {
         let (epoll, timer) = (Epoll::new().unwrap(), TimerFd::new().unwrap());
