@@ -103,12 +103,8 @@ impl Registry {
     /// Visits every slot that may be held, until `found` says yes.
     #[inline(always)]
     pub(crate) fn find_slot(&self, mut found: impl FnMut(&Slot) -> bool) -> Option<&Slot> {
-        for record in self.records.in_use().iter() {
-            if let Some(slot) = record.slots.find(&mut found) {
-                return Some(slot);
-            }
-        }
-        None
+        let mut records = self.records.in_use().iter();
+        records.find_map(|record| record.slots.find(&mut found))
     }
 
     /// A slot that protects `address`. Finding none means something only after `scan_fence`.

@@ -82,13 +82,11 @@ impl<T, A: GlobalAlloc + Default> Table<T, A> {
     /// The claimed entries.
     #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Entry<T>> {
-        Walk {
-            next_segment: Segment::at(&self.first),
-            words: &[],
-            entries: &[],
-            bits: 0,
-            entries_of_bits: &[],
-        }
+        // Partner: the subtraction in `release`.
+        let segments = self.segments().filter(|it| it.claimed.load(Acquire) > 0);
+        let words = segments.flat_map(|it| it.bitmap().iter().zip(it.entries().chunks(WORD_BITS)));
+        // Partner: the clearing of a bit in `release`.
+        words.flat_map(|(word, entries)| set_bits(word.load(Acquire)).map(|bit| &entries[bit]))
     }
 
     #[inline]
@@ -208,42 +206,14 @@ impl<T, A: GlobalAlloc + Default> Drop for Table<T, A> {
     }
 }
 
-/// Written out, since nested adapters make a write's search several times slower.
-struct Walk<'table, T> {
-    next_segment: Option<&'table Segment<T>>,
-    /// The words of this segment that have not been read, and their entries.
-    words: &'table [AtomicUsize],
-    entries: &'table [Entry<T>],
-    /// What is left of the last word read, and its entries.
-    bits: usize,
-    entries_of_bits: &'table [Entry<T>],
-}
-
-impl<'table, T> Iterator for Walk<'table, T> {
-    type Item = &'table Entry<T>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        while self.bits == 0 {
-            if let [word, later @ ..] = self.words {
-                self.words = later;
-                // Partner: the clearing of a bit in `release`.
-                self.bits = word.load(Acquire);
-                self.entries_of_bits = self.entries;
-                self.entries = self.entries.get(WORD_BITS..).unwrap_or_default();
-                continue;
-            }
-            let segment = self.next_segment?;
-            self.next_segment = Segment::at(&segment.next);
-            // Partner: the subtraction in `release`.
-            if segment.claimed.load(Acquire) > 0 {
-                (self.words, self.entries) = (segment.bitmap(), segment.entries());
-            }
-        }
-        let entry = &self.entries_of_bits[self.bits.trailing_zeros() as usize];
-        self.bits &= self.bits - 1;
-        Some(entry)
-    }
+/// The places of the ones in `word`, lowest first.
+#[inline]
+fn set_bits(mut word: usize) -> impl Iterator<Item = usize> {
+    iter::from_fn(move || {
+        let lowest = word.trailing_zeros() as usize;
+        word &= word.checked_sub(1)?;
+        Some(lowest)
+    })
 }
 
 impl<T> Segment<T> {
