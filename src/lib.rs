@@ -57,6 +57,8 @@ mod hash;
 mod outcome;
 #[cfg(any(feature = "channel", feature = "hazard"))]
 mod panics;
+#[cfg(any(feature = "channel", feature = "hazard"))]
+mod parcel;
 mod std_traits;
 mod sync;
 mod sys;

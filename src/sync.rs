@@ -105,6 +105,12 @@ mod unmocked {
     }
 }
 
+/// Ignores poisoning: no lock of this crate's is held across a change that a panic could split.
+#[cfg(feature = "std")]
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    (mutex.lock()).unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
 pub(crate) use chosen::*;
 pub(crate) use padded::CachePadded;
 #[cfg(all(feature = "std", not(all(loom, feature = "loom", not(test)))))]

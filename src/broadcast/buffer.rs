@@ -180,8 +180,8 @@ impl<T> Buffer<T> {
             hazard.clear();
             return None;
         }
-        // SAFETY: it was not replaced, so `cell` came from its own link, after the send.
-        Some(unsafe { self.cells.get(cell) })
+        // It was not replaced, so `cell` came from its own link, after the send.
+        Some(self.cells.get(cell))
     }
 }
 

@@ -1,14 +1,14 @@
 //! What the ends of a channel share: the messages, and who waits on either side of them.
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 use super::buffer::{Buffer, Popped, Pushed};
 use super::rendezvous::{Call, Taker};
 use super::wait::{Deadline, End, Kind, Side, Timeout, WaitList};
 use crate::panics::Panics;
-use crate::sync::Counter;
+use crate::sync::{Counter, lock};
 
 #[repr(C)] // Keeps `handles`, which each clone writes, away from the words that every call reads.
 pub(super) struct Channel<T> {
@@ -185,10 +185,7 @@ impl<T> Channel<T> {
     }
 
     pub(super) fn abandon(&self, message: Option<T>) {
-        let abandoned = self.abandoned.lock();
-        abandoned
-            .unwrap_or_else(PoisonError::into_inner)
-            .extend(message);
+        lock(&self.abandoned).extend(message);
     }
 
     pub(super) fn close(&self) -> bool {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::Metric;
 use super::metrics::{Kind, Registry, Source};
+use crate::sync::lock;
 use crate::timer::{Handle, Observation, Stats};
 
 /// A name, its help text, its kind, and where to find it.
@@ -33,12 +34,8 @@ struct Attachment {
 }
 
 impl Attachments {
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Attachment>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(super) fn attach(&self, registry: &Registry, name: &str, to: &Handle) -> io::Result<()> {
-        let mut attached = self.lock();
+        let mut attached = lock(&self.0);
         if let Some(earlier) = attached.remove(name) {
             earlier.unregister(registry);
         }
@@ -52,7 +49,7 @@ impl Attachments {
     }
 
     pub(super) fn detach(&self, registry: &Registry, name: &str) -> bool {
-        let mut attached = self.lock();
+        let mut attached = lock(&self.0);
         let attachment = attached.remove(name);
         attachment.map(|it| it.unregister(registry)).is_some()
     }

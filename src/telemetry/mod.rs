@@ -50,6 +50,4 @@ pub use metrics::{Counter, Gauge, Histogram, Metric, Summary};
 pub use server::Server;
 pub use stats::Stats;
 
-fn invalid(reason: impl Into<String>) -> std::io::Error {
-    std::io::Error::new(std::io::ErrorKind::InvalidInput, reason.into())
-}
+use crate::rt::invalid;

@@ -70,10 +70,7 @@ pub use ticker::Ticker;
 pub use timer_handle::{CancelOnDrop, Timer};
 pub use timers::{Entry, Timers, TimersBuilder};
 
-/// No invariant of this module spans a panic under a lock, so poisoning means nothing.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    (mutex.lock()).unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+use crate::sync::lock;
 
 /// Not inlined, since a stackful coroutine may be on another thread at its next call.
 #[inline(never)]

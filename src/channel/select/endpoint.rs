@@ -6,13 +6,14 @@
 
 use std::sync::Arc;
 
-use super::parcel::Parcel;
 use crate::channel::buffer::{Popped, Pushed, Reserved};
 use crate::channel::rendezvous::Id;
 use crate::channel::shared::Channel;
 use crate::channel::wait::{Deadline, End, Side, Signal, Timeout};
 use crate::channel::{Receiver, Sender};
 use crate::panics::Panics;
+
+pub(super) type Parcel = crate::parcel::Parcel<[u128; 4]>;
 
 pub(super) trait Endpoint {
     /// The channel's address, and which end of it this is.

@@ -6,12 +6,10 @@
 //! | `run` | choosing a case, and waiting for one |
 //! | `operation` | completing the chosen one |
 //! | `endpoint` | a sender or receiver of any type of message |
-//! | `parcel` | what the chosen one holds meanwhile |
 
 mod endpoint;
 pub mod macros;
 mod operation;
-mod parcel;
 mod run;
 
 use std::fmt;

@@ -3,8 +3,7 @@
 use std::fmt;
 use std::mem::{self, ManuallyDrop};
 
-use super::endpoint::{Endpoint, Room};
-use super::parcel::Parcel;
+use super::endpoint::{Endpoint, Parcel, Room};
 use super::run::{Case, run};
 use crate::channel::sender::outcome;
 use crate::channel::wait::Timeout;

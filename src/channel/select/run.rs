@@ -8,8 +8,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::{mem, ptr};
 
-use super::endpoint::Endpoint;
-use super::parcel::Parcel;
+use super::endpoint::{Endpoint, Parcel};
 use crate::channel::rendezvous::Id;
 use crate::channel::wait::{Deadline, End, Side, Signal, Timeout, Waiter, pace, with_own_signal};
 use crate::channel::{Receiver, Sender};

@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
 use crate::panics::Panics;
-use crate::sync::now;
+use crate::sync::{lock, now};
 use crate::sys::{fork::Origin, nice};
 
 const LONGEST_IDLE: Duration = Duration::from_secs(1);
@@ -19,6 +19,7 @@ const LONGEST_IDLE: Duration = Duration::from_secs(1);
 /// the parent's, whose lock may be held for good.
 struct AlarmClock {
     origin: Origin,
+    /// No waker is called or dropped under this lock.
     alarms: Mutex<Alarms>,
     earlier_alarm: Condvar,
 }
@@ -54,14 +55,9 @@ impl AlarmClock {
         Self::of_this_process()
     }
 
-    /// No waker is called or dropped under this lock.
-    fn lock(&self) -> MutexGuard<'_, Alarms> {
-        self.alarms.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// The life of the thread.
     fn run(&self) {
-        let mut alarms = self.lock();
+        let mut alarms = lock(&self.alarms);
         loop {
             let wait = match alarms.pending.first_entry() {
                 None => LONGEST_IDLE,
@@ -70,7 +66,7 @@ impl AlarmClock {
                     let waker = first.remove();
                     drop(alarms);
                     Panics::default().catch(|| waker.wake());
-                    alarms = self.lock();
+                    alarms = lock(&self.alarms);
                     continue;
                 }
             };
@@ -91,7 +87,7 @@ pub(in crate::channel) struct Alarm(&'static AlarmClock, (Instant, u64));
 impl Alarm {
     pub(in crate::channel) fn set(time: Instant, waker: Waker) -> Self {
         let clock = AlarmClock::of_this_process();
-        let mut alarms = clock.lock();
+        let mut alarms = lock(&clock.alarms);
         if !alarms.has_thread {
             let builder = thread::Builder::new().name("hazq-alarms".into());
             let thread = builder.spawn(|| clock.run());
@@ -111,7 +107,7 @@ impl Alarm {
 impl Drop for Alarm {
     fn drop(&mut self) {
         if !self.0.origin.has_forked() {
-            let waker = self.0.lock().pending.remove(&self.1);
+            let waker = lock(&self.0.alarms).pending.remove(&self.1);
             drop(waker);
         }
     }

@@ -1,11 +1,10 @@
 //! An object that waits to be freed.
 
-use std::mem::MaybeUninit;
-
 use super::block::{Class, Spares};
+use crate::parcel::Parcel;
 
 /// Room for a deleter that captures one pointer, such as a handle to its pool.
-type Captures = MaybeUninit<*mut ()>;
+type Captures = Parcel<*mut ()>;
 
 pub(crate) struct Retired {
     object: *mut (),
@@ -24,28 +23,12 @@ unsafe impl Send for Retired {}
 impl Retired {
     #[inline]
     pub(crate) fn new<T, D: FnOnce(*mut T) + Send + 'static>(object: *mut T, deleter: D) -> Self {
-        if size_of::<D>() <= size_of::<Captures>() && align_of::<D>() <= align_of::<Captures>() {
-            // SAFETY: just checked.
-            unsafe { Self::inline(object, deleter) }
-        } else {
-            // SAFETY: a box of a sized type is one pointer.
-            unsafe { Self::inline(object, Box::new(deleter)) }
-        }
-    }
-
-    /// # Safety
-    ///
-    /// `D` fits in `Captures`, in size and alignment.
-    #[inline]
-    unsafe fn inline<T, D: FnOnce(*mut T)>(object: *mut T, deleter: D) -> Self {
-        unsafe fn call<T, D: FnOnce(*mut T)>(object: *mut (), captures: Captures) {
+        unsafe fn call<T, D: FnOnce(*mut T)>(object: *mut (), mut captures: Captures) {
             // SAFETY: `captures` holds a `D`, and `delete` consumes it.
-            let deleter = unsafe { captures.as_ptr().cast::<D>().read() };
-            deleter(object.cast());
+            unsafe { captures.take::<D>()(object.cast()) }
         }
-        let mut captures = Captures::uninit();
-        // SAFETY: the caller's promise.
-        unsafe { captures.as_mut_ptr().cast::<D>().write(deleter) };
+        let mut captures = Captures::empty();
+        captures.put(deleter);
         Self {
             object: object.cast(),
             disposal: Disposal::Call(call::<T, D>, captures),

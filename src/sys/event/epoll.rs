@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::event::epoll::{self, CreateFlags, Event, EventData};
-use rustix::io::{Errno, retry_on_intr};
+use rustix::io::Errno;
 
 use super::timespec;
 
@@ -54,14 +54,6 @@ impl Epoll {
         };
         let ready = events.into_iter().take(count);
         Ok(ready.map(|event| (event.data.u64(), event.flags)))
-    }
-
-    /// Waits until something is ready, for a caller that does not care what.
-    pub(crate) fn wait_for_any(&self) -> io::Result<()> {
-        let mut events = [std::mem::MaybeUninit::uninit(); 2];
-        Ok(retry_on_intr(|| {
-            epoll::wait(&self.0, &mut events, None).map(drop)
-        })?)
     }
 }
 

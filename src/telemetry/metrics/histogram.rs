@@ -4,13 +4,13 @@
 //! sample falls in exactly one interval. No word depends on another: all orderings are relaxed.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 use std::{fmt, hint, mem};
 
 use super::distribution::{BUCKETS, Bucket, Distribution, LARGEST, Summary};
 use super::lanes::Lanes;
-use crate::sync::AtomicU64;
+use crate::sync::{AtomicU64, lock};
 
 /// A distribution of durations, in fixed memory. Clones share the samples.
 ///
@@ -128,7 +128,7 @@ impl Histogram {
 
     /// Moves what the lanes hold into both distributions.
     fn gather(&self) -> MutexGuard<'_, Gathered> {
-        let mut gathered = (self.0.gathered.lock()).unwrap_or_else(PoisonError::into_inner);
+        let mut gathered = lock(&self.0.gathered);
         let Gathered { interval, total } = &mut *gathered;
         let mut sum = 0u64;
         for lane in self.0.lanes.iter() {

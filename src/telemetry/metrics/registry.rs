@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::names::{self, Kind};
 use super::{Counter, Gauge, Histogram, HistogramReading, Interval};
+use crate::sync::lock;
 use crate::telemetry::invalid;
 
 /// A metric's name, labels and help text. A plain name converts into one.
@@ -144,17 +145,13 @@ fn refusal(name: &str, reason: impl AsRef<str>) -> io::Error {
 }
 
 impl Registry {
-    fn lock(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Returns the source already registered as `metric`, or else registers and returns `new`.
     pub(crate) fn register(&self, metric: Metric, new: Source) -> io::Result<Source> {
         if let Some(key) = metric.labels.keys().find(|key| !names::is_label(key)) {
             let reason = format!("cannot have the label {key:?}: {}", names::LABEL_RULE);
             return Err(refusal(&metric.name, reason));
         }
-        let mut entries = self.lock();
+        let mut entries = lock(&self.0);
         entries.reserve(&metric.name, new.kind())?;
         let entry = entries.series.entry(metric.key());
         Ok(entry.or_insert((Arc::new(metric), new)).1.clone())
@@ -182,12 +179,12 @@ impl Registry {
     }
 
     pub(crate) fn remove(&self, metric: &Metric) -> bool {
-        self.lock().series.remove(&metric.key()).is_some()
+        lock(&self.0).series.remove(&metric.key()).is_some()
     }
 
     /// Reads every series, in order of name and then labels.
     pub(crate) fn read(&self, interval: Interval) -> Vec<Reading> {
-        let series = Vec::from_iter(self.lock().series.values().cloned());
+        let series = Vec::from_iter(lock(&self.0).series.values().cloned());
         let read = |(metric, source): (Arc<Metric>, Source)| Reading {
             metric,
             kind: source.kind(),

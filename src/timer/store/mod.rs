@@ -5,11 +5,9 @@
 //! | `job_store` | submitting, cancelling, moving and claiming a job, and shutting down |
 //! | `slot` | one job: its value and its state machine |
 //! | `slab` | hands out slots and takes them back |
-//! | `chunks` | the slab's memory |
 //! | `key` | the name of a job |
 //! | `inbox` | tells the dispatcher of new and earlier deadlines |
 
-mod chunks;
 pub(crate) mod inbox;
 pub(crate) mod job_store;
 pub(crate) mod key;

@@ -17,16 +17,19 @@
 
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
-use super::chunks::Chunks;
 use super::key::Key;
 use super::slot::{JobSlot, OwnedSlot};
 use crate::backoff::Backoff;
-use crate::sync::{AtomicU64, AtomicU128, CachePadded};
+use crate::hazard::support::chunks::Chunks;
+use crate::sync::{AtomicU64, AtomicU128, CachePadded, MODEL};
 use crate::sys::cache::prefetch_for_write;
 use crate::timer::error::Refusal;
 
 /// How many links further on the slot of a hint is.
 const DISTANCE: usize = 8;
+
+const SMALLEST_CHUNK: u32 = if MODEL { 1 } else { 64 };
+const LARGEST_CHUNK: u32 = if MODEL { 2 } else { 4096 };
 
 /// The header's bit for a shutdown.
 const CLOSED: u128 = 1;
@@ -88,7 +91,7 @@ pub(crate) struct Slab<T> {
     acquired: CachePadded<(AtomicU128, Trail)>,
     /// How many slots have been released, above the index of the last.
     released: CachePadded<(AtomicU64, Trail)>,
-    slots: Chunks<JobSlot<T>>,
+    slots: Chunks<JobSlot<T>, SMALLEST_CHUNK, LARGEST_CHUNK>,
     capacity: u32,
 }
 
@@ -97,7 +100,7 @@ impl<T> Slab<T> {
     pub(crate) fn new(capacity: u32, preallocated: u32) -> Self {
         let slots = Chunks::new(capacity);
         for index in 0..preallocated {
-            slots.get_or_grow(index, JobSlot::vacant);
+            slots.get_or_grow(index, Self::vacant_slots);
         }
         let header = SlabHeader {
             next: Key::new(0, 0),
@@ -111,6 +114,10 @@ impl<T> Slab<T> {
             slots,
             capacity,
         }
+    }
+
+    fn vacant_slots(count: usize) -> Option<Box<[JobSlot<T>]>> {
+        Some((0..count).map(|_| JobSlot::vacant()).collect())
     }
 
     /// The slot at an index that has been handed out.
@@ -193,7 +200,7 @@ impl<T> Slab<T> {
                 Err(_) => backoff.after_conflict(|| None),
             }
         };
-        let slot = self.slots.get_or_grow(key.index(), JobSlot::vacant);
+        let slot = (self.slots.get_or_grow(key.index(), Self::vacant_slots)).expect("it is made");
         let older = trail.pass(key.serial() as u32, key.index());
         slot.next_free.store(older, Relaxed);
         // SAFETY: the CAS gave this index to this thread alone.

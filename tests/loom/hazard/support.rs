@@ -1,10 +1,11 @@
-//! The table and the pool, each alone.
+//! The table, the pool and the chunks, each alone.
 
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::super::{Depth, assert_outcomes};
 use super::{assert_race, start};
+use crate::hazard::support::chunks::Chunks;
 use crate::hazard::support::pool::{Idle, Pool};
 use crate::hazard::support::table::Table;
 use crate::sync::{AtomicBool, UnsafeCell};
@@ -83,4 +84,15 @@ fn an_abandoned_member_has_one_holder_at_a_time() {
         pool
     };
     assert_race([((), ())], with_abandoned, leave_busy, leave_busy);
+}
+
+/// Both use one element, whichever of them made its chunk.
+#[test]
+fn growth_against_growth() {
+    fn mark(chunks: &Chunks<AtomicBool, 1, 1>) -> bool {
+        let element = chunks.get_or_grow(0, |_| Some([AtomicBool::new(false)].into()));
+        element.unwrap().swap(true, Relaxed)
+    }
+    let legal = [(false, true), (true, false)];
+    assert_race(legal, || Chunks::new(1), mark, mark);
 }

@@ -38,7 +38,7 @@ impl Driver for EpollDriver {
     }
 
     fn wait(&self) {
-        let waited = self.epoll.wait_for_any();
+        let waited = self.epoll.wait::<2>(None).map(drop);
         waited.expect("an open epoll can be waited on");
     }
 

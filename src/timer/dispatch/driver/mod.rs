@@ -28,6 +28,7 @@ pub(crate) trait Driver: Send + Sync {
     /// Ends one `wait` at `time`, in place of any time that was set before.
     fn arm(&self, time: u64);
 
+    /// May end early.
     fn wait(&self);
 
     /// For somebody else to wait on. It is readable from `wake` until `clear_wakes`, and from the
