@@ -57,7 +57,7 @@ impl RawRing {
         }
     }
 
-    /// Sets room aside for one [`offer_reserved`](super::Ring::offer_reserved).
+    /// Sets room aside for one [`offer_reserved`](super::ArrayQueue::offer_reserved).
     pub(crate) fn reserve(&self) -> Reserved {
         let count = &self.reserved;
         let earlier = loop {

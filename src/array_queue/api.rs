@@ -1,12 +1,20 @@
-//! The public face of the ring.
+//! The public face of the ring. This shell and the two fast paths are all that is compiled for each
+//! type of item.
 
 use alloc::vec::Vec;
-use core::mem::MaybeUninit;
+use core::alloc::Layout;
+use core::marker::PhantomData;
+use core::mem::{self, MaybeUninit};
+use core::panic::{RefUnwindSafe, UnwindSafe};
 use core::{iter, ptr};
 
+use super::Pushed;
+#[cfg(not(all(loom, feature = "loom", not(test))))]
+use super::RawRing;
+#[cfg(all(loom, feature = "loom", not(test)))]
+use super::mock::RawRing;
 use super::push::Mode;
-use super::{Pushed, Ring};
-use crate::std_traits::{into_iter, opaque_debug};
+use crate::std_traits::{drop_all, into_iter, opaque_debug};
 
 /// A bounded, lock-free, first-in first-out queue for any number of producers and consumers.
 ///
@@ -52,13 +60,24 @@ use crate::std_traits::{into_iter, opaque_debug};
 /// }
 /// ```
 pub struct ArrayQueue<T> {
-    /// Never closed, and never reserved.
-    ring: Ring<T>,
+    /// Closed or reserved only inside a `ConcurrentQueue` or a channel.
+    pub(crate) raw: RawRing,
+    /// Invariant, since a shared queue takes items in.
+    items: PhantomData<*mut T>,
 }
+
+// SAFETY: the ring owns its items, and its cells belong to no thread.
+unsafe impl<T: Send> Send for ArrayQueue<T> {}
+// SAFETY: a shared ring moves items between threads, and never lends one out.
+unsafe impl<T: Send> Sync for ArrayQueue<T> {}
+
+// No user code runs while an operation is half done.
+impl<T> UnwindSafe for ArrayQueue<T> {}
+impl<T> RefUnwindSafe for ArrayQueue<T> {}
 
 impl<T> ArrayQueue<T> {
     /// The number of threads that [`new`](Self::new) plans for.
-    pub const DEFAULT_THREADS: usize = Ring::<T>::DEFAULT_THREADS;
+    pub const DEFAULT_THREADS: usize = 8;
 
     /// Creates a queue that holds exactly `capacity` items.
     ///
@@ -87,10 +106,12 @@ impl<T> ArrayQueue<T> {
     /// let queue = hazq::ArrayQueue::<u64>::with_threads(1024, 64);
     /// assert_eq!(queue.capacity(), 1024);
     /// ```
+    #[inline]
     #[track_caller]
     pub fn with_threads(capacity: usize, threads: usize) -> Self {
         Self {
-            ring: Ring::new(capacity, threads),
+            raw: RawRing::new(capacity, threads, const { Layout::new::<T>() }),
+            items: PhantomData,
         }
     }
 
@@ -102,7 +123,7 @@ impl<T> ArrayQueue<T> {
         let item = &raw mut value as *mut T;
         // SAFETY: the value is initialised, and is read again only if it has not moved.
         unsafe {
-            match self.ring.raw.push(Mode::Ordinary, &mut *item) {
+            match self.raw.push(Mode::Ordinary, &mut *item) {
                 Pushed::Done => Ok(()),
                 _ => Err(item.read()),
             }
@@ -122,15 +143,14 @@ impl<T> ArrayQueue<T> {
     #[inline]
     pub fn force_push(&self, value: T) -> Option<T> {
         let mut in_hand = Some(value);
-        self.ring.force(&mut in_hand);
+        self.force(&mut in_hand);
         in_hand
     }
 
     /// Removes the oldest item, or returns `None` if the queue is empty.
     #[inline]
     pub fn pop(&self) -> Option<T> {
-        // Not `Ring::pop`, since converting its result would copy a large item twice.
-        match &self.ring.raw.take::<T>() {
+        match &self.raw.take::<T>() {
             // SAFETY: `taken` gives the item up, and keeps its cell until after the read.
             Ok(taken) => Some(unsafe { ptr::read(taken.cell as *const T) }),
             Err(_) => None,
@@ -140,7 +160,7 @@ impl<T> ArrayQueue<T> {
     /// Like [`push`](Self::push), and faster, for a queue that is not shared.
     #[inline]
     pub fn push_mut(&mut self, value: T) -> Result<(), T> {
-        let Some(cell) = self.ring.raw.push_unshared() else {
+        let Some(cell) = self.raw.push_unshared() else {
             return Err(value);
         };
         // SAFETY: the cell is vacant, and there is no other call.
@@ -151,7 +171,7 @@ impl<T> ArrayQueue<T> {
     /// Like [`pop`](Self::pop), and faster, for a queue that is not shared.
     #[inline]
     pub fn pop_mut(&mut self) -> Option<T> {
-        let cell = self.ring.raw.pop_unshared()?;
+        let cell = self.raw.pop_unshared()?;
         // SAFETY: the ring has given the item up, and there is no other call.
         Some(unsafe { cell.cast::<T>().read() })
     }
@@ -172,7 +192,7 @@ impl<T> ArrayQueue<T> {
         // SAFETY: the vector gives up all its items, and takes back those that have not moved.
         unsafe {
             values.set_len(0);
-            let push = |index| self.ring.raw.push(Mode::Ordinary, &mut *start.add(index));
+            let push = |index| self.raw.push(Mode::Ordinary, &mut *start.add(index));
             let moved = (0..len)
                 .take_while(|&index| push(index) == Pushed::Done)
                 .count();
@@ -215,24 +235,35 @@ impl<T> ArrayQueue<T> {
     /// The most items that the queue holds.
     #[inline]
     pub fn capacity(&self) -> usize {
-        self.ring.capacity()
+        self.raw.capacity()
     }
 
     /// The number of items, at some moment during the call.
     pub fn len(&self) -> usize {
-        self.ring.len()
+        self.raw.len()
     }
 
     /// Whether the queue held no item, at some moment during the call.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.ring.is_empty()
+        self.raw.is_empty()
     }
 
     /// Whether the queue was at its capacity, at some moment during the call.
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.ring.is_full()
+        self.raw.is_full()
+    }
+}
+
+impl<T> Drop for ArrayQueue<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if mem::needs_drop::<T>() {
+            // SAFETY: `pop_unshared` gives the item up, and there is no other call.
+            let drop_item = |cell: *mut u8| unsafe { ptr::drop_in_place(cell.cast::<T>()) };
+            drop_all(&mut || self.raw.pop_unshared().map(drop_item).is_some());
+        }
     }
 }
 

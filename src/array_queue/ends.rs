@@ -217,19 +217,20 @@ impl RawRing {
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
-    use crate::array_queue::Ring;
+    use crate::array_queue::ArrayQueue;
 
     #[test]
     fn the_ends_are_found_from_any_older_hint() {
         for (capacity, len) in [(1, 0), (1, 1), (3, 2), (37, 0), (37, 20), (37, 37)] {
-            let ring = Ring::new(capacity, 1);
-            let position = |number| (0..number).fold(Position(0), |it, _| ring.laps.advance(it, 1));
+            let ring = ArrayQueue::with_threads(capacity, 1);
+            let position =
+                |number| (0..number).fold(Position(0), |it, _| ring.raw.laps.advance(it, 1));
             (0..len).for_each(|item| _ = ring.offer(&mut Some(item)));
             for popped in 0..3 * capacity {
                 for age in 0..=popped + len {
-                    ring.head.set_hint(position(popped.saturating_sub(age)));
-                    ring.tail.set_hint(position(popped + len - age));
-                    assert_eq!((ring.len(), ring.popped()), (len, popped));
+                    ring.raw.head.set_hint(position(popped.saturating_sub(age)));
+                    ring.raw.tail.set_hint(position(popped + len - age));
+                    assert_eq!((ring.len(), ring.raw.popped()), (len, popped));
                 }
                 ring.force(&mut Some(popped));
                 if len < capacity {

@@ -44,7 +44,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `api` | [`ArrayQueue`], its traits and its iterator |
-//! | `typed` | [`Ring`], the thin shell that knows the type of the items |
+//! | `closable` | its calls for `ConcurrentQueue` and the channel |
 //! | `push`, `pop` | the two operations: each a generic fast path, and a slow one that is not |
 //! | `ends` | finding the head and the tail, and what follows from them |
 //! | `admission` | closing, and reserving room |
@@ -56,6 +56,7 @@
 
 mod admission;
 mod api;
+mod closable;
 mod contention;
 mod ends;
 mod link;
@@ -65,7 +66,6 @@ mod pop;
 mod push;
 mod slots;
 mod spares;
-mod typed;
 
 use core::alloc::Layout;
 
@@ -74,7 +74,6 @@ use self::ends::EndHints;
 use self::link::Laps;
 use self::slots::Slots;
 use self::spares::Spares;
-pub(crate) use self::typed::Ring;
 pub(crate) use crate::outcome::{Popped, Pushed, Reserved};
 use crate::sync::{AtomicUsize, CachePadded};
 

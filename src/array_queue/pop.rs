@@ -154,17 +154,17 @@ impl RawRing {
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
-    use crate::array_queue::Ring;
+    use crate::array_queue::ArrayQueue;
 
     #[test]
     fn cells_that_are_out_of_place_go_home() {
         const CAPACITY: usize = 100;
         let mut random = fastrand::Rng::with_seed(1);
-        let ring = Ring::new(CAPACITY, 8);
+        let ring = ArrayQueue::with_threads(CAPACITY, 8);
         let out_of_place = || {
-            let link = |slot| ring.link(Position(RingLink::initial(slot).0));
+            let link = |slot| ring.raw.link(Position(RingLink::initial(slot).0));
             (0..CAPACITY)
-                .filter(|&slot| ring.laps.cell(link(slot)) != slot)
+                .filter(|&slot| ring.raw.laps.cell(link(slot)) != slot)
                 .count()
         };
         for item in 0..10 * CAPACITY {
@@ -174,10 +174,10 @@ mod tests {
             }
         }
         assert!(out_of_place() > CAPACITY / 2);
-        while ring.pop().is_ok() {}
+        while ring.pop().is_some() {}
         for item in 0..10 * CAPACITY {
             ring.offer(&mut Some(item));
-            assert_eq!(ring.pop(), Ok(item));
+            assert_eq!(ring.pop(), Some(item));
         }
         assert_eq!(out_of_place(), 0);
     }

@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use super::rendezvous::Rendezvous;
 use super::wait::{End, Waitable};
 pub(super) use crate::array_queue::{Popped, Pushed, Reserved};
-pub(super) use crate::concurrent_queue::store::DEFAULT_THREADS;
 use crate::concurrent_queue::store::Store;
 use crate::sync::{AtomicUsize, CachePadded};
 
@@ -176,7 +175,7 @@ impl<T> Buffer<T> {
     /// Sets room aside for one `push_reserved` or `cancel_reservation`.
     pub(super) fn reserve(&self) -> Reserved {
         match self {
-            Self::Plain(Store::Ring(ring)) => ring.reserve(),
+            Self::Plain(Store::Ring(ring)) => ring.raw.reserve(),
             Self::Plain(Store::List(_)) => Reserved::Done,
             Self::Limited(limited) => limited.take_room(),
             Self::Rendezvous(_) => Reserved::Full,
@@ -193,7 +192,7 @@ impl<T> Buffer<T> {
 
     pub(super) fn cancel_reservation(&self) {
         match self {
-            Self::Plain(Store::Ring(ring)) => ring.cancel_reservation(),
+            Self::Plain(Store::Ring(ring)) => ring.raw.cancel_reservation(),
             Self::Limited(limited) => limited.give_back(),
             _ => {}
         }
@@ -210,13 +209,11 @@ impl<T> Buffer<T> {
 
     /// Appends up to `max` messages to `out`, and returns how many.
     pub(super) fn pop_many(&self, out: &mut Vec<T>, max: usize) -> usize {
-        let before = out.len();
         match self.store() {
-            Ok(Store::Ring(ring)) => out.extend((0..max).map_while(|_| ring.pop().ok())),
-            Ok(Store::List(list)) => return list.pop_batch(out, max),
-            Err(_) => {}
+            Ok(Store::Ring(ring)) => ring.pop_batch(out, max),
+            Ok(Store::List(list)) => list.pop_batch(out, max),
+            Err(_) => 0,
         }
-        out.len() - before
     }
 
     /// Returns whether this call closed it. A rendezvous wakes its own waiters.
@@ -257,7 +254,7 @@ impl<T> Waitable for Buffer<T> {
         match (self, end) {
             (Self::Rendezvous(rendezvous), _) => rendezvous.is_ready(end),
             (_, End::Recv) => self.store().is_ok_and(Store::can_pop),
-            (Self::Plain(Store::Ring(ring)), End::Send) => ring.has_room(),
+            (Self::Plain(Store::Ring(ring)), End::Send) => ring.raw.has_room(),
             (Self::Plain(Store::List(_)), End::Send) => true,
             (Self::Limited(limited), End::Send) => {
                 limited.has_room(limited.admitted()) || limited.list.is_closed()

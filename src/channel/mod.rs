@@ -118,7 +118,7 @@ pub fn bounded<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
     if capacity > PREALLOCATION_LIMIT / size_of::<T>().max(8) {
         return on_demand(capacity);
     }
-    bounded_for_threads(capacity, buffer::DEFAULT_THREADS)
+    bounded_for_threads(capacity, crate::ArrayQueue::<T>::DEFAULT_THREADS)
 }
 
 /// Creates a channel that holds at most `capacity` messages, and preallocates it whatever its size.

@@ -21,7 +21,8 @@ use core::fmt;
 use core::sync::atomic::Ordering::SeqCst;
 
 pub use self::error::{ForcePushError, PopError, PushError};
-use self::store::{DEFAULT_THREADS, Store};
+use self::store::Store;
+use crate::ArrayQueue;
 use crate::outcome::{Popped, Pushed};
 use crate::sync::{const_fn, fence};
 
@@ -40,7 +41,7 @@ impl<T> ConcurrentQueue<T> {
     #[track_caller]
     pub fn bounded(capacity: usize) -> Self {
         assert!(capacity > 0, "capacity must be positive");
-        Self(Store::bounded(capacity, DEFAULT_THREADS))
+        Self(Store::bounded(capacity, ArrayQueue::<T>::DEFAULT_THREADS))
     }
 
     const_fn! {

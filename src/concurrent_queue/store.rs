@@ -2,31 +2,28 @@
 //!
 //! Callers lend an `Option` for the item, because each move may copy it, and take its size in stack.
 
-use crate::array_queue::Ring;
+use crate::array_queue::ArrayQueue;
 use crate::outcome::{Popped, Pushed};
 use crate::queue::Queue;
 use crate::sync::const_fn;
-
-/// How many threads a ring is made for, unless it is told.
-pub(crate) const DEFAULT_THREADS: usize = Ring::<()>::DEFAULT_THREADS;
 
 #[allow(
     clippy::large_enum_variant,
     reason = "a small ring is to be quick to make"
 )]
 pub(crate) enum Store<T> {
-    Ring(Ring<T>),
+    Ring(ArrayQueue<T>),
     List(Queue<T>),
 }
 
-/// Defines methods that both queues have.
+/// Defines methods that both queues have. Those that move no item are of the ring's field `raw`.
 macro_rules! either {
-    ($($(#[$attribute:meta])* fn $name:ident($($item:ident: $type:ty)?) -> $result:ty;)*) => {$(
+    ($($(#[$attribute:meta])* fn $name:ident($($item:ident: $type:ty)?) -> $result:ty $(, of $raw:ident)?;)*) => {$(
         $(#[$attribute])*
         #[inline]
         pub(crate) fn $name(&self $(, $item: $type)?) -> $result {
             match self {
-                Self::Ring(ring) => ring.$name($($item)?),
+                Self::Ring(ring) => ring$(.$raw)?.$name($($item)?),
                 Self::List(list) => list.$name($($item)?),
             }
         }
@@ -37,7 +34,7 @@ impl<T> Store<T> {
     #[inline]
     #[track_caller]
     pub(crate) fn bounded(capacity: usize, threads: usize) -> Self {
-        Self::Ring(Ring::new(capacity, threads))
+        Self::Ring(ArrayQueue::with_threads(capacity, threads))
     }
 
     const_fn! {
@@ -67,13 +64,13 @@ impl<T> Store<T> {
         /// Moves the oldest item into `received`, which is `None`, if it is `Done`.
         fn pop_into(received: &mut Option<T>) -> Popped;
         /// How many items had been popped at some moment of the call, wrapping.
-        fn popped() -> usize;
+        fn popped() -> usize, of raw;
         /// Returns whether this call closed it.
-        fn close() -> bool;
-        fn is_closed() -> bool;
+        fn close() -> bool, of raw;
+        fn is_closed() -> bool, of raw;
         fn len() -> usize;
         fn is_empty() -> bool;
         /// Whether a pop would get any answer but "empty".
-        fn can_pop() -> bool;
+        fn can_pop() -> bool, of raw;
     }
 }

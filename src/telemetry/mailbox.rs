@@ -1,11 +1,11 @@
 //! The bounded queue from any thread to the I/O thread.
 
 use super::{Counter, Dropped};
-use crate::array_queue::{Pushed, Ring};
+use crate::array_queue::{ArrayQueue, Pushed};
 use crate::sys::doorbell::Doorbell;
 
 pub(crate) struct Mailbox<T> {
-    pub(crate) queue: Ring<T>,
+    pub(crate) queue: ArrayQueue<T>,
     pub(crate) dropped: Counter,
     pub(crate) doorbell: Doorbell,
 }
@@ -13,7 +13,7 @@ pub(crate) struct Mailbox<T> {
 impl<T> Mailbox<T> {
     pub(crate) fn new(capacity: usize, dropped: Counter) -> Self {
         Self {
-            queue: Ring::new(capacity, Ring::<T>::DEFAULT_THREADS),
+            queue: ArrayQueue::new(capacity),
             dropped,
             doorbell: Doorbell::default(),
         }

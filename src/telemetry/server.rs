@@ -84,7 +84,7 @@ impl Server {
             mem::forget(self.thread.take());
             return Ok(Ok(()));
         }
-        self.telemetry.0.mailbox.queue.close();
+        self.telemetry.0.mailbox.queue.raw.close();
         self.telemetry.0.mail.signal();
         self.thread.take().map_or(Ok(Ok(())), JoinHandle::join)
     }

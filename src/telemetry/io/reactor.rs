@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{io, iter, mem};
+use std::{io, mem};
 
 use super::clients::Clients;
 use super::connection::Connection;
@@ -80,12 +80,12 @@ impl Reactor {
     pub(crate) fn run(mut self) -> io::Result<()> {
         let served = self.serve();
         // After an error it is still open.
-        self.shared.mailbox.queue.close();
+        self.shared.mailbox.queue.raw.close();
         served.and_then(|()| self.shut_down())
     }
 
     fn serve(&mut self) -> io::Result<()> {
-        while !self.shared.mailbox.queue.is_closed() {
+        while !self.shared.mailbox.queue.raw.is_closed() {
             let delivered = self.deliver_mail();
             let until_due = self.do_timed_work()?;
             self.flush();
@@ -194,7 +194,7 @@ impl Reactor {
     /// Hands a batch of messages to their clients, and returns its size.
     fn deliver_mail(&mut self) -> usize {
         let mut delivered = 0;
-        let mail = iter::from_fn(|| self.shared.mailbox.queue.pop().ok());
+        let mail = self.shared.mailbox.queue.try_iter();
         for message in mail.take(BATCH) {
             match message.to {
                 None => self.clients.broadcast(Line::Message(&message)),

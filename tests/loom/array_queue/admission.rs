@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use super::race::Call::*;
 use super::race::{Item, Race};
-use crate::array_queue::{Pushed, Reserved, Ring};
+use crate::array_queue::{ArrayQueue, Pushed, Reserved};
 use crate::models::Depth::{Exhaustive, TwoPreemptions};
 use crate::models::{assert_outcomes, explore};
 use crate::sync::{AtomicBool, thread};
@@ -40,29 +40,29 @@ fn one_of_two_calls_closes() {
 /// Runs the two sides on a ring that `prepare` has had, and returns what each returned.
 fn both<A: 'static, B>(
     capacity: usize,
-    prepare: impl FnOnce(&Ring<Item>),
-    theirs: impl FnOnce(&Ring<Item>) -> A + 'static,
-    ours: impl FnOnce(&Ring<Item>) -> B,
+    prepare: impl FnOnce(&ArrayQueue<Item>),
+    theirs: impl FnOnce(&ArrayQueue<Item>) -> A + 'static,
+    ours: impl FnOnce(&ArrayQueue<Item>) -> B,
 ) -> (A, B) {
-    let ring = Arc::new(Ring::new(capacity, 1));
+    let ring = Arc::new(ArrayQueue::with_threads(capacity, 1));
     prepare(&ring);
     let shared = Arc::clone(&ring);
     let other = thread::spawn(move || theirs(&shared));
     let ours = ours(&ring);
     let theirs = other.join().unwrap();
-    ring.assert_every_cell_has_one_owner();
+    ring.raw.assert_every_cell_has_one_owner();
     (theirs, ours)
 }
 
-fn push(ring: &Ring<Item>) -> bool {
+fn push(ring: &ArrayQueue<Item>) -> bool {
     ring.offer(&mut Item::new(0)) == Pushed::Done
 }
 
-fn reserve(ring: &Ring<Item>) -> bool {
-    ring.reserve() == Reserved::Done
+fn reserve(ring: &ArrayQueue<Item>) -> bool {
+    ring.raw.reserve() == Reserved::Done
 }
 
-fn reserve_and_push(ring: &Ring<Item>) -> bool {
+fn reserve_and_push(ring: &ArrayQueue<Item>) -> bool {
     reserve(ring) && {
         assert_eq!(ring.offer_reserved(&mut Item::new(1)), Pushed::Done);
         true
@@ -91,7 +91,7 @@ fn a_push_from_before_a_cancelled_reservation_does_not_take_the_next() {
     assert_outcomes(Exhaustive, [(true, false), (false, true)], || {
         let cancelled = |ring: &_| {
             assert!(reserve(ring));
-            ring.cancel_reservation();
+            ring.raw.cancel_reservation();
         };
         both(1, cancelled, push, reserve_and_push)
     });
@@ -104,19 +104,19 @@ fn a_reserved_push_and_an_ordinary_one_share_the_room() {
         Exhaustive,
         [(Pushed::Done, true), (Pushed::Done, false)],
         || {
-            let reserved_push = |ring: &Ring<_>| ring.offer_reserved(&mut Item::new(1));
+            let reserved_push = |ring: &ArrayQueue<_>| ring.offer_reserved(&mut Item::new(1));
             both(2, |ring| assert!(reserve(ring)), reserved_push, push)
         },
     );
 }
 
 /// Leaves a ring of two with item 0, and the rest of its room reserved.
-fn book_up(ring: &Ring<Item>) {
+fn book_up(ring: &ArrayQueue<Item>) {
     assert!(push(ring) && reserve(ring));
 }
 
 /// Forces item 2 in, and returns the one that it displaced.
-fn force(ring: &Ring<Item>) -> Option<u8> {
+fn force(ring: &ArrayQueue<Item>) -> Option<u8> {
     let mut item = Item::new(2);
     assert_eq!(ring.force(&mut item), Pushed::Done);
     item.map(Item::id)
@@ -141,7 +141,7 @@ fn a_forced_push_is_refused_only_if_reservations_hold_the_whole_ring() {
     assert_outcomes(Exhaustive, [((), Pushed::Done), ((), Pushed::Full)], || {
         let (book, cancel) = (
             |ring: &_| assert!(reserve(ring)),
-            |ring: &Ring<_>| ring.cancel_reservation(),
+            |ring: &ArrayQueue<_>| ring.raw.cancel_reservation(),
         );
         both(1, book, cancel, |ring| ring.force(&mut Item::new(1)))
     });
@@ -151,9 +151,9 @@ fn a_forced_push_is_refused_only_if_reservations_hold_the_whole_ring() {
 /// looks for waiters. One of them must see the other.
 #[track_caller]
 fn assert_never_missed(
-    prepare: fn(&Ring<Item>),
-    change: fn(&Ring<Item>),
-    is_ready: fn(&Ring<Item>) -> bool,
+    prepare: fn(&ArrayQueue<Item>),
+    change: fn(&ArrayQueue<Item>),
+    is_ready: fn(&ArrayQueue<Item>) -> bool,
 ) {
     let seen = explore(Exhaustive, move || {
         let waiting = Arc::new(AtomicBool::new(false));
@@ -172,13 +172,20 @@ fn assert_never_missed(
 
 #[test]
 fn a_waiter_is_never_missed() {
-    let (fill, take) = (|ring: &_| _ = push(ring), |ring: &Ring<_>| _ = ring.pop());
-    assert_never_missed(|_| (), fill, |ring| ring.pop().is_ok());
+    let (fill, take) = (
+        |ring: &_| _ = push(ring),
+        |ring: &ArrayQueue<_>| _ = ring.pop(),
+    );
+    assert_never_missed(|_| (), fill, |ring| ring.pop().is_some());
     assert_never_missed(fill, take, push);
-    assert_never_missed(|_| (), |ring| _ = ring.close(), |ring| ring.is_closed());
+    assert_never_missed(
+        |_| (),
+        |ring| _ = ring.raw.close(),
+        |ring| ring.raw.is_closed(),
+    );
     assert_never_missed(
         |ring| _ = reserve(ring),
-        |ring| ring.cancel_reservation(),
-        |ring| ring.has_room(),
+        |ring| ring.raw.cancel_reservation(),
+        |ring| ring.raw.has_room(),
     );
 }

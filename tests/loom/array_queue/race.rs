@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use crate::array_queue::{Popped, Pushed, Ring};
+use crate::array_queue::{ArrayQueue, Popped, Pushed};
 use crate::models::{Depth, explore};
 use crate::sync::{NodeCounts, UnsafeCell, thread};
 
@@ -43,17 +43,21 @@ enum Answer {
 }
 
 impl Call {
-    fn on_ring(self, ring: &Ring<Item>) -> Answer {
-        let push = |id, push: fn(&Ring<Item>, &mut Option<Item>) -> Pushed| {
+    fn on_ring(self, ring: &ArrayQueue<Item>) -> Answer {
+        let push = |id, push: fn(&ArrayQueue<Item>, &mut Option<Item>) -> Pushed| {
             let mut item = Item::new(id);
             Answer::Pushed(push(ring, &mut item), item.map(Item::id))
         };
         match self {
-            Self::Push(id) => push(id, Ring::offer),
-            Self::Force(id) => push(id, Ring::force),
-            Self::Pop => Answer::Popped(ring.pop().map(Item::id)),
+            Self::Push(id) => push(id, ArrayQueue::offer),
+            Self::Force(id) => push(id, ArrayQueue::force),
+            Self::Pop => {
+                let mut item = None;
+                let popped = ring.pop_into(&mut item);
+                Answer::Popped(item.map(Item::id).ok_or(popped))
+            }
             Self::Len => Answer::Len(ring.len()),
-            Self::Close => Answer::Closed(ring.close()),
+            Self::Close => Answer::Closed(ring.raw.close()),
         }
     }
 
@@ -124,7 +128,7 @@ impl Race {
 
     fn execute(self, scripts: &'static [Script]) -> (Outcome, usize) {
         let start = NodeCounts::now();
-        let ring = Arc::new(Ring::new(self.capacity, self.spares));
+        let ring = Arc::new(ArrayQueue::with_threads(self.capacity, self.spares));
         let play = |script: Script| {
             let ring = Arc::clone(&ring);
             move || Vec::from_iter(script.iter().map(|call| call.on_ring(&ring)))
@@ -137,12 +141,12 @@ impl Race {
             answers
         };
         let answers = match self.spares {
-            0 => ring.without_spares(race),
+            0 => ring.raw.without_spares(race),
             _ => race(),
         };
 
-        let left = std::iter::from_fn(|| ring.pop().ok().map(Item::id)).collect();
-        let extra_cells = ring.assert_every_cell_has_one_owner();
+        let left = std::iter::from_fn(|| ring.pop().map(Item::id)).collect();
+        let extra_cells = ring.raw.assert_every_cell_has_one_owner();
         drop(ring);
         let end = NodeCounts::now();
         let allocated = end.allocated - start.allocated;

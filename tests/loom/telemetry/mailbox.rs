@@ -133,7 +133,7 @@ fn of_two_messages_for_one_place_one_is_queued_and_one_counted() {
         let queued: usize = mailbox.queue.pop().unwrap();
         assert_eq!(outcomes[queued - 1], Ok(()));
         assert_eq!(outcomes[2 - queued], Err(Dropped::Full));
-        assert_eq!((mailbox.queue.pop().ok(), mailbox.dropped.get()), (None, 1));
+        assert_eq!((mailbox.queue.pop(), mailbox.dropped.get()), (None, 1));
         queued
     });
 }
