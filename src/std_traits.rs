@@ -49,6 +49,7 @@ macro_rules! into_iter {
 
 /// Empties a queue that is being dropped: calls `drop_next` until it finds no item, and goes on even
 /// after an item's destructor has panicked.
+#[inline(never)]
 pub(crate) fn drop_all(drop_next: &mut dyn FnMut() -> bool) {
     struct Rest<'a>(&'a mut dyn FnMut() -> bool);
 

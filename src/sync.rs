@@ -76,11 +76,9 @@ mod chosen {
     pub(crate) use repeat;
 }
 
-/// What the channel needs so that it can also run in a dependent's model, on `crate::mock`.
-#[cfg(all(feature = "std", not(all(loom, feature = "loom", not(test)))))]
+/// What the public types need so that they can also run in a dependent's model, on `crate::mock`.
+#[cfg(not(all(loom, feature = "loom", not(test))))]
 mod unmocked {
-    use std::time::Instant;
-
     pub(crate) use super::chosen::AtomicUsize as Counter;
 
     /// Whether a model is running, whose course must not depend on timing.
@@ -89,9 +87,10 @@ mod unmocked {
         super::MODEL
     }
 
+    #[cfg(feature = "std")]
     #[inline(always)]
-    pub(crate) fn now() -> Instant {
-        Instant::now()
+    pub(crate) fn now() -> std::time::Instant {
+        std::time::Instant::now()
     }
 
     #[inline(always)]
@@ -113,7 +112,7 @@ pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, 
 
 pub(crate) use chosen::*;
 pub(crate) use padded::CachePadded;
-#[cfg(all(feature = "std", not(all(loom, feature = "loom", not(test)))))]
+#[cfg(not(all(loom, feature = "loom", not(test))))]
 pub(crate) use unmocked::*;
 
 #[cfg(all(loom, feature = "loom", not(test)))]

@@ -1,6 +1,6 @@
 //! A replacement for the crate `concurrent-queue`: a queue that is bounded or not, and can be closed.
 //!
-//! Every name of that crate is here. A bounded queue is an [`ArrayQueue`](crate::ArrayQueue) inside,
+//! Every name of that crate is here. A bounded queue is an [`ArrayQueue`] inside,
 //! and an unbounded one a [`Queue`](crate::Queue), with their guarantees and their use of memory.
 //!
 //! ```

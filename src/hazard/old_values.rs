@@ -7,6 +7,7 @@
 //! A write may begin after a guard has gone, while the write that saw the guard is still under way.
 //! One of the two drops the value. The earlier adds it, fences, and reads the slot again; the later
 //! fences, and then reads the backlog. Whichever fences second sees both the value and the free slot.
+//! A write that returns a guard takes that step as the guard is dropped.
 
 use std::marker::PhantomData;
 use std::mem::needs_drop;

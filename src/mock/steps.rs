@@ -23,7 +23,7 @@ pub(crate) fn in_model() -> bool {
     generator::is_generator() && !std::thread::panicking() && !HIDDEN.get()
 }
 
-/// Runs a `check` that only decides whether to sleep, and so need not be a step.
+/// Runs a `check` that only picks a path, such as whether to sleep, and so need not be a step.
 pub(crate) fn unmodelled(check: impl FnOnce() -> bool) -> bool {
     let was_hidden = HIDDEN.replace(true);
     let result = check();
@@ -142,13 +142,8 @@ impl Counter {
         self.modelled.as_ref().filter(|_| in_model())
     }
 
-    /// The newest value, unseen by loom.
-    pub(crate) fn peek(&self) -> usize {
-        self.plain.load(SeqCst)
-    }
-
     pub(crate) fn load(&self, order: Ordering) -> usize {
-        (self.modelled()).map_or_else(|| self.peek(), |count| count.load(order))
+        (self.modelled()).map_or_else(|| self.plain.load(SeqCst), |count| count.load(order))
     }
 
     /// Part of the caller's last step. A load that is stale stands for one that came in between.

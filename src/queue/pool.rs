@@ -187,7 +187,9 @@ impl Pool {
         let kept = self.plan().map_or(self.sizing.kept_nodes.into(), |_| 0);
         let excess = self.retired.len().saturating_sub(kept);
         if excess > 0 {
-            for entry in list.unprotected(&self.retired).take(excess) {
+            // One stays for reuse even if leases hold all the rest.
+            let unprotected = list.unprotected(&self.retired).skip(kept.min(1));
+            for entry in unprotected.take(excess) {
                 // SAFETY: as in `reuse`.
                 unsafe { self.node_at(entry.take()).free() };
             }

@@ -4,6 +4,7 @@ use core::panic::{RefUnwindSafe, UnwindSafe};
 
 use super::Queue;
 use crate::std_traits::{drop_all, into_iter, opaque_debug};
+use crate::sync::unmodelled;
 
 // SAFETY: the queue owns its items, and its nodes belong to no thread.
 unsafe impl<T: Send> Send for Queue<T> {}
@@ -16,7 +17,8 @@ impl<T> RefUnwindSafe for Queue<T> {}
 
 impl<T> Drop for Queue<T> {
     fn drop(&mut self) {
-        if const { core::mem::needs_drop::<T>() } {
+        // Asked first, since a pop takes stack for an item even if it finds none.
+        if const { core::mem::needs_drop::<T>() } && !unmodelled(|| self.is_empty()) {
             drop_all(&mut || self.pop_mut().is_some());
         }
     }

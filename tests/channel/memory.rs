@@ -170,3 +170,22 @@ fn a_bounded_channel_takes_little_more_than_its_messages() {
         assert!(heap::live_bytes() - before < 10 << 20);
     });
 }
+
+#[test]
+fn a_thread_that_waits_at_a_rendezvous_allocates_only_at_first() {
+    let _watchdog = watchdog();
+    let (sender, receiver) = bounded(0);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let receive = |count| (0..count).for_each(|_| receiver.recv().unwrap());
+            receive(1);
+            assert_eq!(heap::calls_during(|| receive(20)), 0);
+        });
+        for _ in 0..21 {
+            // Only a receiver that waits can take it.
+            while sender.try_send(()).is_err() {
+                thread::yield_now();
+            }
+        }
+    });
+}

@@ -199,3 +199,10 @@ fn an_iterator_may_use_the_same_queue_and_others() {
             .all(|other| other.into_iter().eq(0..5_000))
     );
 }
+
+#[test]
+fn dropping_an_empty_queue_takes_no_stack_for_an_item() {
+    let queue = Queue::<([u8; 4 << 20], String)>::new();
+    let small = thread::Builder::new().stack_size(512 << 10);
+    small.spawn(|| drop(queue)).unwrap().join().unwrap();
+}

@@ -314,3 +314,18 @@ fn one_threads_handles_take_memory_in_proportion() {
         assert!(bytes < 512 << 10, "{bytes} bytes");
     });
 }
+
+#[test]
+#[cfg_attr(hazq_no_pool, ignore = "needs the pool")]
+fn nodes_are_reused_however_many_idle_ends_hold_others() {
+    let mut ends = Queue::new().split();
+    let mut idle = Vec::new();
+    for _ in 0..20 {
+        idle.push(ends.0.clone());
+        mem::swap(&mut ends.0, idle.last_mut().unwrap());
+        trickle::<256>(&mut ends, 2_000);
+    }
+    ends.0.push_batch([[0; 256]; 10]);
+    trickle(&mut ends, 10_000);
+    assert_eq!(heap::calls_during(|| trickle(&mut ends, 10_000)), 0);
+}

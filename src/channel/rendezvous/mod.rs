@@ -248,7 +248,7 @@ impl Call<'_> {
     /// Waits until a promise to this thread has been kept or broken. Returns whether it was kept.
     pub(super) fn await_promise(&mut self, id: Id) -> bool {
         let mut message = None;
-        block_on(Deadline::Never, &mut |waker| {
+        let poll = &mut |waker: &Waker| {
             let mut waker = Some(waker.clone());
             let mut state = self.rendezvous.lock();
             match state.promise_index(id) {
@@ -260,7 +260,11 @@ impl Call<'_> {
                 None => {}
             }
             Poll::Ready(())
-        });
+        };
+        // Most are kept already. The caller may hold this thread's signal, and a second is allocated.
+        if poll(Waker::noop()).is_pending() {
+            block_on(Deadline::Never, poll);
+        }
         message.map(|message| self.put(message)).is_some()
     }
 

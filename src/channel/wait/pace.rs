@@ -45,15 +45,15 @@ struct Statistics {
 #[inline(never)]
 fn update(change: &mut dyn FnMut(&mut Statistics)) -> Statistics {
     thread_local! {
-            static STATISTICS: Cell<Statistics> = const {
-                Cell::new(Statistics {
-                    sleeps_left: SLEEPS_BEFORE_SPINNING,
-                    savings: Duration::ZERO,
-    last_wait: (0, 0),
-    no_yield_before: None,
-                })
-            };
-        }
+        static STATISTICS: Cell<Statistics> = const {
+            Cell::new(Statistics {
+                sleeps_left: SLEEPS_BEFORE_SPINNING,
+                savings: Duration::ZERO,
+                last_wait: (0, 0),
+                no_yield_before: None,
+            })
+        };
+    }
     let mut statistics = STATISTICS.get();
     change(&mut statistics);
     STATISTICS.set(statistics);

@@ -4,15 +4,11 @@ use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Consumer, Producer};
-#[cfg(all(loom, feature = "loom", not(test)))]
-use crate::mock::Counter;
 use crate::queue::access::{Caller, Lease};
 use crate::queue::link::NodeLink;
 use crate::queue::list::End;
 use crate::queue::{List, Queue};
-#[cfg(not(all(loom, feature = "loom", not(test))))]
-use crate::sync::AtomicUsize as Counter;
-use crate::sync::{Arc, AtomicBool, MODEL};
+use crate::sync::{Arc, AtomicBool, Counter, MODEL, unmodelled};
 
 /// A handle that is not its end's only one asks for a lease after each so many calls without.
 const CALLS_PER_REQUEST: u8 = if MODEL { 2 } else { 64 };
@@ -86,11 +82,7 @@ impl<T, const END: usize> Handle<T, END> {
         let mut is_sole = self.state.is_sole.load(Relaxed);
         if !is_sole {
             // Only this handle could be cloned, so with a count of one it stays alone until it is.
-            #[cfg(not(all(loom, feature = "loom", not(test))))]
-            let is_alone = self.handles(END) == 1;
-            // In a dependent's model, the question is no step and orders nothing.
-            #[cfg(all(loom, feature = "loom", not(test)))]
-            let is_alone = self.shared.handles[END].peek() == 1;
+            let is_alone = unmodelled(|| self.handles(END) == 1);
             if is_alone || self.state.lease.is_none() {
                 let list = &self.shared.queue.list;
                 is_sole = self.state.catch_up(list, Self::AT, is_alone, may_allocate);
