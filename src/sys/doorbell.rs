@@ -40,18 +40,10 @@ impl Doorbell {
         // Partner: the fence in `ring`.
         fence(SeqCst);
     }
-}
 
-/// For a bell with one sleeper, which knows when nobody needs waking.
-#[cfg(all(target_os = "linux", feature = "telemetry"))]
-impl Doorbell {
-    /// Whether the sleeper may wait to be woken. Either way it calls [`Self::awake`] afterwards.
-    pub(crate) fn may_sleep(&self, has_work: impl FnOnce() -> bool) -> bool {
-        self.arm();
-        !has_work()
-    }
-
-    pub(crate) fn awake(&self) {
+    /// For a bell with one sleeper, which knows when nobody needs waking.
+    #[cfg(all(target_os = "linux", feature = "telemetry"))]
+    pub(crate) fn disarm(&self) {
         self.armed.swap(DISARMED, Relaxed);
     }
 }

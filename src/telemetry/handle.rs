@@ -10,7 +10,7 @@ use super::message::{Message, Text};
 use super::metrics::Registry;
 use super::stats::OwnMetrics;
 use super::wire::json;
-use super::{ClientId, Counter, Dropped, Gauge, Histogram, Metric, Request, Stats};
+use super::{Builder, ClientId, Counter, Dropped, Gauge, Histogram, Metric, Request, Stats};
 use crate::channel::Receiver;
 use crate::sys::event::EventFd;
 use crate::sys::fork::Origin;
@@ -18,6 +18,7 @@ use crate::timer;
 
 /// What the handles and the I/O thread share.
 pub(super) struct ServerState {
+    pub(super) settings: Builder,
     pub(super) registry: Registry,
     pub(super) own: OwnMetrics,
     pub(super) mailbox: Mailbox<Message>,
@@ -36,14 +37,15 @@ pub(super) struct ServerState {
 pub struct Telemetry(pub(super) Arc<ServerState>);
 
 impl Telemetry {
-    pub(super) fn new(queue_capacity: usize, requests: Receiver<Request>) -> io::Result<Self> {
+    pub(super) fn new(settings: Builder, requests: Receiver<Request>) -> io::Result<Self> {
         let registry = Registry::default();
         let own = OwnMetrics::register(&registry)?;
         Ok(Self(Arc::new(ServerState {
-            mailbox: Mailbox::new(queue_capacity, own.messages_dropped.clone()),
+            mailbox: Mailbox::new(settings.queue_capacity, own.messages_dropped.clone()),
             mail: EventFd::new()?,
             attachments: Attachments::default(),
             origin: Origin::this_process(),
+            settings,
             registry,
             own,
             requests,

@@ -40,7 +40,7 @@ impl<T> Mailbox<T> {
 
     /// Whether the I/O thread, which has told its clients of `reported` drops, may wait for `wake`.
     pub(crate) fn may_sleep(&self, reported: u64) -> bool {
-        let has_news = || !self.queue.is_empty() || self.dropped.get() != reported;
-        self.doorbell.may_sleep(has_news)
+        self.doorbell.arm();
+        self.queue.is_empty() && self.dropped.get() == reported
     }
 }

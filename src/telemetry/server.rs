@@ -38,10 +38,10 @@ impl Server {
         let listeners = [tcp, prometheus, unix].into_iter().flatten().collect();
 
         let (requests, received) = channel::bounded(settings.request_capacity);
-        let telemetry = Telemetry::new(settings.queue_capacity, received)?;
-        let reactor = Reactor::new(&settings, telemetry.0.clone(), listeners, requests)?;
+        let mut config = settings.thread.clone();
+        let telemetry = Telemetry::new(settings, received)?;
+        let reactor = Reactor::new(telemetry.0.clone(), listeners, requests)?;
 
-        let mut config = settings.thread;
         config.name.get_or_insert("hazq-telemetry".to_owned());
         if Policy::current()?.is_real_time() {
             config.policy.get_or_insert(Policy::Normal);

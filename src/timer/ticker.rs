@@ -1,12 +1,14 @@
 //! A periodic wait on the caller's own thread.
 
 use std::io;
+use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
 use super::clock::real_now;
 use super::dispatch::lead::{Lead, spin_until};
 use super::error::ScheduleError;
 use super::tick::{Cadence, Periodic, Tick};
+use crate::sync::lock;
 use crate::sys::sched::{set_timer_slack, timer_slack};
 
 /// Paces a loop on the calling thread, with the scheduler's precision and no other thread.
@@ -97,7 +99,12 @@ fn sleep_until(deadline: u64) {
     // A real-time thread has none to remove.
     let own = timer_slack().ok().filter(|&slack| slack > LEAST);
     let lowered = own.filter(|_| set_timer_slack(LEAST).is_ok());
-    std::thread::sleep(Duration::from_nanos(deadline.saturating_sub(real_now())));
+    let left = Duration::from_nanos(deadline.saturating_sub(real_now()));
+    match cfg!(target_os = "linux") {
+        // This waits for an absolute time. A sleep would not count the time in signal handlers.
+        true => drop(Condvar::new().wait_timeout_while(lock(&Mutex::new(())), left, |()| true)),
+        false => std::thread::sleep(left),
+    }
     if let Some(own) = lowered {
         set_timer_slack(own).expect("the thread had this slack before");
     }

@@ -166,7 +166,7 @@ impl<T> Timers<T> {
 
     /// How many values are pending.
     pub fn len(&self) -> usize {
-        self.store.slab.pending().0 as usize
+        self.store.slab.len() as usize
     }
 
     /// Whether no value is pending.

@@ -57,3 +57,18 @@ fn values_may_borrow_and_have_any_size() {
     round_trip(Aligned(7));
     round_trip(String::from("borrowed").as_str());
 }
+
+#[test]
+fn the_length_is_one_that_held() {
+    let timers = Timers::new().unwrap();
+    let schedule = |()| timers.schedule_after(HOUR, ()).unwrap();
+    for timer in [(); 1_000].map(schedule) {
+        timer.take().unwrap();
+    }
+    std::thread::scope(|scope| {
+        let churn = scope.spawn(|| (0..20_000).for_each(|_| schedule(()).take().unwrap()));
+        while !churn.is_finished() {
+            assert!(timers.len() <= 1);
+        }
+    });
+}

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Instant;
 
 use hazq::rt::ThreadConfig;
-use hazq::timer::{Scheduler, Timer, Timers};
+use hazq::timer::{ManualClock, Scheduler, Ticker, Timer, Timers};
 
 use crate::{HOUR, holding, in_every_mode, let_it_dispatch, ms, occupy_worker, us, wait_until};
 use common::{Drops, heap, isolated};
@@ -283,5 +283,47 @@ fn warm_jobs_and_ticks_allocate_nothing_on_any_thread() {
         let before = heap::all_calls();
         work(200);
         assert_eq!(heap::all_calls() - before, 0);
+    });
+}
+
+#[test]
+fn a_manual_clock_keeps_nothing_of_schedulers_that_have_gone() {
+    isolated(|| {
+        let clock = ManualClock::new();
+        let churn = |count| {
+            (0..count).for_each(|_| drop(Scheduler::builder().clock(&clock).build().unwrap()));
+            heap::live_bytes()
+        };
+        let before = churn(10);
+        assert!(churn(300) - before < 2_000);
+    });
+}
+
+/// Were the rest of the sleep begun after the handler, the tick would be nearly a period late.
+#[test]
+fn a_ticker_counts_the_time_in_signal_handlers() {
+    extern "C" fn linger(_: libc::c_int) {
+        thread::sleep(ms(1_000));
+    }
+    isolated(|| {
+        let mut ticker = Ticker::new(ms(1_000)).unwrap();
+        let (tell, told) = std::sync::mpsc::channel();
+        let waiter = thread::spawn(move || {
+            // SAFETY: neither call takes a pointer.
+            tell.send(unsafe { (libc::pthread_self() as usize, libc::gettid()) })
+                .unwrap();
+            ticker.wait();
+            Instant::now()
+        });
+        let (id, number) = told.recv().unwrap();
+        let status = || fs::read_to_string(format!("/proc/self/task/{number}/status")).unwrap();
+        wait_until(|| status().contains("(sleeping)"));
+        let signalled = Instant::now();
+        // SAFETY: the handler only sleeps, and the thread has not been joined.
+        unsafe {
+            libc::signal(libc::SIGUSR1, linger as *const () as libc::sighandler_t);
+            libc::pthread_kill(id as libc::pthread_t, libc::SIGUSR1);
+        }
+        assert!(waiter.join().unwrap() - signalled < ms(1_800));
     });
 }

@@ -50,11 +50,15 @@ impl TimerFd {
         Ok(Self(timerfd_create(TimerfdClockId::Monotonic, flags)?))
     }
 
-    /// Expires once, when `nanos` have passed.
-    pub(crate) fn arm_after(&self, nanos: u64) {
-        // As an absolute time, since the kernel would count a relative one from microseconds later.
+    /// The time on its clock, in nanoseconds.
+    pub(crate) fn now() -> i64 {
         let now = clock_gettime(ClockId::Monotonic);
-        self.set(nanos.saturating_add(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64));
+        (now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64) as i64
+    }
+
+    /// Expires once, when its clock reaches `deadline`, or now if it has. Zero would disarm.
+    pub(crate) fn arm_at(&self, deadline: u64) {
+        self.set(deadline.max(1));
     }
 
     pub(crate) fn disarm(&self) {

@@ -29,10 +29,10 @@ mod tests {
 
     /// To the kernel, a time of zero means "disarm". The integration tests reach all the rest.
     #[test]
-    fn a_timerfd_expires_even_after_no_time() {
+    fn a_timerfd_expires_even_at_time_zero() {
         let (epoll, timer) = (Epoll::new().unwrap(), TimerFd::new().unwrap());
         epoll.add(&timer, 0, Interest::IN).unwrap();
-        timer.arm_after(0);
+        timer.arm_at(0);
         let ready = epoll.wait::<1>(Some(Duration::from_secs(60))).unwrap();
         assert_eq!(ready.count(), 1);
     }

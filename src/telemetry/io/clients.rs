@@ -10,7 +10,7 @@ use crate::sys::event::Interest;
 use crate::telemetry::handle::ServerState;
 use crate::telemetry::wire::json::Line;
 use crate::telemetry::wire::lines::{BadLine, Splitter};
-use crate::telemetry::{Builder, ClientId, Request};
+use crate::telemetry::{ClientId, Request};
 
 struct Client {
     connection: Connection,
@@ -21,9 +21,6 @@ pub(super) struct Clients {
     shared: Arc<ServerState>,
     connected: BTreeMap<ClientId, Client>,
     requests: Sender<Request>,
-    max_clients: usize,
-    max_request_len: usize,
-    high_water_mark: usize,
     /// The length of the latest snapshot. It is allowed on top of the mark, so that a program with
     /// many metrics does not lose clients that keep up.
     snapshot_len: usize,
@@ -32,18 +29,11 @@ pub(super) struct Clients {
 }
 
 impl Clients {
-    pub(super) fn new(
-        settings: &Builder,
-        shared: Arc<ServerState>,
-        requests: Sender<Request>,
-    ) -> Self {
+    pub(super) fn new(shared: Arc<ServerState>, requests: Sender<Request>) -> Self {
         Self {
             shared,
             connected: BTreeMap::new(),
             requests,
-            max_clients: settings.max_clients,
-            max_request_len: settings.max_request_len,
-            high_water_mark: settings.high_water_mark,
             snapshot_len: 0,
             encoded: String::new(),
         }
@@ -59,20 +49,21 @@ impl Clients {
     }
 
     pub(super) fn admit(&mut self, id: ClientId, connection: Connection) {
+        let limit = self.shared.settings.max_clients;
         // A client that stopped sending earlier closes without a sign. Look for such ones early,
         // since the answer takes a round trip.
-        if self.connected.len() >= self.max_clients / 2 {
+        if self.connected.len() >= limit / 2 {
             let finished = (self.connected.iter()).filter(|(_, it)| !it.connection.is_reading());
             for id in Vec::from_iter(finished.map(|(&id, _)| id)) {
                 self.probe(id);
             }
         }
-        if self.connected.len() >= self.max_clients {
+        if self.connected.len() >= limit {
             self.shared.own.clients_refused.increment();
-            let reason = format!("too many clients: the limit is {}", self.max_clients);
+            let reason = format!("too many clients: the limit is {limit}");
             return connection.close_with(&Line::Error(&reason).to_string());
         }
-        let splitter = Splitter::new(self.max_request_len);
+        let splitter = Splitter::new(self.shared.settings.max_request_len);
         self.connected.insert(
             id,
             Client {
@@ -115,7 +106,7 @@ impl Clients {
             Ok(Err(_)) => "too many requests are waiting for the program",
             Err(BadLine::TooLong) => &format!(
                 "request too long: the limit is {} bytes",
-                self.max_request_len
+                self.shared.settings.max_request_len
             ),
             Err(BadLine::NotUtf8) => "request is not UTF-8",
             Err(BadLine::Http) => "this port serves JSON lines, not HTTP",
@@ -157,7 +148,10 @@ impl Clients {
         if matches!(line, Line::Snapshot(..)) {
             self.snapshot_len = self.encoded.len();
         }
-        self.high_water_mark.saturating_add(self.snapshot_len)
+        self.shared
+            .settings
+            .high_water_mark
+            .saturating_add(self.snapshot_len)
     }
 
     /// Writes what has been queued, and forgets the clients that have gone.

@@ -14,7 +14,7 @@ use crate::sys::net;
 use crate::telemetry::handle::ServerState;
 use crate::telemetry::metrics::Interval;
 use crate::telemetry::wire::json::Line;
-use crate::telemetry::{Builder, ClientId, Request};
+use crate::telemetry::{ClientId, Request};
 
 /// Messages delivered, and descriptors served, in one turn.
 const BATCH: usize = 256;
@@ -35,13 +35,11 @@ pub(crate) struct Reactor {
     shared: Arc<ServerState>,
     epoll: Arc<Epoll>,
     listeners: Vec<Listener>,
-    socket_buffer: Option<usize>,
     /// When to watch the listeners again, while they are ignored.
     pause_end: Option<Instant>,
     last_token: u64,
     clients: Clients,
     scrapers: Scrapers,
-    snapshot_interval: Duration,
     last_snapshot: Instant,
     /// `None` while there are no clients, so that an unwatched program is never woken.
     next_snapshot: Option<Instant>,
@@ -51,7 +49,6 @@ pub(crate) struct Reactor {
 
 impl Reactor {
     pub(crate) fn new(
-        settings: &Builder,
         shared: Arc<ServerState>,
         listeners: Vec<Listener>,
         requests: Sender<Request>,
@@ -64,12 +61,10 @@ impl Reactor {
         Ok(Self {
             epoll: Arc::new(epoll),
             listeners,
-            socket_buffer: settings.socket_buffer,
             pause_end: None,
             last_token: 0,
-            clients: Clients::new(settings, Arc::clone(&shared), requests),
-            scrapers: Scrapers::new(settings.max_clients, Arc::clone(&shared)),
-            snapshot_interval: settings.snapshot_interval,
+            clients: Clients::new(Arc::clone(&shared), requests),
+            scrapers: Scrapers::new(Arc::clone(&shared)),
             last_snapshot: Instant::now(),
             next_snapshot: None,
             reported_drops: 0,
@@ -111,7 +106,7 @@ impl Reactor {
         }
         // Counted from when the last was due, so that they do not drift, unless that is a whole
         // interval ago.
-        let after = |start: Instant| start.checked_add(self.snapshot_interval);
+        let after = |start: Instant| start.checked_add(self.shared.settings.snapshot_interval);
         let next = due
             .and_then(after)
             .filter(|&next| next > now)
@@ -142,7 +137,7 @@ impl Reactor {
 
     fn wait_and_dispatch(&mut self, timeout: Option<Duration>) -> io::Result<()> {
         let events = self.epoll.wait::<BATCH>(timeout)?;
-        self.shared.mailbox.doorbell.awake();
+        self.shared.mailbox.doorbell.disarm();
         for (token, ready) in events {
             match token {
                 MAIL => self.shared.mail.take(),
@@ -165,7 +160,7 @@ impl Reactor {
     fn accept(&mut self, listener: usize) -> io::Result<()> {
         let listener = &self.listeners[listener];
         let token = self.last_token + 1;
-        let socket = listener.accept(self.socket_buffer);
+        let socket = listener.accept(self.shared.settings.socket_buffer);
         match socket.and_then(|socket| Connection::new(socket, &self.epoll, token)) {
             Ok(connection) => {
                 self.last_token = token;

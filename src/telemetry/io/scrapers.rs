@@ -20,15 +20,13 @@ pub(super) struct Scrapers {
     shared: Arc<ServerState>,
     /// By token, and so oldest first.
     connected: BTreeMap<u64, Scraper>,
-    limit: usize,
 }
 
 impl Scrapers {
-    pub(super) fn new(limit: usize, shared: Arc<ServerState>) -> Self {
+    pub(super) fn new(shared: Arc<ServerState>) -> Self {
         Self {
             shared,
             connected: BTreeMap::new(),
-            limit,
         }
     }
 
@@ -40,11 +38,12 @@ impl Scrapers {
     /// At the limit the oldest connection makes way. A scrape takes moments, so stalled ones cannot
     /// lock Prometheus out, and no timer has to look for them.
     pub(super) fn admit(&mut self, token: u64, connection: Connection) {
-        if self.connected.len() >= self.limit {
+        let limit = self.shared.settings.max_clients;
+        if self.connected.len() >= limit {
             let (_, oldest) = self.connected.pop_first().expect("the limit is not zero");
             self.shared.own.clients_refused.increment();
             if oldest.request.is_some() {
-                oldest.connection.close_with(&http::displaced(self.limit));
+                oldest.connection.close_with(&http::displaced(limit));
             }
         }
         let request = Some(Vec::new());

@@ -160,12 +160,22 @@ impl<T> Slab<T> {
         ((stack >> 32) as u32, stack as u32)
     }
 
-    /// How many jobs are pending, and the key before which they all come.
+    /// At least as many jobs as are pending, and the key before which they all come.
     pub(crate) fn pending(&self) -> (u32, Key) {
         // In this order, no job is taken off that has not been counted.
         let (released, SlabHeader { next, used, .. }) = (self.released().0, self.header());
         let jobs = (next.serial() as u32).wrapping_sub(released);
         (jobs.min(used), next.with_index(0))
+    }
+
+    /// How many jobs were pending at some moment of the call.
+    pub(crate) fn len(&self) -> u32 {
+        loop {
+            let (released, jobs) = (self.released(), self.pending().0);
+            if self.released() == released {
+                return jobs;
+            }
+        }
     }
 
     /// Whether the slab is empty for good.

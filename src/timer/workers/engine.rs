@@ -180,7 +180,7 @@ impl Engine {
         let runs = self.workers.iter().map(|worker| worker.runs.load(Relaxed));
         let (slab, counters) = (&self.store.slab, &self.counters);
         Stats {
-            pending: slab.pending().0.into(),
+            pending: slab.len().into(),
             run: runs.sum(),
             cancelled: counters.cancelled.load(Relaxed),
             rejected: counters.rejected.load(Relaxed),

@@ -48,7 +48,8 @@ impl Door {
     }
 
     fn may_sleep(&self) -> bool {
-        self.bell.may_sleep(|| self.work.load(Relaxed))
+        self.bell.arm();
+        !self.work.load(Relaxed)
     }
 }
 
@@ -71,12 +72,12 @@ fn a_late_ringer_does_not_silence_the_next_sleep() {
             let (bell, signals) = (Arc::clone(&bell), Arc::clone(&signals));
             move || bell.ring(|| _ = signals.fetch_add(1, SeqCst))
         };
-        assert!(bell.may_sleep(|| false));
+        bell.arm();
         let late = thread::spawn(ring.clone());
         // Something else ends the first sleep.
         signals.swap(0, SeqCst);
-        bell.awake();
-        assert!(bell.may_sleep(|| false));
+        bell.disarm();
+        bell.arm();
         late.join().unwrap();
         ring();
         signals.load(SeqCst) > 0
@@ -89,7 +90,7 @@ fn a_ringer_that_finds_the_bell_rung_can_rely_on_it() {
         let bell = Arc::new(Doorbell::default());
         // Outside the model, like the kernel's eventfd: it shows what has really happened.
         let signals = Arc::new(std::sync::atomic::AtomicUsize::new(0));
-        assert!(bell.may_sleep(|| false));
+        bell.arm();
         let ring = {
             let signals = Arc::clone(&signals);
             move || {

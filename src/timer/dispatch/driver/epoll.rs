@@ -5,12 +5,14 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use super::Driver;
 use crate::sys::event::{Epoll, EventFd, Interest, TimerFd};
-use crate::timer::clock::NEVER;
+use crate::timer::clock::{NEVER, real_now};
 
 pub(crate) struct EpollDriver {
     epoll: Epoll,
     timer: TimerFd,
     bell: EventFd,
+    /// From our time to the timer's, which runs at the same rate.
+    offset: i64,
 }
 
 impl EpollDriver {
@@ -21,7 +23,15 @@ impl EpollDriver {
         let interest = Interest::IN | Interest::ET;
         epoll.add(&timer, 0, interest)?;
         epoll.add(&bell, 0, interest)?;
-        Ok(Self { epoll, timer, bell })
+        // Ours is read first, so each try errs on the late side. The least leaves out preemption.
+        let tries = (0..8).map(|_| -(real_now() as i64) + TimerFd::now());
+        let offset = tries.fold(i64::MAX, i64::min);
+        Ok(Self {
+            epoll,
+            timer,
+            bell,
+            offset,
+        })
     }
 }
 
@@ -33,7 +43,7 @@ impl Driver for EpollDriver {
     fn arm(&self, time: u64) {
         match time {
             NEVER => self.timer.disarm(),
-            _ => self.timer.arm_after(time.saturating_sub(self.now())),
+            _ => self.timer.arm_at(time.saturating_add_signed(self.offset)),
         }
     }
 

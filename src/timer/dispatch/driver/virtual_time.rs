@@ -9,7 +9,7 @@
 //! ready. So its task is woken, until it has polled the same sleep twice with no change in sight.
 //! Between those two polls it has been through all that it awaits, and found nothing to do.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ptr;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::Waker;
@@ -41,7 +41,7 @@ struct World {
     threads: HashMap<ThreadId, Option<usize>>,
     sleeps: Vec<JobSleep>,
     /// By the number of their driver.
-    events: Vec<DriverEvents>,
+    events: BTreeMap<usize, DriverEvents>,
     /// The descriptors of `Timers` that are to be made readable, and when.
     alarms: Vec<(Weak<dyn Driver>, u64)>,
     stores: Vec<WatchedStore>,
@@ -73,7 +73,7 @@ unsafe impl Send for WatchedStore {}
 
 impl World {
     fn has_event(&self, driver: usize) -> bool {
-        let events = &self.events[driver];
+        let events = &self.events[&driver];
         events.woken || events.armed <= self.now
     }
 
@@ -120,7 +120,7 @@ impl VirtualTime {
             if world.now >= target {
                 return;
             }
-            let armed = world.events.iter().map(|events| events.armed);
+            let armed = world.events.values().map(|events| events.armed);
             let stops = armed.filter(|&time| !is_job && time > world.now);
             world.now = stops.fold(target, u64::min);
             world.sound_alarms();
@@ -226,18 +226,25 @@ pub(crate) struct VirtualDriver {
 impl VirtualDriver {
     pub(crate) fn new(time: Arc<VirtualTime>) -> Self {
         let mut world = lock(&time.world);
-        let (number, woken, armed) = (world.events.len(), false, NEVER);
-        world.events.push(DriverEvents { woken, armed });
+        let number = world.events.keys().next_back().map_or(0, |last| last + 1);
+        let (woken, armed) = (false, NEVER);
+        world.events.insert(number, DriverEvents { woken, armed });
         drop(world);
         Self { time, number }
     }
 
     fn post(&self, change: impl FnOnce(&mut DriverEvents)) {
         let mut world = lock(&self.time.world);
-        change(&mut world.events[self.number]);
+        world.events.entry(self.number).and_modify(change);
         if world.has_event(self.number) {
             self.time.event.notify_all();
         }
+    }
+}
+
+impl Drop for VirtualDriver {
+    fn drop(&mut self) {
+        lock(&self.time.world).events.remove(&self.number);
     }
 }
 
@@ -263,7 +270,7 @@ impl Driver for VirtualDriver {
         let waited = (self.time.event).wait_while(world, |world| !world.has_event(self.number));
         let mut world = waited.unwrap_or_else(PoisonError::into_inner);
         world.threads.insert(thread, None);
-        let events = &mut world.events[self.number];
+        let events = world.events.get_mut(&self.number).expect("it is listed");
         if !std::mem::take(&mut events.woken) {
             events.armed = NEVER;
         }
