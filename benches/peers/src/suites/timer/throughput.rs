@@ -125,7 +125,9 @@ pub fn running(suite: &mut Suite) {
         .note(
             "From the first schedule until the last has run. A used pool has done the same before.",
         )
-        .note("Overdue jobs wait behind one worker, and are timed from its release.")
+        .note(
+            "Overdue jobs are timed from their one worker's release. hazq has sorted them by then.",
+        )
         .publish(&["hazq", Stp::NAME])
         .publish_rows(&["1 worker", "overdue"])
         .against(Stp::NAME)
