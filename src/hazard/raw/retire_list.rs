@@ -76,8 +76,6 @@ impl RetireList {
 
     pub(crate) fn horizon(&self) -> u64 {
         // Partner: `issue_ticket`. The objects up to it are then seen listed and unlinked.
-        // Loom cannot see this: the scan's fence acquires as well. ThreadSanitizer, which ignores
-        // fences, does.
         self.latest_ticket.load(Acquire)
     }
 
