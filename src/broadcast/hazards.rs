@@ -38,7 +38,8 @@ impl Hazard {
     pub(super) fn set(&self, position: u64, cell: u32) {
         // Partner: the fence in `first_in_use`. Either that scan sees this, or the caller's next
         // load of a link sees the send that the scan follows.
-        self.reading.store(position << 32 | u64::from(cell), SeqCst);
+        // A swap, since qemu's aarch64 lets a later load pass a SeqCst store, as no Arm core does.
+        self.reading.swap(position << 32 | u64::from(cell), SeqCst);
     }
 
     #[inline]

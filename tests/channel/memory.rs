@@ -161,9 +161,16 @@ fn a_bounded_channel_takes_little_more_than_its_messages() {
         (heap::live_bytes() - before) as usize
     }
     isolated(|| {
-        assert!(bytes(1, || 0_u64) <= 1312, "{}", bytes(1, || 0_u64));
+        // Without a futex, a waiter's slot also has room for a handle of its thread.
+        let fixed = if cfg!(target_os = "linux") {
+            1152
+        } else {
+            1280
+        };
+        let smallest = bytes(1, || 0_u64);
+        assert!(smallest <= 160 + fixed, "{smallest}");
         for capacity in [1, 16, 1000] {
-            assert!(bytes(capacity, || [0_u8; 256]) <= (capacity + 8) * (256 + 16) + 1152);
+            assert!(bytes(capacity, || [0_u8; 256]) <= (capacity + 8) * (256 + 16) + fixed);
         }
         let before = heap::live_bytes();
         let _channel = bounded::<[u8; 1 << 20]>(1);
